@@ -1,0 +1,1 @@
+"""Speed beside the peers, calibration, and the papers' experiments."""

@@ -1,0 +1,84 @@
+"""Find a table's structure in both directions: subgroups of rows and groups of columns.
+
+Names are imported on first use, so that a program pays only for the engines that it calls.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crossgrain.core.errors import InputError
+    from crossgrain.crosscat import CrossCat
+    from crossgrain.groups import FeatureGroups
+    from crossgrain.persist import load, save
+    from crossgrain.report import Report, analyze
+    from crossgrain.sparse import (
+        GroupLars,
+        GroupLasso,
+        GroupLassoCV,
+        LogisticGroupLasso,
+        LogisticGroupLassoCV,
+        group_lasso_path,
+    )
+    from crossgrain.subgroups import (
+        SubgroupClassifier,
+        SubgroupDiscovery,
+        SubgroupRegressor,
+        subgroup_score,
+    )
+    from crossgrain.table.files import read_table
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CrossCat",
+    "FeatureGroups",
+    "GroupLars",
+    "GroupLasso",
+    "GroupLassoCV",
+    "InputError",
+    "LogisticGroupLasso",
+    "LogisticGroupLassoCV",
+    "Report",
+    "SubgroupClassifier",
+    "SubgroupDiscovery",
+    "SubgroupRegressor",
+    "analyze",
+    "group_lasso_path",
+    "load",
+    "read_table",
+    "save",
+    "subgroup_score",
+]
+
+_MODULE_OF_NAME = {
+    "CrossCat": "crosscat",
+    "FeatureGroups": "groups",
+    "GroupLars": "sparse",
+    "GroupLasso": "sparse",
+    "GroupLassoCV": "sparse",
+    "InputError": "core.errors",
+    "LogisticGroupLasso": "sparse",
+    "LogisticGroupLassoCV": "sparse",
+    "Report": "report",
+    "SubgroupClassifier": "subgroups",
+    "SubgroupDiscovery": "subgroups",
+    "SubgroupRegressor": "subgroups",
+    "analyze": "report",
+    "group_lasso_path": "sparse",
+    "load": "persist",
+    "read_table": "table.files",
+    "save": "persist",
+    "subgroup_score": "subgroups",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF_NAME:
+        raise AttributeError(f"module 'crossgrain' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"crossgrain.{_MODULE_OF_NAME[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What every engine needs: errors, seeds, workers, progress and safe text."""

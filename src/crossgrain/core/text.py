@@ -1,0 +1,39 @@
+"""Numbers and users' text, worded for people."""
+
+import math
+import re
+
+# Control characters, and the marks that reorder the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object, width: int | None = None) -> str:
+    """Spell out control characters, and cut the middle from text that is longer than `width`."""
+    shown = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    if width is None or len(shown) <= width:
+        return shown
+    tail = (width - 1) // 3
+    return f"{shown[: width - 1 - tail]}…{shown[len(shown) - tail :]}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Round to `digits` significant digits, but keep every digit before the decimal point."""
+    if value == 0 or not math.isfinite(value) or not 1e-4 <= abs(value) < 1e12:
+        return f"{value + 0:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    shown = f"{value:,.{decimals}f}"
+    return shown.rstrip("0").rstrip(".") if decimals else shown
+
+
+def percent(share: float) -> str:
+    """Word a share so that only none reads as 0% and only all reads as 100%."""
+    for decimals in range(0 if 0.095 <= share <= 0.99 or share in (0, 1) else 1, 6):
+        shown = f"{100 * share:.{decimals}f}"
+        if float(shown) not in (0, 100) or share in (0, 1):
+            break
+    return f"{shown}%"
+
+
+def plural(count: int, noun: str) -> str:
+    """Word a count, such as "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

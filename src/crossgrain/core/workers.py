@@ -1,0 +1,72 @@
+"""Independent tasks on joblib's threads, or on whatever back end the caller has configured."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import cache
+from typing import Any, Generic, Self, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+class Workers(Generic[Shared]):
+    """Run `function(shared, task)` for many tasks, with results in the order of the tasks.
+
+    A task may run on another machine, and may run twice if that machine dies. So `function` is
+    defined at module level, changes neither of its arguments, and returns all that it makes.
+    BLAS keeps to one thread meanwhile, which also keeps its rounding the same for any `n_jobs`.
+
+    Parameters
+    ----------
+    shared
+        What every task reads. It goes to each remote worker once.
+    n_jobs
+        As in scikit-learn: -1 is every core. Each `map` on several threads costs about 10 ms,
+        so pass 1 for work that is smaller than that.
+    """
+
+    def __init__(self, shared: Shared, n_jobs: int | None) -> None:
+        self._shared: Any = shared
+        self._n_jobs = n_jobs
+        self._parallel: Parallel | None = None
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        if self._n_jobs != 1 and effective_n_jobs(self._n_jobs) > 1:
+            self._parallel = self._stack.enter_context(
+                Parallel(self._n_jobs, prefer="threads", batch_size=1, return_as="generator")
+            )
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    def map(
+        self,
+        function: Callable[[Shared, Task], Result],
+        tasks: Iterable[Task],
+        after_each: Callable[[], object] = lambda: None,
+    ) -> list[Result]:
+        """Run the tasks, calling `after_each` in this thread as each result arrives."""
+        if self._parallel is None:
+            outcomes = (function(self._shared, task) for task in tasks)
+        else:
+            outcomes = self._parallel(delayed(function)(self._shared, task) for task in tasks)
+        results = []
+        for outcome in outcomes:
+            results.append(outcome)
+            after_each()
+        return results
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Find the BLAS libraries once: the scan takes longer than a small fit."""
+    import scipy.linalg  # noqa: F401  (loads the BLAS that Numba's kernels call)
+
+    return ThreadpoolController()

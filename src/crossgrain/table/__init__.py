@@ -1,0 +1,27 @@
+"""Files and frames in; one typed, encoded table out."""
+
+from crossgrain.table.containers import Container
+from crossgrain.table.estimator import TableEstimator
+from crossgrain.table.pooling import pool_rare_levels
+from crossgrain.table.schema import MISSING, UNSEEN, Column, Kind, Schema
+from crossgrain.table.table import ColumnTypes, Table, encode, infer_table
+from crossgrain.table.vectors import Target, encode_target, encode_units, encode_weights
+
+__all__ = [
+    "MISSING",
+    "UNSEEN",
+    "Column",
+    "ColumnTypes",
+    "Container",
+    "Kind",
+    "Schema",
+    "Table",
+    "TableEstimator",
+    "Target",
+    "encode",
+    "encode_target",
+    "encode_units",
+    "encode_weights",
+    "infer_table",
+    "pool_rare_levels",
+]

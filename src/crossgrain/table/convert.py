@@ -1,0 +1,113 @@
+"""Change cells from the form that their container gave to the form that their kind needs."""
+
+import numpy as np
+import polars as pl
+
+from crossgrain.core.arrays import Codes, Floats
+from crossgrain.core.errors import InputError
+from crossgrain.table.cells import Cells, Labels, Moments, Numbers, as_labels, look_up, plain_level
+from crossgrain.table.schema import MISSING, UNSEEN, Column, Kind, Level
+
+_ISO_MOMENTS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M")
+
+
+def to_labels(cells: Cells) -> Labels:
+    """Read any cells as labels."""
+    if isinstance(cells, Labels):
+        return cells
+    labels = as_labels(cells.values)
+    if isinstance(cells, Numbers):
+        return labels
+    calendar = Column("", 0, Kind.DATE)
+    return labels._replace(levels=[str(calendar.decode(float(level))) for level in labels.levels])
+
+
+def tidy_labels(labels: Labels) -> tuple[Labels, int]:
+    """Drop the levels that never occur and sort the rest, so that no container's order shows.
+
+    Also return the number of cells that are not missing.
+    """
+    codes, levels = labels.codes, labels.levels
+    head = np.bincount(np.add(codes[:4096], 1, dtype=np.intp), minlength=len(levels) + 1)
+    if len(codes) <= 4096:
+        counts, n_missing = head, int(head[0])
+    else:
+        complete = head[1:].all()
+        counts = head if complete else np.bincount(np.add(codes, 1, dtype=np.intp))
+        n_missing = int(np.count_nonzero(codes < 0))
+    kept = [code for code, count in enumerate(counts[1:].tolist()) if count]
+    if not labels.ordered:
+        kept.sort(key=lambda code: (type(levels[code]) is str, levels[code]))
+    if kept != list(range(len(levels))):
+        new_code = np.full(len(levels), MISSING, dtype=np.int16 if len(kept) < 2**15 else np.int64)
+        new_code[kept] = np.arange(len(kept))
+        codes, levels = look_up(new_code, codes, MISSING), [levels[code] for code in kept]
+    return Labels(codes, levels, labels.declared, labels.ordered), len(codes) - n_missing
+
+
+def to_codes(cells: Cells, levels: tuple[Level, ...]) -> Codes:
+    """Encode cells against fitted levels. A label matches by value or else by its spelling."""
+    labels = to_labels(cells)
+    code_of_level: dict[Level, int] = {str(level): code for code, level in enumerate(levels)}
+    code_of_level.update({level: code for code, level in enumerate(levels)})
+    new_code = [code_of_level.get(v, code_of_level.get(str(v), UNSEEN)) for v in labels.levels]
+    return look_up(np.array(new_code, dtype=np.int16), labels.codes, MISSING)
+
+
+def to_values(name: str, cells: Cells, kind: Kind) -> Floats:
+    """Read cells as the numbers or the dates that `kind` says they are."""
+    is_date = kind is Kind.DATE
+    if isinstance(cells, Labels):
+        cells = tidy_labels(cells)[0]
+        parsed = _parse_moments(cells) if is_date else _parse_numbers(cells)
+        if np.isnan(parsed).any():
+            example = cells.levels[int(np.isnan(parsed).argmax())]
+            raise InputError(f"Column {name!r} should hold a {kind}, but holds {example!r}.")
+        values = look_up(parsed, cells.codes, np.nan)
+    else:
+        values = cells.values
+        if isinstance(cells, Moments) != is_date and not np.isnan(values).all():
+            found = "numbers" if is_date else "dates"
+            raise InputError(f"Column {name!r} should hold a {kind}, but holds {found}.")
+    if np.isinf(values).any():
+        raise InputError(
+            f"Column {name!r} holds infinity in row {np.isinf(values).argmax() + 1}. "
+            "Replace it with a number, or declare it missing."
+        )
+    return values
+
+
+def promote_text(labels: Labels) -> Cells:
+    """Read text as the ISO dates or plain numbers that all of it spells, if it does.
+
+    Frames often hold those as text. Codes with leading zeros, and few numbers, stay labels.
+    """
+    levels = labels.levels
+    if labels.declared or not levels or type(levels[0]) is not str:
+        return labels
+    first = str(levels[0]).lstrip("-+. ")
+    if not first[:1].isdigit():
+        return labels
+    if first[4:5] == "-" and not np.isnan(moments := _parse_moments(labels)).any():
+        return Moments(look_up(moments, labels.codes, np.nan))
+    if len(levels) > 20 and np.isfinite(numbers := _parse_numbers(labels)).all():
+        codelike = _spellings(labels).str.contains(r"^0\d|^\d{16,}$").any()
+        return labels if codelike else Numbers(look_up(numbers, labels.codes, np.nan))
+    return labels
+
+
+def _spellings(labels: Labels) -> pl.Series:
+    return pl.Series([str(level) for level in labels.levels], dtype=pl.String).str.strip_chars()
+
+
+def _parse_numbers(labels: Labels) -> Floats:
+    if all(type(level) is not str for level in labels.levels):
+        return np.array([plain_level(level) for level in labels.levels], dtype=np.float64)
+    return _spellings(labels).cast(pl.Float64, strict=False).to_numpy()
+
+
+def _parse_moments(labels: Labels) -> Floats:
+    text = _spellings(labels)
+    attempts = [text.str.to_datetime(form, time_unit="us", strict=False) for form in _ISO_MOMENTS]
+    moments = pl.select(pl.coalesce(attempts)).to_series()
+    return moments.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6

@@ -1,0 +1,58 @@
+"""The scikit-learn base of every estimator: it reads X, and remembers what X was."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from crossgrain.core.errors import InputError
+from crossgrain.table.containers import Container
+from crossgrain.table.schema import Column
+from crossgrain.table.table import ColumnTypes, Table, encode, infer_table
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator that takes arrays and frames with mixed types and missing cells.
+
+    Attributes
+    ----------
+    schema_
+        The name and kind of each column of the fitted table.
+    set_aside_
+        Why each unused column is unused, by name.
+    """
+
+    column_types: ColumnTypes
+
+    def _read_table(self, X: Any) -> Table:
+        """Encode the table to fit, and record its columns."""
+        table = infer_table(X, self.column_types)
+        self.schema_ = table.schema
+        self.container_ = table.container
+        self.set_aside_ = table.schema.set_aside
+        self.n_features_in_ = len(table.schema.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if table.schema.named:
+            self.feature_names_in_ = np.array(table.schema.names, dtype=object)
+        return table
+
+    def _encode(self, X: Any, columns: Sequence[Column] | None = None) -> Table:
+        """Encode new rows as the fitted ones were."""
+        check_is_fitted(self)
+        if Container.of(X) is Container.NUMPY and not isinstance(X, Table):
+            shape: tuple[int, ...] = getattr(X, "shape", ())
+            if len(shape) == 2 and shape[1] != self.n_features_in_:
+                raise InputError(
+                    f"X has {shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
+        return encode(X, self.schema_, columns)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
