@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Generic, Self, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 Shared = TypeVar("Shared")
@@ -30,7 +31,7 @@ class Workers(Generic[Shared]):
     """
 
     def __init__(self, shared: Shared, n_jobs: int | None) -> None:
-        self._shared: Any = shared
+        self._shared: Any = _Parcel(shared)
         self._n_jobs = n_jobs
         self._parallel: Parallel | None = None
         self._stack = ExitStack()
@@ -41,6 +42,7 @@ class Workers(Generic[Shared]):
             self._parallel = self._stack.enter_context(
                 Parallel(self._n_jobs, prefer="threads", batch_size=1, return_as="generator")
             )
+            self._shared = _broadcast(self._shared)
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -53,15 +55,38 @@ class Workers(Generic[Shared]):
         after_each: Callable[[], object] = lambda: None,
     ) -> list[Result]:
         """Run the tasks, calling `after_each` in this thread as each result arrives."""
+        calls = ((function, self._shared, _Parcel(task)) for task in tasks)
         if self._parallel is None:
-            outcomes = (function(self._shared, task) for task in tasks)
+            outcomes = (_run(*call) for call in calls)
         else:
-            outcomes = self._parallel(delayed(function)(self._shared, task) for task in tasks)
+            outcomes = self._parallel(delayed(_run)(*call) for call in calls)
         results = []
         for outcome in outcomes:
             results.append(outcome)
             after_each()
         return results
+
+
+class _Parcel:
+    """Hides a value from joblib, which would store it on a single Dask worker that may die.
+
+    joblib leaves alone what cannot be weakly referenced, and Dask does not look inside.
+    """
+
+    __slots__ = ("content",)
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _run(function: Callable[[Any, Any], Result], shared: _Parcel, task: _Parcel) -> Result:
+    return function(shared.content, task.content)
+
+
+def _broadcast(shared: _Parcel) -> Any:
+    """On a Dask cluster, give every worker a copy and return a handle that stands for it."""
+    client = getattr(get_active_backend(prefer="threads")[0], "client", None)
+    return shared if client is None else client.scatter(shared, broadcast=True, hash=False)
 
 
 @cache

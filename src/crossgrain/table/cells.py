@@ -73,7 +73,7 @@ def from_pandas(series: Any, time_zone: str | None = None) -> Cells:
         return Numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
     if dtype.name.startswith("period"):
         return from_pandas(series.dt.to_timestamp())
-    if dtype.kind == "M" and (zone := getattr(series.dt, "tz", None)) is not None:
+    if (zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)) is not None:
         clock = series.dt.tz_convert(time_zone or zone).dt.tz_localize(None)
         moments = from_numpy(clock.to_numpy(dtype="M8[us]", na_value=np.datetime64("NaT")))
         return Moments(moments[0], time_zone or str(zone))
@@ -124,8 +124,8 @@ def from_objects(values: list[Any], time_zone: str | None = None) -> Cells:
         return from_polars(pl.Series(values, dtype=pl.Duration))
     plain = [None if value is None else plain_level(value) for value in values]
     types = set(map(type, plain)) - {type(None)}
-    integers: list[int] = [value for value in plain if type(value) is int] or [0]
-    if types <= {int, float} and not _beyond_floats(min(integers), max(integers)):
+    exact = not any(_beyond_floats(value, value) for value in plain if type(value) is int)
+    if types <= {int, float} and exact:
         return Numbers(np.array(plain, dtype=np.float64))
     code_of_level: dict[Level, int] = {}
     codes = [

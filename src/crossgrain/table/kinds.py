@@ -21,6 +21,10 @@ _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^(id|uuid)[\W_]|^(pid|uid|index|rowid|unnamed: 0|)$)"
     r"|[a-z](ID|Id)$"
 )
+_UNIT_NAME = re.compile(
+    r"(?i)^(account|client|customer|employee|household|member|participant|patient|person"
+    r"|respondent|student|subject|user)([\W_]?(id|no|nr|number|code|name))?$"
+)
 _MEASURE_NAME = re.compile(
     r"(?i)^[a-z]\d*$|time|date|year|quarter|month|week|day|hour|minute|second|age|period|step|rank"
 )
@@ -43,9 +47,9 @@ def kind_of_numbers(name: str, values: Floats) -> Kind:
         return Kind.BOOLEAN
     if _is_row_counter(name, values, lowest, highest):
         return Kind.IDENTIFIER
-    if _IDENTIFIER_NAME.search(name):
+    if _IDENTIFIER_NAME.search(name) or _UNIT_NAME.search(name):
         known = values[~np.isnan(values)]
-        if _is_named_identifier(len(np.unique(known)), len(known)):
+        if _is_named_identifier(name, len(np.unique(known)), len(known)):
             return Kind.IDENTIFIER
     return Kind.COUNT if lowest >= 0 else Kind.NUMBER
 
@@ -74,9 +78,7 @@ def kind_of_labels(name: str, labels: Labels, n_known: int) -> Kind:
         sample = labels.levels[:: n_levels // _HEAD + 1]
         wordy = sum(str(level).count(" ") for level in sample) >= 4 * len(sample)
         return Kind.TEXT if wordy else Kind.IDENTIFIER
-    if _IDENTIFIER_NAME.search(name) and _is_named_identifier(n_levels, n_known):
-        return Kind.IDENTIFIER
-    return Kind.CATEGORY
+    return Kind.IDENTIFIER if _is_named_identifier(name, n_levels, n_known) else Kind.CATEGORY
 
 
 def kind_of_one_value(has_blanks: object) -> Kind:
@@ -93,8 +95,12 @@ def is_whole(values: Floats, unit: float = 1) -> bool:
     return True
 
 
-def _is_named_identifier(n_distinct: int, n_known: int) -> bool:
-    return n_distinct > _MAX_NAMED_GROUPS or n_distinct == n_known >= _MIN_ROWS_FOR_IDENTIFIER
+def _is_named_identifier(name: str, n_distinct: int, n_known: int) -> bool:
+    """Whether the name says that the column labels rows or units, and its values bear that out."""
+    many = n_distinct > _MAX_NAMED_GROUPS or n_distinct == n_known >= _MIN_ROWS_FOR_IDENTIFIER
+    if _IDENTIFIER_NAME.search(name):
+        return many or (n_distinct >= _MIN_ROWS_FOR_IDENTIFIER and bool(_UNIT_NAME.search(name)))
+    return many and bool(_UNIT_NAME.search(name))
 
 
 def _is_row_counter(name: str, values: Floats, lowest: float, highest: float) -> bool:

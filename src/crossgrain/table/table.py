@@ -1,6 +1,6 @@
 """The typed, encoded table that every engine starts from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,6 +52,16 @@ class Table:
         """Keep the rows that an array of indices or a mask selects."""
         n_rows = int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
         return replace(self, cells=tuple(cells[rows] for cells in self.cells), n_rows=n_rows)
+
+    def without(self, names: Collection[str]) -> "Table":
+        """Set the named columns aside, as if the user had asked to ignore them."""
+        columns = tuple(
+            Column(column.name, column.position, Kind.IGNORE) if column.name in names else column
+            for column in self.schema.columns
+        )
+        schema = Schema(columns, self.schema.named)
+        cells = tuple(cells for column, cells in self if column.name not in names)
+        return replace(self, schema=schema, columns=schema.used, cells=cells)
 
 
 def infer_table(data: Any, column_types: ColumnTypes = None) -> Table:
