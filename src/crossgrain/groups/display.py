@@ -1,0 +1,53 @@
+"""How a fitted model that is made of groups of columns shows itself."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any
+
+from crossgrain.core.text import printable
+
+_MAX_ROWS = 20
+_MAX_NAMES = 6
+
+
+class Summarised:
+    """Prints a fitted estimator as a headline and a short table. `repr` stays scikit-learn's."""
+
+    def _summary(self) -> tuple[str, list[tuple[str, ...]]]:
+        """Return the headline, and the rows of the table with its header first."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        if not hasattr(self, "groups_"):
+            return repr(self)
+        headline, rows = self._shown()
+        lines = [f"{first:>10}  {second}" for first, second in rows]
+        return "\n".join([headline, *lines])
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        return self._html if hasattr(self, "groups_") else super()._repr_html_  # type: ignore[misc]
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": str(self), "text/html": self._repr_html_()}
+
+    def _html(self) -> str:
+        headline, rows = self._shown()
+        lines = (
+            "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
+            for tag, row in zip(["th"] + ["td"] * len(rows), rows, strict=False)
+        )
+        body = "".join(f"<tr>{line}</tr>" for line in lines)
+        return f'<div class="tex2jax_ignore"><p>{escape(headline)}</p><table>{body}</table></div>'
+
+    def _shown(self) -> tuple[str, list[tuple[str, ...]]]:
+        headline, rows = self._summary()
+        if len(rows) > _MAX_ROWS + 2:
+            rows = [*rows[: _MAX_ROWS + 1], ("", f"and {len(rows) - 1 - _MAX_ROWS:,} more groups")]
+        return f"{type(self).__name__}: {headline}", rows if len(rows) > 1 else []
+
+
+def list_names(names: Sequence[str]) -> str:
+    """Word the first few of a group's columns."""
+    listed = ", ".join(printable(name, 40) for name in names[:_MAX_NAMES])
+    return listed if len(names) <= _MAX_NAMES else f"{listed} and {len(names) - _MAX_NAMES} more"

@@ -1,0 +1,157 @@
+"""Cluster columns by k-means on the rows of their matrix of ties, with k chosen by BIC.
+
+One pass of X-means (Pelleg and Moore 2000) misses small groups in a wide table, because each
+centre costs a parameter for every column. So unlinked parts are taken apart first, and each
+cluster is clustered again on its own ties until none splits.
+"""
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats, Ints
+
+# A tie links two columns if it is at least this share of the strongest tie of each.
+_LINK = 0.25
+# The least variance that BIC credits, as a share of the mean squared tie. Identical rows need a
+# floor, and this one also keeps whole a group whose members are merely tied more or less tightly.
+_VARIANCE_FLOOR = 0.05
+_RESTARTS = 4
+_MAX_ITERATIONS = 30
+
+
+def cluster_columns(ties: Floats, n_clusters: int | None, seed: int) -> Ints:
+    """Label the columns of a symmetric matrix; clusters that split late get adjacent labels.
+
+    With `n_clusters`, this is plain k-means.
+    """
+    random = np.random.RandomState(seed)
+    if n_clusters is not None:
+        return KMeans(profiles(ties), n_clusters, random).fit(n_clusters)[0]
+    labels = np.empty(len(ties), dtype=np.int64)
+    pending, n_found = [np.arange(len(ties))], 0
+    while pending:
+        columns = pending.pop()
+        parts = _split(ties[np.ix_(columns, columns)], random)
+        if parts.any():
+            pending += [columns[parts == part] for part in range(parts.max(), -1, -1)]
+        else:
+            labels[columns] = n_found
+            n_found += 1
+    return labels
+
+
+def profiles(ties: Floats) -> Floats:
+    """Put each column's strongest tie on the diagonal.
+
+    A diagonal of ones would set every column apart from all others, however alike their ties.
+    """
+    points = ties.copy()
+    np.fill_diagonal(points, 0)
+    np.fill_diagonal(points, points.max(axis=1))
+    return points
+
+
+def _split(ties: Floats, random: np.random.RandomState) -> Ints:
+    if len(ties) < 3:
+        return np.zeros(len(ties), dtype=np.int64)
+    points = profiles(ties)
+    parts = _linked_parts(points)
+    return parts if parts.any() or not points.any() else xmeans(points, random)
+
+
+def _linked_parts(points: Floats) -> Ints:
+    """Label the connected parts. The columns that have no link share the last label."""
+    from scipy.sparse.csgraph import connected_components
+
+    strong = points > _LINK * points.diagonal()
+    parts = connected_components(strong & strong.T, directed=False)[1]
+    parts[np.bincount(parts)[parts] == 1] = len(parts)
+    return np.unique(parts, return_inverse=True)[1]
+
+
+def xmeans(points: Floats, random: np.random.RandomState) -> Ints:
+    """Return the k-means labels with the least BIC: a coarse scan of k, then a local search."""
+    most = len(points) // 2 + 1
+    kmeans = KMeans(points, most, random)
+    floor = _VARIANCE_FLOOR * float(np.mean(points**2))
+    tried: dict[int, tuple[float, Ints]] = {}
+
+    def attempt(k: int) -> None:
+        labels, scatter = kmeans.fit(k)
+        tried[k] = bic(np.bincount(labels), scatter, points.shape[1], floor), labels
+
+    def best() -> int:
+        return min(tried, key=lambda k: tried[k][0])
+
+    k = 1
+    while True:
+        attempt(k)
+        following = min(most, max(k + 1, int(1.4 * k)))
+        unbeatable = points.size * np.log(floor) + following * len(points) * np.log(len(points))
+        if k == most or unbeatable > tried[best()][0]:
+            break
+        k = following
+    while True:
+        k = best()
+        below = max((other for other in tried if other < k), default=k)
+        above = min((other for other in tried if other > k), default=k)
+        untried = sorted({(below + k) // 2, (k + above + 1) // 2} - set(tried))
+        if not untried:
+            return tried[k][1]
+        for k in untried:
+            attempt(k)
+
+
+def bic(sizes: Ints, scatter: float, dimension: int, floor: float) -> float:
+    """BIC, less a constant, of spherical Gaussian clusters that share one variance.
+
+    `scatter` is the sum of squared distances from the points to their centres.
+    """
+    n_points, k = int(sizes.sum()), len(sizes)
+    variance = max(scatter / (dimension * max(n_points - k, 1)), floor)
+    deviance = n_points * dimension * np.log(variance) - dimension * k
+    deviance -= 2 * sizes @ np.log(sizes / n_points)
+    return float(deviance + k * (dimension + 1) * np.log(n_points))
+
+
+class KMeans:
+    """Lloyd's algorithm for any k up to `most`: a k-means++ seeding starts with a smaller one."""
+
+    def __init__(self, points: Floats, most: int, random: np.random.RandomState) -> None:
+        self._norms = np.einsum("ij,ij->i", points, points)
+        self._products = points @ points.T
+        self._seedings = [self._seed(most, random) for _ in range(_RESTARTS)]
+
+    def fit(self, k: int) -> tuple[Ints, float]:
+        """Return the labels and the scatter of the best restart. Empty clusters are dropped."""
+        starts = self._seedings if k > 1 else self._seedings[:1]
+        return min((self._lloyd(seeds[:k]) for seeds in starts), key=lambda result: result[1])
+
+    def _seed(self, most: int, random: np.random.RandomState) -> list[int]:
+        """Greedy k-means++ (Arthur and Vassilvitskii 2007), on the products that are at hand."""
+        norms, n_trials = self._norms, 2 + int(np.log(most))
+        seeds = [int(random.randint(len(norms)))]
+        nearest = np.maximum(norms + norms[seeds[0]] - 2 * self._products[seeds[0]], 0)
+        while len(seeds) < most and nearest.sum() > 1e-12 * norms.sum():
+            total = np.cumsum(nearest)
+            trials = total.searchsorted(random.random_sample(n_trials) * total[-1])
+            distances = norms + norms[trials, None] - 2 * self._products[trials]
+            distances = distances.clip(0, nearest)
+            winner = distances.sum(axis=1).argmin()
+            seeds.append(int(trials[winner]))
+            nearest = distances[winner]
+        return seeds
+
+    def _lloyd(self, seeds: list[int]) -> tuple[Ints, float]:
+        everyone = np.arange(len(self._norms))
+        labels = (self._norms[seeds, None] - 2 * self._products[seeds]).argmin(axis=0)
+        for _ in range(_MAX_ITERATIONS):
+            order = np.argsort(labels, kind="stable")
+            sizes = np.bincount(labels)
+            labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
+            sums = np.add.reduceat(self._products[order], np.cumsum(sizes) - sizes)
+            with_centres = sums / sizes[:, None]
+            centre_norms = np.bincount(labels, with_centres[labels, everyone]) / sizes
+            settled, labels = labels, (centre_norms[:, None] - 2 * with_centres).argmin(axis=0)
+            if np.array_equal(labels, settled):
+                break
+        return settled, float(self._norms.sum() - sizes @ centre_norms)
