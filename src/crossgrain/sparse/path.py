@@ -1,0 +1,199 @@
+"""`group_lasso_path`: the solver on a plain numeric matrix, with its input checked."""
+
+from collections.abc import Hashable, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.errors import InputError, check_choice, unknown_name
+from crossgrain.sparse.solver import LOSSES, MAX_ITER, Path, Problem
+
+
+def group_lasso_path(
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    alphas: Any = None,
+    loss: str = "squared",
+    tol: float = 1e-3,
+    *,
+    l1_ratio: float = 0.0,
+    sample_weight: Any = None,
+    group_weights: Any = None,
+    orthonormalize: bool = False,
+    n_alphas: int = 100,
+    min_ratio: float | None = None,
+    max_iter: int = MAX_ITER,
+) -> Path:
+    """Fit the sparse group lasso, with an intercept, at each of a sequence of penalties.
+
+    The objective is mean loss + α·Σ w_g·[(1 − ρ)·√p_g·‖b_g‖ + ρ·‖b_g‖₁], where group g has p_g
+    columns and weight w_g, and ρ is `l1_ratio`. `X` is taken as it is, with no scaling.
+
+    Parameters
+    ----------
+    X
+        A numeric array or frame with no missing cell.
+    y
+        Numbers, or classes. Classes are sorted, and logistic loss predicts the second of two.
+    groups
+        A label for each column, or lists of column names or positions, where a column in no list
+        is a group of its own. By default every column is, which gives the lasso.
+    alphas
+        Positive penalties, in any order. By default `n_alphas` of them fall geometrically from
+        the least that leaves every penalised group at zero.
+    loss
+        "squared" (RSS / 2n), "logistic" or "multinomial".
+    tol
+        The largest violation of the optimality (KKT) conditions, relative to α·√p_g.
+    l1_ratio
+        0 is the group lasso and 1 is the lasso.
+    sample_weight
+        Relative weights of the rows.
+    group_weights
+        A factor on each group's penalty, in the order of the lists or of the labels' first
+        columns. 0 leaves a group unpenalised.
+    orthonormalize
+        Penalise ‖X_g·b_g‖ / √n in place of ‖b_g‖. It needs `l1_ratio=0`.
+    n_alphas
+        The number of default penalties.
+    min_ratio
+        The last default penalty as a share of the first: 0.01 if there are more columns than
+        rows, else 0.0001.
+    max_iter
+        The most passes over the groups in use at one penalty.
+
+    Returns
+    -------
+    Path
+        `alphas`, `coefs`, `intercepts` and whether each fit `converged`. If one did not, a
+        `ConvergenceWarning` says so too.
+    """
+    check_choice("loss", loss, LOSSES)
+    _check_options(tol, l1_ratio, n_alphas, min_ratio, max_iter)
+    matrix = _numbers("X", X)
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise InputError(f"X must be a matrix with rows and columns, not of shape {matrix.shape}.")
+    n_rows, n_columns = matrix.shape
+    codes = group_codes(groups, list(X.columns) if hasattr(X, "columns") else range(n_columns))
+    if sample_weight is not None:
+        sample_weight = _weights("sample_weight", sample_weight, n_rows, "rows")
+    if group_weights is not None:
+        group_weights = _weights("group_weights", group_weights, codes.max() + 1, "groups")
+    problem = Problem(
+        matrix,
+        _target(y, n_rows, loss),
+        codes,
+        loss=loss,
+        sample_weight=sample_weight,
+        group_weights=group_weights,
+        orthonormalize=orthonormalize,
+    )
+    if alphas is None:
+        alphas = problem.alpha_grid(l1_ratio, n_alphas, min_ratio)
+    alphas = np.atleast_1d(_numbers("alphas", alphas))
+    if alphas.ndim != 1 or not len(alphas) or not np.all((alphas > 0) & (alphas < np.inf)):
+        raise InputError("alphas must be one or more positive, finite numbers.")
+    path = problem.path(alphas, l1_ratio, tol=tol, max_iter=max_iter)
+    path.warn_if_unconverged()
+    return path
+
+
+def group_codes(groups: Any, names: Sequence[Hashable]) -> Ints:
+    """Number each column's group 0, 1, 2, ..., in the order in which the groups are given.
+
+    `groups` is None, a label for each column, or lists of column names or positions.
+    """
+    if groups is None:
+        return np.arange(len(names))
+    if isinstance(groups, str | dict) or not np.iterable(groups):
+        raise InputError(f"groups must be a label per column or lists of columns, not {groups!r}.")
+    given = groups.tolist() if isinstance(groups, np.ndarray) else list(groups)
+    listed = {not issubclass(kind, str) and hasattr(kind, "__iter__") for kind in set(map(type, given))}
+    if listed == {True}:
+        return _codes_of_lists(given, names)
+    if True in listed:
+        raise InputError("groups mixes labels and lists: put every group in a list of its own.")
+    if len(given) != len(names):
+        raise InputError(f"groups has {len(given):,} labels for {len(names):,} columns.")
+    code_of_label = {label: code for code, label in enumerate(dict.fromkeys(given))}
+    if any(label is None or label != label for label in code_of_label):
+        raise InputError("groups has a missing label: every column needs one.")
+    return np.fromiter(map(code_of_label.__getitem__, given), np.int64, len(given))
+
+
+def _codes_of_lists(lists: list[Any], names: Sequence[Hashable]) -> Ints:
+    position_of_name = {name: position for position, name in enumerate(names)}
+    codes = np.full(len(names), -1)
+    for code, members in enumerate(lists):
+        if not len(members):
+            raise InputError(f"Group {code + 1} has no columns.")
+        for member in members:
+            position = position_of_name.get(member, member)
+            if not isinstance(position, Integral) or not 0 <= int(position) < len(names):
+                raise unknown_name("column", member, names)
+            if codes[int(position)] not in (-1, code):
+                raise InputError(f"Groups overlap: column {member!r} is in more than one.")
+            codes[int(position)] = code
+    alone = codes < 0
+    codes[alone] = len(lists) + np.arange(alone.sum())
+    return codes
+
+
+def _check_options(tol: Any, l1_ratio: Any, n_alphas: Any, min_ratio: Any, max_iter: Any) -> None:
+    if not (isinstance(tol, Real) and 0 < float(tol) < np.inf):
+        raise InputError(f"tol must be a positive number, not {tol!r}.")
+    if not (isinstance(l1_ratio, Real) and 0 <= float(l1_ratio) <= 1):
+        raise InputError(f"l1_ratio must be between 0 and 1, not {l1_ratio!r}.")
+    if min_ratio is not None and not (isinstance(min_ratio, Real) and 0 < float(min_ratio) <= 1):
+        raise InputError(f"min_ratio must be above 0 and at most 1, not {min_ratio!r}.")
+    for name, count in (("n_alphas", n_alphas), ("max_iter", max_iter)):
+        if not (isinstance(count, Integral) and int(count) > 0):
+            raise InputError(f"{name} must be a positive whole number, not {count!r}.")
+
+
+def _numbers(name: str, values: Any) -> Floats:
+    if hasattr(values, "toarray"):
+        raise InputError(f"{name} is sparse; pass {name}.toarray().")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "biufO":
+            return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} must hold only real numbers, with none missing.")
+
+
+def _weights(name: str, values: Any, count: int, of: str) -> Floats:
+    weights = _numbers(name, values)
+    if weights.shape != (count,):
+        raise InputError(f"{name} must have one value for each of {count:,} {of}.")
+    if not np.all((weights >= 0) & (weights < np.inf)) or not weights.any():
+        raise InputError(f"{name} must be finite, not negative, and not all zero.")
+    return weights
+
+
+def _target(y: Any, n_rows: int, loss: str) -> np.ndarray:
+    """Return the target as numbers, or as the ranks of its classes."""
+    values = _numbers("y", y) if loss == "squared" else np.asarray(y)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(f"y must have one value for each of {n_rows:,} rows, not {values.shape}.")
+    values = values.ravel()
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise InputError(f"y holds NaN or infinity, first in row {np.argmin(np.isfinite(values)) + 1}.")
+    if loss == "squared":
+        return values
+    try:
+        classes, codes = np.unique(values, return_inverse=True)
+    except TypeError:
+        raise InputError("y has missing classes, or mixes text and numbers.") from None
+    if np.any(classes != classes):
+        raise InputError("y has missing classes.")
+    if len(classes) < 2 or (loss == "logistic" and len(classes) > 2):
+        needed = "two classes" if loss == "logistic" else "at least two classes"
+        raise InputError(f"loss={loss!r} needs {needed}, but y has {len(classes):,}.")
+    if classes.dtype.kind == "f" and len(classes) > 2 and np.any(classes % 1):
+        raise InputError("loss='multinomial' needs classes, but y holds fractions.")
+    return codes

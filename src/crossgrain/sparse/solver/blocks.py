@@ -1,0 +1,163 @@
+"""Block coordinate descent: minimise the model over one group at a time.
+
+Sweeps never raise the objective, and they decide which coefficients are zero.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.sparse.solver.algebra import INNER, LEAF, add, clear, copy, dot, eigendecompose
+from crossgrain.sparse.solver.penalty import Penalty, shrink, shrunk_norm, violation
+from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient, read_hessian
+
+# Curvature below this share of a block's largest is rounding, and is raised to it.
+FLATTEST = 1e-11
+_SPARSE_CYCLES = 3
+
+
+class Blocks(NamedTuple):
+    """Each group's own Hessian and its eigenbasis, worked out when the group first moves."""
+
+    ready: Mask
+    offsets: Ints  # group g holds offsets[g]:offsets[g + 1] of the flat matrices
+    hessians: Floats
+    eigenvectors: Floats
+    eigenvalues: Floats
+    gradient: Floats  # scratch, like the next two: one entry for each coefficient
+    step: Floats
+    pull: Floats
+
+
+@njit(**INNER)
+def prepare_block(model: Quadratic, penalty: Penalty, blocks: Blocks, group: int) -> None:
+    """Work out a group's Hessian and, if it has no ℓ₁ term, its eigenbasis."""
+    begin, end = blocks.offsets[group], blocks.offsets[group + 1]
+    rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
+    read_hessian(model, rows, blocks.hessians[begin:end])
+    if penalty.l1[group] == 0 and end - begin > 1:
+        values = blocks.eigenvalues[penalty.starts[group] : penalty.starts[group + 1]]
+        copy(blocks.hessians[begin:end], blocks.eigenvectors[begin:end])
+        eigendecompose(blocks.eigenvectors[begin:end], values)
+        for j in range(len(values)):
+            values[j] = max(values[j], FLATTEST * values[-1])
+    blocks.ready[group] = True
+
+
+@njit(**LEAF)
+def sweep(
+    model: Quadratic,
+    penalty: Penalty,
+    blocks: Blocks,
+    point: Point,
+    groups: Ints,
+    alpha: float,
+    negligible: float,
+) -> float:
+    """Minimise over each group whose violation is not negligible. Return the worst one met."""
+    worst = 0.0
+    for group in groups:
+        start, stop = penalty.starts[group], penalty.starts[group + 1]
+        l2, l1 = alpha * penalty.l2[group], alpha * penalty.l1[group]
+        coef, gradient = point.coef[start:stop], blocks.gradient[start:stop]
+        rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
+        read_gradient(model, rows, point.slope, blocks.gradient)
+        error = violation(coef, gradient, l2, l1) / (alpha * penalty.units[group])
+        worst = max(worst, error)
+        if error <= negligible:
+            continue
+        if not blocks.ready[group]:
+            prepare_block(model, penalty, blocks, group)
+        step, pull, at = blocks.step[start:stop], blocks.pull[start:stop], blocks.offsets[group]
+        copy(coef, step)
+        if stop - start == 1:
+            curvature = blocks.hessians[at]
+            coef[0] = shrink(curvature * coef[0] - gradient[0], l2 + l1) / curvature
+        elif l1 == 0:
+            values = blocks.eigenvalues[start:stop]
+            _minimise_group(blocks.eigenvectors[at:], values, coef, gradient, pull, l2)
+        else:
+            _descend_sparse_group(blocks.hessians[at:], coef, gradient, pull, l2, l1)
+        for j in range(len(coef)):
+            step[j] = coef[j] - step[j]
+        push(model, rows, blocks.step, point.slope)
+    return worst
+
+
+@njit(**LEAF)
+def _minimise_group(
+    vectors: Floats, values: Floats, coef: Floats, gradient: Floats, pull: Floats, l2: float
+) -> None:
+    """Minimise b'Hb/2 − pull·b + l2·‖b‖ exactly, where pull = H·coef − gradient.
+
+    In the eigenbasis b = t·pull / (t·values + l2), and its norm t is where ‖b‖ / t = 1. The
+    inverse of that ratio is nearly linear in t, so Newton's method needs two or three steps.
+    """
+    size = len(coef)
+    for j in range(size):
+        total = 0.0
+        for i in range(size):
+            total += vectors[j * size + i] * (values[j] * coef[i] - gradient[i])
+        pull[j] = total
+    norm = np.sqrt(dot(coef, coef)) if l2 > 0 else 1.0
+    clear(coef)
+    if dot(pull, pull) <= l2 * l2:
+        return
+    for _ in range(50 if l2 > 0 else 0):
+        ratio = fall = 0.0
+        for j in range(size):
+            inverse = 1 / (norm * values[j] + l2)
+            ratio += (pull[j] * inverse) ** 2
+            fall += (pull[j] * inverse) ** 2 * inverse * values[j]
+        change = ratio * (np.sqrt(ratio) - 1) / fall
+        norm = max(norm + change, 0.0)
+        if abs(change) <= 1e-4 * norm:
+            break
+    for j in range(size):
+        add(norm * pull[j] / (norm * values[j] + l2), vectors[j * size : (j + 1) * size], coef)
+
+
+@njit(**LEAF)
+def _descend_sparse_group(
+    hessian: Floats, coef: Floats, gradient: Floats, pull: Floats, l2: float, l1: float
+) -> None:
+    """Lower b'Hb/2 − pull·b + l2·‖b‖ + l1·‖b‖₁, which has no closed form unless b is zero.
+
+    Each cycle finds the best length for b, and then updates its entries with the norm bounded
+    by the ridge penalty that touches it there.
+    """
+    size = len(coef)
+    for j in range(size):
+        pull[j] = dot(coef, hessian[j * size :]) - gradient[j]
+    if shrunk_norm(pull, l1) <= l2:
+        clear(coef)
+        return
+    for _ in range(_SPARSE_CYCLES):
+        if _gain(coef, pull, l2, l1) <= 0:
+            for j in range(size):
+                coef[j] = shrink(pull[j], l1)
+        curvature = 0.0
+        for j in range(size):
+            curvature += coef[j] * dot(coef, hessian[j * size :])
+        stretch = _gain(coef, pull, l2, l1) / curvature
+        if not stretch > 0:
+            clear(coef)
+            return
+        for j in range(size):
+            coef[j] *= stretch
+        ridge = l2 / np.sqrt(dot(coef, coef))
+        for j in range(size):
+            row = hessian[j * size :]
+            shrunk = shrink(pull[j] - dot(coef, row) + row[j] * coef[j], l1)
+            coef[j] = shrunk / (row[j] + ridge) if shrunk != 0 else 0.0
+
+
+@njit(**LEAF)
+def _gain(coef: Floats, pull: Floats, l2: float, l1: float) -> float:
+    """Return how fast the objective falls on the way from zero to `coef`."""
+    total = -l2 * np.sqrt(dot(coef, coef))
+    for j in range(len(coef)):
+        total += pull[j] * coef[j] - l1 * abs(coef[j])
+    return total

@@ -1,0 +1,81 @@
+"""The sparse group penalty, and how far a point is from its optimality (KKT) conditions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.sparse.solver.algebra import LEAF, dot
+
+
+class Penalty(NamedTuple):
+    """α·Σ (l2[g]·‖b_g‖ + l1[g]·‖b_g‖₁). The intercept is the last group, with both at zero."""
+
+    starts: Ints  # group g holds the coefficients starts[g]:starts[g + 1]
+    l2: Floats
+    l1: Floats
+    units: Floats  # a group's violation counts in multiples of α·units[g]
+
+
+@njit(**LEAF)
+def shrink(value: float, amount: float) -> float:
+    """Soft-threshold."""
+    return value - max(-amount, min(value, amount))
+
+
+@njit(**LEAF)
+def shrunk_norm(values: Floats, amount: float) -> float:
+    total = 0.0
+    for j in range(len(values)):
+        total += shrink(values[j], amount) ** 2
+    return np.sqrt(total)
+
+
+@njit(**LEAF)
+def violation(coef: Floats, gradient: Floats, l2: float, l1: float) -> float:
+    """Return the distance of one group's negative gradient from the penalty's subdifferential."""
+    norm = np.sqrt(dot(coef, coef))
+    if norm == 0:
+        return max(shrunk_norm(gradient, l1) - l2, 0.0)
+    total = 0.0
+    for j in range(len(coef)):
+        if coef[j] == 0:
+            total += shrink(gradient[j], l1) ** 2
+        else:
+            total += (gradient[j] + l2 / norm * coef[j] + np.copysign(l1, coef[j])) ** 2
+    return np.sqrt(total)
+
+
+@njit(**LEAF)
+def penalty_value(penalty: Penalty, groups: Ints, coef: Floats) -> float:
+    """Return the penalty on `groups` at α = 1."""
+    total = 0.0
+    for group in groups:
+        squares = 0.0
+        for j in range(penalty.starts[group], penalty.starts[group + 1]):
+            squares += coef[j] ** 2
+            total += penalty.l1[group] * abs(coef[j])
+        total += penalty.l2[group] * np.sqrt(squares)
+    return total
+
+
+def least_alpha_at_zero(penalty: Penalty, gradient: Floats) -> float:
+    """Return the least α at which this gradient leaves every penalised group at zero.
+
+    For each group, ‖shrink(gradient, α·l1)‖ − α·l2 is convex and falls, so Newton's method
+    climbs to its root without passing it. Every group starts each step from the best so far.
+    """
+    starts, l2, l1, _ = penalty
+    sizes = np.diff(starts)
+    l1_of_entry = np.repeat(l1, sizes)
+    magnitudes = np.abs(gradient) * np.repeat(l2 + l1 > 0, sizes)
+    alpha = 0.0
+    while True:
+        excess = np.maximum(magnitudes - alpha * l1_of_entry, 0)
+        norms = np.sqrt(np.add.reduceat(excess**2, starts[:-1]))
+        fall = l2 * norms + l1 * np.add.reduceat(excess, starts[:-1])
+        step = np.max((norms - alpha * l2) * norms / np.where(fall > 0, fall, np.inf))
+        if not step > 1e-15 * alpha:
+            return alpha
+        alpha += float(step)

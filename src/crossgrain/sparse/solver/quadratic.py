@@ -1,0 +1,118 @@
+"""The quadratic model of a loss, in one of two forms that the rest of the solver cannot tell apart.
+
+With few columns the model keeps its Hessian, and a point's `slope` is the gradient itself. With
+many, it keeps the columns and each row's curvature, and the `slope` is the derivative by each
+row's linear predictor. Either way a step changes the slope linearly (`push`), and the slope
+gives any part of the gradient (`read_gradient`).
+
+Coefficients are flat: that of column j for output k is at j·n_outputs + k.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.sparse.solver.algebra import INNER, LEAF, add_gram, add_rows, dot_rows
+
+# Rows are weighted and multiplied in runs that stay in the cache.
+_RUN = 512
+
+
+class Point(NamedTuple):
+    """Coefficients and their slope, as views of one array so that they move together."""
+
+    both: Floats
+    coef: Floats
+    slope: Floats
+
+
+class Quadratic(NamedTuple):
+    """The Hessian X'WX. Row i has W = curvature[0, i], or diag(c) − c·shares' with classes."""
+
+    explicit: bool  # whether `matrix` is the Hessian, not the columns
+    matrix: Floats
+    curvature: Floats  # (n_outputs, n_rows)
+    shares: Floats  # the class probabilities at which the curvature was taken
+    row_starts: Ints  # group g holds the rows row_starts[g]:row_starts[g + 1] of `matrix`
+    all_rows: Ints  # 0, 1, 2, ...: its slices are the lists of rows that products take
+    scratch: Floats  # shaped like a slope
+
+
+@njit(**LEAF)
+def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> None:
+    """Fill in the gradient for these rows of the model's matrix."""
+    if model.explicit:
+        for row in rows:
+            out[row] = slope[0, row]
+    else:
+        dot_rows(model.matrix, rows, np.int64(0), slope, out)
+
+
+@njit(**LEAF)
+def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
+    """Add to `slope` the effect of a step in the coefficients of these rows."""
+    change = slope if model.explicit else model.scratch
+    add_rows(model.matrix, rows, np.int64(0), step, change)
+    if model.explicit:
+        return
+    n_outputs, n_rows = change.shape
+    if n_outputs > 1:
+        # Only differences between classes matter: measure each from the row's mean change.
+        mean = model.shares[n_outputs]
+        for i in range(n_rows):
+            mean[i] = 0.0
+        for k in range(n_outputs):
+            for i in range(n_rows):
+                mean[i] += model.shares[k, i] * change[k, i]
+        for k in range(n_outputs):
+            for i in range(n_rows):
+                change[k, i] -= mean[i]
+    for k in range(n_outputs):
+        for i in range(n_rows):
+            slope[k, i] += model.curvature[k, i] * change[k, i]
+            change[k, i] = 0.0
+
+
+@njit(**INNER)
+def read_hessian(model: Quadratic, rows: Ints, out: Floats) -> None:
+    """Write the Hessian among these rows of the model's matrix to the flat `out`."""
+    if model.explicit:
+        for a in range(len(rows)):
+            for b in range(len(rows)):
+                out[a * len(rows) + b] = model.matrix[rows[a], rows[b]]
+    else:
+        weighted_gram(model.matrix, rows, model.curvature, model.shares, out)
+
+
+@njit(**INNER)
+def weighted_gram(
+    columns: Floats, chosen: Ints, curvature: Floats, shares: Floats, out: Floats
+) -> None:
+    """Write X'WX for the chosen columns to the flat `out`, one pair of outputs at a time."""
+    n_outputs, n_rows = curvature.shape
+    count = len(chosen)
+    size = count * n_outputs
+    roots, run, gram = np.empty(_RUN), np.empty((count, _RUN)), np.empty((count, count))
+    for k in range(n_outputs):
+        for other in range(k + 1):
+            for a in range(count):
+                for b in range(a + 1):
+                    gram[a, b] = 0.0
+            for first in range(0, n_rows, _RUN):
+                length = min(_RUN, n_rows - first)
+                for i in range(length):
+                    share = shares[other, first + i] if n_outputs > 1 else 0.0
+                    roots[i] = np.sqrt(curvature[k, first + i] * abs((k == other) - share))
+                for a in range(count):
+                    column = columns[chosen[a], first:]
+                    for i in range(length):
+                        run[a, i] = roots[i] * column[i]
+                add_gram(run, length, gram)
+            sign = 1.0 if k == other else -1.0
+            for a in range(count):
+                for b in range(count):
+                    value = sign * gram[max(a, b), min(a, b)]
+                    out[(a * n_outputs + k) * size + b * n_outputs + other] = value
+                    out[(a * n_outputs + other) * size + b * n_outputs + k] = value
