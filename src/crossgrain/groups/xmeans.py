@@ -85,11 +85,11 @@ def xmeans(points: Floats, random: np.random.RandomState) -> Ints:
     k = 1
     while True:
         attempt(k)
-        following = min(most, max(k + 1, int(1.4 * k)))
-        unbeatable = points.size * np.log(floor) + following * len(points) * np.log(len(points))
-        if k == most or unbeatable > tried[best()][0]:
+        # Stop where even a perfect fit could not pay for its centres.
+        sizes = np.append(np.ones(k, dtype=np.int64), len(points) - k)
+        if k == most or bic(sizes, 0, points.shape[1], floor) > tried[best()][0]:
             break
-        k = following
+        k = min(most, max(k + 1, int(1.4 * k)))
     while True:
         k = best()
         below = max((other for other in tried if other < k), default=k)

@@ -1,0 +1,204 @@
+"""What all group-sparse estimators share: rows in, and named coefficients and predictions out."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from crossgrain.core.arrays import Floats
+from crossgrain.core.errors import InputError
+from crossgrain.core.seeds import Seed
+from crossgrain.core.text import number, plural
+from crossgrain.groups.display import Summarised, list_names
+from crossgrain.sparse.design import build_design, standardise
+from crossgrain.sparse.grouping import label_columns, weigh_groups
+from crossgrain.sparse.training import Training, group_importances, predictions_of
+from crossgrain.table import TableEstimator, Target, encode_target, encode_units, encode_weights
+
+
+_MAX_CLASSES = 500
+
+
+class GroupModel(Summarised, TableEstimator):
+    """A linear model on a table's features, whose coefficients are zero group by group."""
+
+    groups: Any
+    clip: bool
+    random_state: Seed
+    n_jobs: int | None
+
+    def to_frame(self) -> Any:
+        """Return a row for each non-zero coefficient, the most important group first.
+
+        Its columns are `group` (the index in `selected_groups_`), `importance`, `column`,
+        `feature` and `coefficient`, or one `coefficient[class]` for each of several classes.
+        """
+        check_is_fitted(self)
+        rank = {name: rank for rank, names in enumerate(self.selected_groups_) for name in names}
+        names = self.schema_.names
+        columns = [names[feature.position] for feature in self.features_]
+        coefs = np.atleast_2d(self.coef_)
+        shown = sorted(np.flatnonzero(coefs.any(axis=0)), key=lambda index: rank[columns[index]])
+        groups = np.array([rank[columns[index]] for index in shown], dtype=np.int64)
+        headers = ["coefficient"]
+        if len(coefs) > 1:
+            headers = [f"coefficient[{label}]" for label in self.classes_]
+        return self.container_.result_table(
+            {
+                "group": groups,
+                "importance": self.importances_[groups],
+                "column": np.array([columns[index] for index in shown], dtype=str),
+                "feature": np.array([self.coef_names_[index] for index in shown], dtype=str),
+                **dict(zip(headers, coefs[:, shown], strict=True)),
+            }
+        )
+
+    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, int]:
+        """Encode the target, and count its classes."""
+        raise NotImplementedError
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, units: Any, X_unlabeled: Any
+    ) -> Training:
+        """Read the input, find the groups and build the design matrix."""
+        table = self._read_table(X)
+        n_rows = table.n_rows
+        target, n_classes = self._read_target(y, n_rows)
+        weights, units = encode_weights(sample_weight, n_rows), encode_units(units, n_rows)
+        rows = np.flatnonzero(target.known if weights is None else target.known & (weights > 0))
+        if len(rows) < 2:
+            raise InputError(
+                f"A model needs 2 labelled rows, but has {plural(len(rows), 'sample')}."
+            )
+        if n_classes and np.ptp(target.cells[rows]) == 0:
+            raise InputError(f"The target {target.column.name!r} has only one class.")
+        if not table.columns:
+            raise InputError(
+                "No column can be used: each is constant, empty, text or an identifier."
+            )
+
+        labels = label_columns(self.groups, table, X_unlabeled, self.random_state, self.n_jobs)
+        self.groups_: list[list[str]] = [[] for _ in range(labels.max() + 1)]
+        for column in table.columns:
+            self.groups_[labels[column.position]].append(column.name)
+        weights = None if weights is None else weights[rows] / weights[rows].max()
+        labelled = table if len(rows) == n_rows else table.take(rows)
+        self.features_, matrix = build_design(labelled, weights, self.clip)
+        self.coef_names_ = [feature.name for feature in self.features_]
+
+        values, mean, scale = target.cells[rows], 0.0, 1.0
+        if not n_classes:
+            mean, scale = standardise(values, weights, out=values)
+        return Training(
+            matrix=matrix,
+            target=values.astype(np.int64) if n_classes else values,
+            n_classes=n_classes,
+            target_mean=mean,
+            target_scale=scale,
+            weights=weights,
+            units=None if units is None else units[rows],
+            groups=labels[[feature.position for feature in self.features_]],
+            group_weights=weigh_groups(getattr(self, "group_weights", None), labels, table.schema),
+            clipped=np.flatnonzero([self.clip and not feature.codes for feature in self.features_]),
+            rows=rows,
+            n_input_rows=n_rows,
+        )
+
+    def _in_data_units(self, training: Training, coef: Floats) -> Floats:
+        """Unscale coefficients whose last axis is the features."""
+        with np.errstate(over="ignore"):
+            unscaled = coef * training.target_scale / [feature.scale for feature in self.features_]
+        lost = np.isinf(unscaled) | ((unscaled == 0) & (coef != 0))
+        if lost.any():
+            name = self.coef_names_[np.nonzero(lost)[-1][0]]
+            raise InputError(
+                f"The scales of {name!r} and the target are too far apart; rescale one."
+            )
+        return unscaled
+
+    def _keep(self, training: Training, coef: Floats, intercept: float | Floats) -> None:
+        """Record the solution of the scaled problem."""
+        self.coef_ = self._in_data_units(training, coef.T)
+        shift = self.coef_ @ [feature.mean for feature in self.features_]
+        self.intercept_ = training.target_mean + intercept * training.target_scale - shift
+        if self.coef_.ndim == 1:
+            self.intercept_ = float(self.intercept_)
+        in_use = np.flatnonzero(np.atleast_2d(self.coef_).any(axis=0))
+        importances = group_importances(training, coef[None])[0]
+        selected = sorted(np.unique(training.groups[in_use]), key=lambda g: -importances[g])
+        self.selected_groups_ = [self.groups_[group] for group in selected]
+        self.importances_ = importances[selected]
+        positions = sorted({self.features_[index].position for index in in_use})
+        self.selected_columns_ = [self.schema_.columns[position].name for position in positions]
+
+    def _linear_predictor(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        table = self._encode(X, [self.schema_.find(name) for name in self.selected_columns_])
+        cells_at = {column.position: (column, cells) for column, cells in table}
+        scores = np.zeros((*self.coef_.shape[:-1], table.n_rows))
+        for index in np.flatnonzero(np.atleast_2d(self.coef_).any(axis=0)):
+            feature = self.features_[index]
+            values = feature.values(*cells_at[feature.position])
+            values[np.isnan(values)] = feature.mean
+            scores += self.coef_[..., index, None] * values
+        return scores.T + self.intercept_
+
+    def _summary(self) -> tuple[str, list[tuple[str, ...]]]:
+        rows = [
+            (number(importance), list_names(names))
+            for names, importance in zip(self.selected_groups_, self.importances_, strict=True)
+        ]
+        headline = f"{len(rows):,} of {plural(len(self.groups_), 'group')} selected"
+        if (cv := getattr(self, "cv_", None)) is not None:
+            headline += (
+                f"; cross-validated error {number(cv.error)}, "
+                f"against {number(cv.baseline_error)} for a constant"
+                f"{'' if cv.beats_baseline else ', which is no better than chance'}"
+            )
+        return headline, [("importance", "columns"), *rows]
+
+
+class GroupRegressor(RegressorMixin, GroupModel):
+    """A group-sparse model of a number."""
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the target. Only the selected columns are read."""
+        return self._linear_predictor(X)
+
+    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, int]:
+        if isinstance(y, Target) and y.is_class:
+            raise InputError(f"The target {y.column.name!r} holds classes, not numbers.")
+        return y if isinstance(y, Target) else encode_target(y, n_rows, "number"), 0
+
+
+class GroupClassifier(ClassifierMixin, GroupModel):
+    """A group-sparse model of two or more classes."""
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the log-odds of the second of two classes, or a score for each of several."""
+        return self._linear_predictor(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's probability of each of `classes_`."""
+        return predictions_of(self._linear_predictor(X), len(self.classes_))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's most probable class."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, int]:
+        target = y if isinstance(y, Target) else encode_target(y, n_rows, "class")
+        levels = target.column.levels
+        if not levels or (len(levels) > 2 and any(isinstance(v, float) and v % 1 for v in levels)):
+            raise InputError(
+                f"Unknown label type: the target {target.column.name!r} is continuous. "
+                "Use GroupLassoCV for numbers."
+            )
+        if len(levels) > _MAX_CLASSES:
+            raise InputError(
+                f"The target has {len(levels):,} classes; the limit is {_MAX_CLASSES}."
+            )
+        self.classes_ = np.array(levels, dtype=object if isinstance(levels[0], str) else None)
+        return target, len(levels)

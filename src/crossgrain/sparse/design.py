@@ -1,0 +1,181 @@
+"""Turn a table into a numeric matrix: indicators for labels, means for missing cells, one scale.
+
+Nothing here sees the target, so all folds of a cross-validation share one matrix.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats
+from crossgrain.core.errors import InputError
+from crossgrain.table import MISSING, UNSEEN, Column, Kind, Table, pool_rare_levels
+from crossgrain.table.schema import SECONDS_PER_DAY
+
+# Fewer rows than this share one indicator with other rare labels, or get none for being empty.
+_MIN_ROWS_PER_INDICATOR = 5
+_MAX_LEVELS = 200
+# On tall tables, fewer labels get an indicator, so that the indicators take at most about 1 GB.
+_MAX_INDICATOR_CELLS = 125_000_000
+_MAX_CELLS = 2_000_000_000
+# A cell that is this many ranges away from the rest of its column is taken for an error.
+_WILD = 10
+X = os.environ.get("X", "")
+
+
+class Feature(NamedTuple):
+    """One column of the design matrix.
+
+    Attributes
+    ----------
+    name
+        What the user sees beside its coefficient.
+    position
+        The input column that it comes from.
+    codes
+        The codes that it indicates, with MISSING for an empty cell; none for a column's value.
+    flags_missing
+        Whether an empty cell counts as a label of the column, and not as unknown.
+    mean
+        Its mean in the fitted rows, which also stands for an unknown cell.
+    scale
+        It enters the penalty as (value - mean) / scale.
+    low, high
+        The limits to which its values are clipped.
+    """
+
+    name: str
+    position: int
+    codes: tuple[int, ...] = ()
+    flags_missing: bool = False
+    mean: float = 0.0
+    scale: float = 1.0
+    low: float = -np.inf
+    high: float = np.inf
+
+    def values(self, column: Column, cells: np.ndarray) -> Floats:
+        """Return a new array of the feature in the data's units, with NaN where unknown."""
+        if not self.codes:
+            days = cells / SECONDS_PER_DAY if column.kind is Kind.DATE else cells
+            return np.clip(days, self.low, self.high)
+        if column.is_numeric:
+            return np.isnan(cells).astype(float)
+        # UNSEEN and MISSING are negative, and so index the last two entries.
+        value_of_code = np.zeros(len(column.levels) + 2)
+        value_of_code[UNSEEN if self.flags_missing else [UNSEEN, MISSING]] = np.nan
+        value_of_code[list(self.codes)] = 1
+        return value_of_code[cells]
+
+
+def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list[Feature], Floats]:
+    """Return the features of a table, in the order of its columns, and their scaled values.
+
+    With `clip`, wild cells are pulled in, and the features limit the values of new rows.
+    """
+    n_labelled = sum(len(column.levels) > 2 for column in table.columns)
+    max_levels = min(_MAX_LEVELS, max(8, _MAX_INDICATOR_CELLS // (table.n_rows * n_labelled or 1)))
+    plan = [
+        (feature, column, cells)
+        for column, cells in table
+        for feature in _features(column, cells, max_levels)
+    ]
+    if len(plan) * table.n_rows > _MAX_CELLS:
+        raise InputError(
+            f"{table.n_rows:,} rows of {len(plan):,} features are more than the limit of "
+            f"{_MAX_CELLS:,} cells. Fit on a sample of the rows."
+        )
+    features, matrix = [], np.empty((len(plan), table.n_rows))
+    for row, (feature, column, cells) in zip(matrix, plan, strict=True):
+        values = feature.values(column, cells)
+        if clip and not feature.codes:
+            low, high = widened(*_pull_in_wild_cells(values))
+            feature = feature._replace(low=float(low), high=float(high))
+        mean, scale = standardise(values, weights, out=row)
+        if feature.codes == (MISSING,) and "m" not in X:
+            # Unscaled, the many flags of a table full of holes do not crowd out its values.
+            row *= scale
+            scale = 1.0
+        elif feature.codes and len(column.levels) > 2 and "h" in X:
+            row *= scale * 2
+            scale = 0.5
+        features.append(feature._replace(mean=mean, scale=scale))
+    return features, matrix.T
+
+
+def standardise(values: Floats, weights: Floats | None, out: Floats) -> tuple[float, float]:
+    """Write (values - mean) / deviation to `out`, 0 for NaN. Return the mean and deviation.
+
+    Both are over the known values, so a column that is seldom known is not blown up.
+    """
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if not low < high:
+        out[:] = 0
+        return (low if low == low else 0.0), 1.0
+    # A power of two divides exactly, and keeps squares clear of overflow and underflow.
+    unit = float(np.ldexp(0.5, np.frexp(max(-low, high))[1]))
+    np.divide(values, unit, out=out)
+    unknown = np.flatnonzero(np.isnan(out))
+    out[unknown] = 0
+    total = len(out) - len(unknown) if weights is None else weights.sum() - weights[unknown].sum()
+    mean = (out.sum() if weights is None else out @ weights) / total
+    out -= mean
+    out[unknown] = 0
+    if "s" in X:
+        total = len(out)
+    deviation = np.sqrt(out @ (out if weights is None else out * weights) / total)
+    out /= deviation
+    return float(mean * unit), float(deviation * unit)
+
+
+def widened(low: float | Floats, high: float | Floats) -> tuple[float | Floats, float | Floats]:
+    """How far a model may extrapolate: the fitted range, and as much again on either side."""
+    return low - (high - low), high + (high - low)
+
+
+def _features(column: Column, cells: np.ndarray, max_levels: int) -> Iterator[Feature]:
+    name, position, levels = column.name, column.position, column.levels
+    n_missing = np.count_nonzero(np.isnan(cells) if column.is_numeric else cells == MISSING)
+    flagged = bool(n_missing >= _MIN_ROWS_PER_INDICATOR)
+    if "n" in X and column.is_numeric:
+        flagged = False
+    if column.is_numeric:
+        yield Feature(f"{name} (days)" if column.kind is Kind.DATE else name, position)
+    elif len(levels) == 1:
+        yield Feature(f"{name}={levels[0]}", position, (0,), flags_missing=True)
+        return
+    elif len(levels) == 2:
+        label = name if levels == (0, 1) else f"{name}={levels[1]}"
+        yield Feature(label, position, (1,), flagged)
+    else:
+        least = min(_MIN_ROWS_PER_INDICATOR, max(2, len(cells) // 50))
+        pooled = pool_rare_levels(cells, len(levels), max_levels, least)
+        for shared_code in range(pooled.max() + 1):
+            codes = tuple(np.flatnonzero(pooled == shared_code).tolist())
+            label = levels[codes[0]] if len(codes) == 1 else f"({len(codes)} rare labels)"
+            yield Feature(f"{name}={label}", position, codes, flagged)
+    if flagged:
+        yield Feature(f"{name} is missing", position, (MISSING,), flags_missing=True)
+
+
+def _pull_in_wild_cells(values: Floats) -> tuple[float, float]:
+    """Clip, in place, the few cells that would flatten the rest. Return the range that is left."""
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if not low < high:
+        return -np.inf, np.inf
+    n_few = min(1 + len(values) // 1000, 10)
+    # Some of the cells are enough to clear most columns.
+    for part in (values[:1000], values) if len(values) > 1000 else (values,):
+        known = part[~np.isnan(part)]
+        if len(known) < 10 + 2 * n_few:
+            continue
+        inner_low, inner_high = np.partition(known, (n_few, -1 - n_few))[[n_few, -1 - n_few]]
+        reach = _WILD * float(inner_high - inner_low)
+        if inner_low - reach <= low and high <= inner_high + reach:
+            break
+        if part is values and reach > 0:
+            tame = known[(inner_low - reach <= known) & (known <= inner_high + reach)]
+            low, high = float(tame.min()), float(tame.max())
+            np.clip(values, low, high, out=values)
+    return low, high

@@ -1,0 +1,106 @@
+"""Split the labelled rows into folds, and sample them when they are very many."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.errors import InputError
+from crossgrain.sparse.design import widened
+from crossgrain.sparse.training import Training
+
+# The search for a penalty sees this many rows, or this many for each coefficient if that is more.
+_SEARCH_ROWS = 60_000
+_SEARCH_ROWS_PER_COEFFICIENT = 100
+
+
+class Fold(NamedTuple):
+    """Indices of training rows: those to fit on, and those to test on."""
+
+    train: Ints
+    test: Ints
+
+
+def make_folds(cv: Any, training: Training, random: np.random.Generator) -> list[Fold]:
+    """Read the `cv` parameter: a number of folds, a splitter, or pairs of index arrays."""
+    if isinstance(cv, Integral):
+        return _random_folds(int(cv), training, random)
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        units = {} if training.units is None else {"groups": training.units}
+        folds = [Fold(*pair) for pair in cv.split(training.matrix, training.target, **units)]
+    elif hasattr(cv, "__iter__") and not isinstance(cv, str):
+        everyone = np.arange(training.n_input_rows)
+        pairs = [Fold(everyone[train], everyone[test]) for train, test in cv]
+        folds = restrict(pairs, training.rows, training.n_input_rows)
+    else:
+        raise InputError(f"cv must be a number of folds, a splitter or splits, not {cv!r}.")
+    if not folds:
+        raise InputError("cv gives no split with labelled rows on both sides.")
+    if training.units is not None:
+        for train, test in folds:
+            if np.isin(training.units[test], training.units[train]).any():
+                raise InputError(
+                    "cv puts rows of one unit on both sides of a split. "
+                    "Give a number of folds or a splitter such as GroupKFold, or leave out units."
+                )
+    return folds
+
+
+def restrict(folds: list[Fold], rows: Ints, n_rows: int) -> list[Fold]:
+    """Renumber folds for a subset of the rows, and drop those that are left with an empty side."""
+    index = np.full(n_rows, -1)
+    index[rows] = np.arange(len(rows))
+    renumbered = ([index[side] for side in fold] for fold in folds)
+    kept = (Fold(*(side[side >= 0] for side in sides)) for sides in renumbered)
+    return [fold for fold in kept if len(fold.train) and len(fold.test)]
+
+
+def sample_for_search(training: Training, random: np.random.Generator) -> tuple[Training, Ints]:
+    """Return the rows on which to search, and their indices. Rare classes keep all their rows."""
+    n_coefficients = training.matrix.shape[1] * max(training.n_classes - 1, 1)
+    most = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COEFFICIENT * n_coefficients)
+    if len(training) <= most:
+        return training, np.arange(len(training))
+    chance = np.full(len(training), most / len(training))
+    if training.n_classes:
+        sizes = np.bincount(training.target)[training.target]
+        chance = np.minimum(most / training.n_classes / sizes, 1)
+    rows = np.flatnonzero(random.random(len(training)) < chance)
+    sample = training.take(rows)
+    if training.n_classes:
+        sample = replace(sample, weights=training.weights_of(rows) / chance[rows])
+    return sample, rows
+
+
+def fold_limits(training: Training, fold: Fold) -> tuple[Floats, Floats]:
+    """The limits that a model fitted on the fold's training rows puts on each feature."""
+    low, high = np.full((2, training.matrix.shape[1]), [[-np.inf], [np.inf]])
+    seen = training.matrix.T[training.clipped].take(fold.train, axis=1)
+    low[training.clipped], high[training.clipped] = widened(seen.min(axis=1), seen.max(axis=1))
+    return low, high
+
+
+def _random_folds(n_folds: int, training: Training, random: np.random.Generator) -> list[Fold]:
+    """Deal the units, class by class, to the folds in turn."""
+    if n_folds < 2:
+        raise InputError(f"cv must be at least 2 folds, not {n_folds}.")
+    if training.units is None:
+        first_rows = unit_of_row = np.arange(len(training))
+    else:
+        _, first_rows, unit_of_row = np.unique(training.units, True, True)
+    n_units = len(first_rows)
+    if n_units < 2:
+        raise InputError("Cross-validation needs at least 2 units, but all rows are of one.")
+    order = random.permutation(n_units)
+    if training.n_classes:
+        classes = training.target[first_rows[order]].astype(np.int16)
+        order = order[np.argsort(classes, kind="stable")]
+    fold_of_unit = np.empty(n_units, dtype=np.int64)
+    fold_of_unit[order] = np.arange(n_units) % n_folds
+    fold_of_row = fold_of_unit[unit_of_row]
+    return [
+        Fold(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))
+        for fold in range(min(n_folds, n_units))
+    ]

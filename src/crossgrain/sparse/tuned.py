@@ -1,0 +1,185 @@
+"""The group lasso with its penalty chosen by cross-validation."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats
+from crossgrain.core.errors import InputError
+from crossgrain.core.progress import stage
+from crossgrain.core.seeds import Seed, spawn_generators
+from crossgrain.core.workers import Workers
+from crossgrain.sparse.base import GroupClassifier, GroupModel, GroupRegressor
+from crossgrain.sparse.plots import GroupPath, PathPlots
+from crossgrain.sparse.search import largest_alpha, trace_curves
+from crossgrain.sparse.solver import Problem
+from crossgrain.sparse.training import Training
+from crossgrain.sparse.validation import Curve, Split, cross_validate
+from crossgrain.table import ColumnTypes
+
+_L1_RATIOS = (0.0, 0.5, 1.0)
+# Held-out errors need less precision than coefficients that are reported.
+_SEARCH_TOL = 1e-2
+
+
+class TunedPenalty(PathPlots, GroupModel):
+    """The parameters and the fit that both losses share."""
+
+    def __init__(
+        self,
+        groups: Any = "auto",
+        *,
+        cv: Any = 5,
+        alphas: Any = None,
+        l1_ratio: Any = "auto",
+        significance: float | None = 0.05,
+        group_weights: Any = None,
+        orthonormalize: bool = False,
+        clip: bool = True,
+        tol: float = 1e-4,
+        column_types: ColumnTypes = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.groups = groups
+        self.cv = cv
+        self.alphas = alphas
+        self.l1_ratio = l1_ratio
+        self.significance = significance
+        self.group_weights = group_weights
+        self.orthonormalize = orthonormalize
+        self.clip = clip
+        self.tol = tol
+        self.column_types = column_types
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, units: Any = None, X_unlabeled: Any = None
+    ) -> Self:
+        """Choose the penalty, then fit on all labelled rows.
+
+        Parameters
+        ----------
+        X, y
+            The features and the target. Rows whose target is missing count as unlabelled.
+        sample_weight
+            The relative weight of each row, in the fits and in the held-out errors.
+        units
+            A label for each row. Rows of one unit stay together in the folds, and count as one
+            piece of evidence. A splitter gets them as its `groups`.
+        X_unlabeled
+            More rows of the same columns, which only help to learn the groups.
+        """
+        l1_ratios, alphas = self._l1_ratios(), self._alphas()
+        training = self._prepare(X, y, sample_weight, units, X_unlabeled)
+        scale, search_tol = training.target_scale, max(self.tol, _SEARCH_TOL)
+        if isinstance(self.l1_ratio, str) and _ratio_is_idle(training):
+            l1_ratios = l1_ratios[:1]
+        searched: list[tuple[Training, Problem]] = []
+
+        def search(split: Split) -> list[Curve]:
+            problem = split.training.problem(self.orthonormalize)
+            searched.append((split.training, problem))
+            grid = None if alphas is None else alphas / scale
+            return trace_curves(split, problem, l1_ratios, grid, search_tol, self.n_jobs)
+
+        with Workers(None, 1):
+            random = spawn_generators(self.random_state, 1)[0]
+            self.cv_ = cv = cross_validate(training, self.cv, search, self.significance, random)
+            with stage("Fitting the model"):
+                (sample, problem), (row, column) = searched[0], cv.best
+                self.l1_ratio_ = float(cv.l1_ratios[row])
+                grid = cv.alphas[row, : column + 5] / scale
+                path = problem.path(grid[grid > 0], self.l1_ratio_, tol=search_tol)
+                self.path_ = GroupPath.of(sample, path.alphas, path.coefs)
+                if sample is not training:
+                    problem = training.problem(self.orthonormalize)
+                alpha = grid[column]
+                if not cv.beats_baseline and self.significance is not None:
+                    alpha = largest_alpha(problem, self.l1_ratio_)
+                final = problem.path(np.array([alpha]), self.l1_ratio_, tol=self.tol)
+        final.warn_if_unconverged()
+        self.alpha_ = float(alpha * scale)
+        self._keep(training, final.coefs[0], final.intercepts[0])
+        return self
+
+    def _l1_ratios(self) -> list[float]:
+        if isinstance(self.l1_ratio, str) and self.l1_ratio == "auto":
+            return [0.0] if self.orthonormalize else list(_L1_RATIOS)
+        ratios = _numbers(self.l1_ratio)
+        if not (len(ratios) and 0 <= ratios[0] <= ratios[-1] <= 1):
+            raise InputError(f"l1_ratio must be 'auto' or from 0 to 1, not {self.l1_ratio!r}.")
+        return ratios.tolist()
+
+    def _alphas(self) -> Floats | None:
+        if self.alphas is None:
+            return None
+        alphas = _numbers(self.alphas)
+        if np.ndim(self.alphas) != 1 or not (len(alphas) and 0 < alphas[0] <= alphas[-1] < np.inf):
+            raise InputError(f"alphas must be a list of positive numbers, not {self.alphas!r}.")
+        return alphas[::-1].copy()
+
+
+def _numbers(values: Any) -> Floats:
+    """Sort the distinct numbers; none if they are not numbers."""
+    try:
+        return np.unique(np.asarray(values, dtype=float))
+    except (TypeError, ValueError):
+        return np.empty(0)
+
+
+def _ratio_is_idle(training: Training) -> bool:
+    """Whether each group has one coefficient, so that both parts of the penalty are the same."""
+    return training.n_classes <= 2 and training.groups.max() + 1 == len(training.groups)
+
+
+class GroupLassoCV(TunedPenalty, GroupRegressor):
+    """`GroupLasso` with `alpha` and `l1_ratio` chosen by cross-validation.
+
+    A model that does not beat a constant prediction selects nothing.
+
+    Parameters
+    ----------
+    groups, group_weights, orthonormalize, clip, tol, column_types
+        As in `GroupLasso`, but `clip` is on.
+    cv
+        A number of shuffled folds, a scikit-learn splitter, or (train, test) pairs of indices.
+    alphas
+        The penalties to try. By default they fall from the one that selects nothing, until the
+        error has turned.
+    l1_ratio
+        One value or several to try. "auto" is 0, 0.5 and 1, or only 0 with `orthonormalize`.
+    significance
+        The share of tables of pure noise on which something may be selected. None keeps the
+        model that cross-validation chooses, however weak the evidence.
+    random_state, n_jobs
+        The seed and the number of threads, for the groups and the folds.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_
+        The penalty of the fitted model.
+    cv_
+        A `CrossValidation`: the curves, the baseline, the verdict and out-of-fold predictions.
+    path_
+        A `GroupPath`: the groups' importances as the penalty falls.
+    coef_, coef_names_, intercept_, features_, groups_
+        As in `GroupLasso`.
+    selected_groups_, importances_, selected_columns_
+        As in `GroupLasso`.
+    """
+
+
+class LogisticGroupLassoCV(TunedPenalty, GroupClassifier):
+    """`LogisticGroupLasso` with `alpha` and `l1_ratio` chosen by cross-validated log loss.
+
+    The parameters and attributes are those of `GroupLassoCV`, and folds are stratified.
+
+    Attributes
+    ----------
+    classes_
+        The classes, in the order of `predict_proba` and of `cv_.predictions`.
+    coef_, intercept_
+        With two classes, those of the second; with more, a row and an entry for each class.
+    """
