@@ -111,7 +111,9 @@ def group_codes(groups: Any, names: Sequence[Hashable]) -> Ints:
     if isinstance(groups, str | dict) or not np.iterable(groups):
         raise InputError(f"groups must be a label per column or lists of columns, not {groups!r}.")
     given = groups.tolist() if isinstance(groups, np.ndarray) else list(groups)
-    listed = {not issubclass(kind, str) and hasattr(kind, "__iter__") for kind in set(map(type, given))}
+    listed = {
+        not issubclass(kind, str) and hasattr(kind, "__iter__") for kind in set(map(type, given))
+    }
     if listed == {True}:
         return _codes_of_lists(given, names)
     if True in listed:
@@ -182,7 +184,9 @@ def _target(y: Any, n_rows: int, loss: str) -> np.ndarray:
         raise InputError(f"y must have one value for each of {n_rows:,} rows, not {values.shape}.")
     values = values.ravel()
     if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise InputError(f"y holds NaN or infinity, first in row {np.argmin(np.isfinite(values)) + 1}.")
+        raise InputError(
+            f"y holds NaN or infinity, first in row {np.argmin(np.isfinite(values)) + 1}."
+        )
     if loss == "squared":
         return values
     try:

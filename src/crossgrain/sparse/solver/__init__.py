@@ -6,7 +6,8 @@ are kernels. `continuation` moves from one penalty to the next and replaces the 
 `screening` keeps most groups out of that work. docs/methods/solver.md gives the method.
 """
 
-from crossgrain.sparse.solver.problem import LOSSES, MAX_ITER, Problem
-from crossgrain.sparse.solver.results import Path, Solution
+from crossgrain.sparse.solver.problem import MAX_ITER, Problem
+from crossgrain.sparse.solver.results import Path
+from crossgrain.sparse.solver.walk import LOSSES
 
-__all__ = ["LOSSES", "MAX_ITER", "Path", "Problem", "Solution"]
+__all__ = ["LOSSES", "MAX_ITER", "Path", "Problem"]

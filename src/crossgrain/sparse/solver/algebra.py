@@ -139,9 +139,7 @@ def eigendecompose(matrix: Floats, values: Floats) -> None:
     size = len(values)
     work = np.empty(2 * size * size + 40 * size + 1)
     pivots = np.empty(5 * size + 4, np.int64)
-    _dsyevd(
-        (_VECTORS, _UPPER, size, matrix, size, values, work, len(work), pivots, len(pivots), 0)
-    )
+    _dsyevd((_VECTORS, _UPPER, size, matrix, size, values, work, len(work), pivots, len(pivots), 0))
 
 
 @njit(**LEAF)

@@ -122,7 +122,13 @@ def _predict(walk: Walk, alpha: float) -> None:
 @njit(**INNER)
 def _minimise(walk: Walk, groups: Ints, alpha: float, target: float, budget: int) -> int:
     """Minimise the penalised model over `groups`, and return the number of passes spent."""
-    model, penalty, blocks, point, tune = walk.model, walk.penalty, walk.blocks, walk.point, walk.tune
+    model, penalty, blocks, point, tune = (
+        walk.model,
+        walk.penalty,
+        walk.blocks,
+        walk.point,
+        walk.tune,
+    )
     passes, before, slow = 0, np.inf, False
     for _ in range(50):
         worst = sweep(model, penalty, blocks, point, groups, alpha, tune[8] * target)

@@ -1,132 +1,174 @@
 """A matrix made ready for the kernels: centred, with each group's columns side by side.
 
-It comes as columns, or as a Gram matrix when that is all that least squares needs. Either way
-the intercept's column is last.
+It is kept as columns, or as a Gram matrix when that is all that least squares needs. Either way
+the intercept's column comes last, as a group of its own.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 
-# Copies go through pieces of about this many cells, which stay in the cache.
-_TILE = 256
+# Copies go through pieces that stay in the cache.
+_TILE_CELLS = 2**16
 _GRAM_ROWS = 2048
 # A direction in a group of unit columns with less variance than this is rounding.
 _RANK_TOLERANCE = 1e-11
 
 
-class Design(NamedTuple):
+class Layout(NamedTuple):
+    """Where the caller's columns go."""
+
+    order: Ints
+    starts: Ints  # group g holds the places starts[g]:starts[g + 1]
+
+    @classmethod
+    def of(cls, groups: Ints) -> Self:
+        ends = np.cumsum(np.bincount(groups))
+        return cls(np.argsort(groups, kind="stable"), np.r_[0, ends, len(groups) + 1])
+
+    @property
+    def is_unmoved(self) -> bool:
+        return bool(np.all(self.order[1:] > self.order[:-1]))
+
+
+class Moments(NamedTuple):
+    """Z'WZ for Z = [X − origin, 1, y]. Those of separate rows add up.
+
+    With a row of X as the origin, constant columns are exactly zero and large means cost no digits.
+    """
+
+    sums: Floats
+    origin: Floats
+
+    @classmethod
+    def of(cls, X: Floats, y: Floats, weights: Floats, origin: Floats) -> Self:
+        n_rows, n_columns = X.shape
+        shape = min(n_rows, max(_GRAM_ROWS, 4 * n_columns)), n_columns + 2
+        buffer = np.empty(shape, order="F" if X.flags.f_contiguous else "C")
+        equal = np.all(weights == weights[0])
+        for first in range(0, n_rows, len(buffer)):
+            rows = slice(first, first + len(buffer))
+            run = buffer[: len(y[rows])]
+            np.subtract(X[rows], origin, out=run[:, :-2])
+            run[:, -2], run[:, -1] = 1, y[rows]
+            if not equal:
+                run *= np.sqrt(weights[rows, None])
+            if first == 0:
+                sums = run.T @ run
+            else:
+                sums += run.T @ run
+        if equal:
+            sums *= weights[0]
+        return cls(sums, origin)
+
+    def can_spare(self, part: Self) -> bool:
+        """Tell whether every variance keeps most of its digits when `part` is subtracted."""
+        means, squares = self.sums[-2] - part.sums[-2], np.diag(self.sums) - np.diag(part.sums)
+        spreads = squares - means**2 / means[-2]
+        spreads[-2] = squares[-2]
+        return bool(np.all(spreads >= 1e-4 * np.diag(self.sums)))
+
+
+class Basis(NamedTuple):
+    """The orthonormal coordinates of all the groups of one size."""
+
+    places: Ints  # (n_groups, size)
+    to_columns: Floats  # (n_groups, size, size)
+    from_columns: Floats
+
+
+@dataclass
+class Design:
     """One of `columns` and `gram` is empty."""
 
+    layout: Layout
     columns: Floats  # (n_columns + 1, n_rows)
-    gram: Floats  # (n_columns + 1, n_columns + 1)
-    with_target: Floats  # X'Wy, beside a Gram matrix
+    gram: Floats
+    with_target: Floats  # each column's covariance with y, beside a Gram matrix
     means: Floats
-    squares: Floats  # each column's sum of squares, which also betrays NaN and overflow
+    squares: Floats  # each column's sum of squares, or its variance in a Gram matrix
+    bases: list[Basis] = field(default_factory=list)
+
+    @classmethod
+    def of_columns(cls, X: Floats, weights: Floats, layout: Layout) -> Self:
+        n_rows, n_columns = X.shape
+        columns = np.empty((n_columns + 1, n_rows))
+        columns[-1] = 1
+        means, squares = np.zeros(n_columns + 1), np.full(n_columns + 1, float(n_rows))
+        is_unmoved, origin = layout.is_unmoved, X[np.argmax(weights), layout.order]
+        width = max(_TILE_CELLS // n_rows, 32)
+        height = n_rows if X.flags.f_contiguous else _TILE_CELLS // width
+        for first in range(0, n_columns, width):
+            part = slice(first, min(first + width, n_columns))
+            block, chosen = columns[part], part if is_unmoved else layout.order[part]
+            for top in range(0, n_rows, height):
+                block[:, top : top + height] = X[top : top + height, chosen].T
+            centre = block @ weights
+            # Rounding in the mean must not give a constant column a spread.
+            for j in np.flatnonzero(np.abs(centre - origin[part]) < 1e-9 * np.abs(centre)):
+                centre[j] = origin[first + j] + (block[j] - origin[first + j]) @ weights
+            block -= centre[:, None]
+            means[part], squares[part] = centre, np.vecdot(block, block)
+        return cls(layout, columns, np.empty((0, 0)), np.empty(0), means, squares)
+
+    @classmethod
+    def of_moments(cls, moments: Moments, layout: Layout) -> Self:
+        sums, weight = moments.sums, moments.sums[-2, -2]
+        shift = sums[-2] / weight
+        gram = np.multiply.outer(shift[:-1], -sums[-2, :-1])
+        gram += sums[:-1, :-1]
+        gram /= weight
+        with_target = sums[-1, :-1] / weight - shift[-1] * shift[:-1]
+        gram[-1] = gram[:, -1] = 0
+        gram[-1, -1], with_target[-1] = 1, shift[-1]
+        order = np.append(layout.order, len(layout.order))
+        if not layout.is_unmoved:
+            gram = gram.take(order, axis=0).take(order, axis=1)
+        means = np.append(moments.origin + shift[:-2], 0)[order]
+        return cls(layout, np.empty((0, 0)), gram, with_target[order], means, np.diag(gram).copy())
+
+    def orthonormalise(self, weights: Floats) -> None:
+        """Give each group uncorrelated columns of variance 1, and of 0 beyond its rank."""
+        starts, sizes = self.layout.starts[:-2], np.diff(self.layout.starts[:-1])
+        for size in np.unique(sizes):
+            places = starts[sizes == size, None] + np.arange(size)
+            if self.gram.size:
+                covariances = self.gram[places[:, :, None], places[:, None, :]]
+                whiten = _whitening(covariances)
+                for array in (self.gram, self.gram.T, self.with_target[:, None]):
+                    array[places] = whiten.mT @ array[places]
+                self.squares[places] = self.gram[places, places]
+            else:
+                columns = self.columns[places]
+                covariances = (columns * weights) @ columns.mT
+                whiten = _whitening(covariances)
+                self.columns[places] = columns = whiten.mT @ columns
+                self.squares[places] = np.vecdot(columns, columns)
+            self.bases.append(Basis(places, whiten, whiten.mT @ covariances))
+
+    def restore(self, solved: Floats) -> tuple[Floats, Floats]:
+        """Turn solutions (n_alphas, n_places, n_outputs) into coefficients and intercepts."""
+        for basis in self.bases:
+            solved[:, basis.places] = basis.to_columns @ solved[:, basis.places]
+        coefs, intercepts = solved[:, :-1], solved[:, -1] - self.means @ solved
+        return coefs.take(np.argsort(self.layout.order), axis=1), intercepts
+
+    def arrange(self, coef: Floats, intercept: Floats) -> Floats:
+        """Undo `restore` for one solution."""
+        solved = np.vstack([coef[self.layout.order], intercept])
+        solved[-1] += self.means @ solved
+        for basis in self.bases:
+            solved[basis.places] = basis.from_columns @ solved[basis.places]
+        return solved
 
 
-def centred_columns(X: Floats, order: Ints, weights: Floats) -> Design:
-    """Copy the columns of `X` in this order, less their weighted means."""
-    n_rows, n_columns = X.shape
-    columns = np.empty((n_columns + 1, n_rows))
-    columns[-1] = 1
-    means, squares = np.zeros(n_columns + 1), np.full(n_columns + 1, float(n_rows))
-    in_place = np.array_equal(order, np.arange(n_columns))
-    anchor = np.argmax(weights)
-    width = max(_TILE**2 // n_rows, 32)
-    for first in range(0, n_columns, width):
-        part = slice(first, min(first + width, n_columns))
-        block, chosen = columns[part], part if in_place else order[part]
-        height = n_rows if X.flags.f_contiguous else _TILE**2 // width
-        for top in range(0, n_rows, height):
-            block[:, top : top + height] = X[top : top + height, chosen].T
-        centre = block @ weights
-        # Rounding in the mean must not leave a constant column with a spread of its own.
-        close = np.abs(centre - block[:, anchor]) <= 1e-9 * np.abs(centre)
-        if close.any():
-            centre[close] = block[close, anchor] + (block[close].T - block[close, anchor]).T @ weights
-        block -= centre[:, None]
-        means[part], squares[part] = centre, np.vecdot(block, block)
-    return Design(columns, np.empty((0, 0)), np.empty(0), means, squares)
-
-
-def moments(X: Floats, y: Floats, weights: Floats, origin: Floats) -> Floats:
-    """Return Z'WZ for Z = [X − origin, 1, y]. Those of separate rows add up.
-
-    With a row of `X` as the origin, constant columns are exactly zero and large means cost no
-    digits.
-    """
-    n_rows, n_columns = X.shape
-    total = np.zeros((n_columns + 2, n_columns + 2))
-    order = "F" if X.flags.f_contiguous else "C"
-    buffer = np.empty((min(n_rows, max(_GRAM_ROWS, 4 * n_columns)), n_columns + 2), order=order)
-    equal = (weights == weights[0]).all()
-    for first in range(0, n_rows, len(buffer)):
-        rows = slice(first, first + len(buffer))
-        run = buffer[: len(y[rows])]
-        np.subtract(X[rows], origin, out=run[:, :-2])
-        run[:, -2], run[:, -1] = 1, y[rows]
-        if not equal:
-            run *= np.sqrt(weights[rows, None])
-        total += run.T @ run
-    if equal:
-        total *= weights[0]
-    return total
-
-
-def centred_gram(moments: Floats, origin: Floats, order: Ints) -> Design:
-    """Turn `moments` into the covariances of the columns in this order."""
-    n_columns = len(order)
-    weight = moments[-2, -2]
-    shift = moments[-2] / weight
-    shift[-2] = 0
-    gram = moments[:-1, :-1] / weight
-    gram -= np.outer(shift[:-1], shift[:-1])
-    gram[-1, :-1] = gram[:-1, -1] = 0
-    with_target = moments[-1, :-1] / weight - shift[-1] * shift[:-1]
-    with_target[-1] = 0
-    order = np.append(order, n_columns)
-    if not np.array_equal(order, np.arange(n_columns + 1)):
-        gram = gram.take(order, axis=0).take(order, axis=1)
-    means = (np.append(origin, 0) + shift[:-1])[order]
-    return Design(np.empty((0, 0)), gram, with_target[order], means, gram.diagonal().copy())
-
-
-def orthonormalise(design: Design, starts: Ints, weights: Floats) -> list[tuple[Ints, Floats]]:
-    """Give each group uncorrelated columns of variance 1, or 0 beyond its rank, in place.
-
-    Returns, for each size of group, the groups' columns and the matrices that turn new
-    coefficients into old ones.
-    """
-    bases = []
-    for members in _groups_by_size(starts):
-        if design.gram.size:
-            basis = whitening(design.gram[members[:, :, None], members[:, None, :]])
-            for array in (design.gram, design.gram.T, design.with_target[:, None]):
-                array[members] = basis.mT @ array[members]
-        else:
-            columns = design.columns[members]
-            basis = whitening((columns * weights) @ columns.mT)
-            design.columns[members] = columns = basis.mT @ columns
-            design.squares[members] = np.vecdot(columns, columns)
-        bases.append((members, basis))
-    return bases
-
-
-def whitening(covariances: Floats) -> Floats:
-    """Return B with B'CB = I for each C of a stack, and zero columns beyond its rank."""
+def _whitening(covariances: Floats) -> Floats:
+    """Return B with B'CB = I for each C of a stack, but with zero columns beyond its rank."""
     spreads = np.sqrt(np.maximum(np.diagonal(covariances, axis1=1, axis2=2), 0))[:, :, None]
     inverse = 1 / np.where(spreads > 0, spreads, np.inf)
     values, vectors = np.linalg.eigh(inverse * covariances * inverse.mT)
     kept = values > _RANK_TOLERANCE * values[:, -1:]
     return inverse * vectors / np.sqrt(np.where(kept, values, np.inf))[:, None, :]
-
-
-def _groups_by_size(starts: Ints) -> Iterator[Ints]:
-    """Yield, for each size, the columns of the groups of that size: one group to a row."""
-    sizes = np.diff(starts)
-    for size in np.unique(sizes):
-        yield starts[:-1][sizes == size, None] + np.arange(size)

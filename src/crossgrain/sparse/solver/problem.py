@@ -1,36 +1,50 @@
 """A regression problem, prepared once and then solved for any penalties."""
 
-from collections.abc import Iterator
+import copy
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.sparse.solver import design
-from crossgrain.sparse.solver.blocks import Blocks
-from crossgrain.sparse.solver.continuation import Walk, follow
-from crossgrain.sparse.solver.losses import SQUARED, Loss
+from crossgrain.sparse.solver.design import Design, Layout, Moments
 from crossgrain.sparse.solver.penalty import Penalty, least_alpha_at_zero
-from crossgrain.sparse.solver.quadratic import Point, Quadratic
-from crossgrain.sparse.solver.results import Path, Solution
-from crossgrain.sparse.solver.screening import Screen
+from crossgrain.sparse.solver.response import Response
+from crossgrain.sparse.solver.results import Path
+from crossgrain.sparse.solver.walk import LOSSES, keeps_hessian, solve_along, start_walk
 
-LOSSES = ("squared", "logistic", "multinomial")
 MAX_ITER = 10_000
-TUNE = np.array([0.2, 0.02, 0.9, 0.5, 0.02, 0.005, 0.01, 0.5, 0.3, 4, 0.7, 0, 0, 0, 0, 0])
-STATS = np.zeros(8)
-FORM = [None]
+
+# Columns whose squares lie outside this range are rescaled, so that no product overflows.
+_SAFE_SQUARES = (1e-60, 1e60)
+# A penalty that no group can overcome, even after squaring.
+_PROHIBITIVE = 1e60
 
 
 class Problem:
-    """A matrix, a target and groups, with all the work that no penalty changes."""
+    """A matrix, a target and groups, with all the work that no penalty changes.
+
+    Solving does not change it, so threads may share one.
+
+    Parameters
+    ----------
+    X
+        Finite numbers. They are centred, since there is always an intercept, but not scaled.
+    y
+        Numbers, or classes numbered from 0.
+    groups
+        Each column's group, numbered from 0 with none skipped.
+    loss, sample_weight, group_weights, orthonormalize
+        As in `group_lasso_path`.
+    n_classes
+        For multinomial loss, if `y` may lack the last class.
+    """
 
     def __init__(
         self,
         X: Floats,
-        y: Any,
+        y: np.ndarray,
         groups: Ints,
         *,
         loss: str = "squared",
@@ -38,181 +52,163 @@ class Problem:
         group_weights: Floats | None = None,
         orthonormalize: bool = False,
         n_classes: int | None = None,
-        _moments: Any = None,
     ) -> None:
         check_choice("loss", loss, LOSSES)
-        X = np.asarray(X, np.float64)
-        n_rows, n_columns = X.shape
-        self.X, self.y, self.groups, self.loss = X, np.asarray(y), groups, loss
-        self.row_weights = np.ones(n_rows) if sample_weight is None else sample_weight
-        self.orthonormalize = orthonormalize
-        weights = self.row_weights / self.row_weights.max()
-        self._weights = weights = weights / weights.sum()
-        sizes = np.bincount(groups)
-        self.group_weights = np.ones(len(sizes)) if group_weights is None else group_weights
-        self._order = np.argsort(groups, kind="stable")
-        self._starts = np.concatenate([[0], np.cumsum(sizes), [n_columns + 1]])
-        self._y_scale, self._y_mean, self._x_scale = 1.0, 0.0, 1.0
-        y = np.asarray(y, np.float64)
-        if not np.isfinite(y).all():
+        self._X, self._y = np.asarray(X, np.float64), np.asarray(y, np.float64)
+        if not np.isfinite(self._y).all():
             raise InputError("y holds NaN or infinity.")
-        if loss == "squared":
-            anchor = y[np.argmax(weights)]
-            self._y_mean = anchor + weights @ (y - anchor)
-            self._y_scale = np.abs(y - self._y_mean).max() or 1.0
-            targets = ((y - self._y_mean) / self._y_scale)[None]
-            self._null_loss = weights @ targets[0] ** 2 / 2
-            self._start = np.zeros(1)
-        else:
-            n_classes = 2 if loss == "logistic" else n_classes or int(y.max()) + 1
-            targets = (y == np.arange(n_classes)[:, None]).astype(float)
-            shares = targets @ weights
-            logs = np.log(np.maximum(shares, 1e-20))
-            self._null_loss = -shares @ logs
-            self._start = logs[1:] - logs[0] if loss == "logistic" else logs
-            targets = targets[1:] if loss == "logistic" else targets
-        self.n_classes, self._targets = n_classes, targets
-        size = n_columns * len(targets)
-        if loss == "squared":
-            self._explicit = size <= min(2 * n_rows, 3000)
-        else:
-            self._explicit = size <= min(n_rows / 3, 1000)
-        if FORM[0] is not None:
-            self._explicit = FORM[0]
-        with np.errstate(all="ignore"):
-            self._design = self._prepare(X)
-            if not 1e-60 < self._design.squares[:-1].max(initial=0) < 1e60:
-                if not np.isfinite(X).all():
-                    raise InputError("X holds NaN or infinity.")
-                self._x_scale = np.abs(X - X[0]).max(initial=0) or 1.0
-                self._design = self._prepare(X / self._x_scale)
-        self._bases = []
+        self._loss, self._orthonormalize = loss, orthonormalize
+        self._n_classes = n_classes or int(self._y.max()) + 1
+        self._layout = Layout.of(groups)
+        n_groups = len(self._layout.starts) - 2
+        self._group_weights = np.ones(n_groups) if group_weights is None else group_weights
+        self._x_scale = 1.0
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        self._prepare(weights)
         if orthonormalize:
-            self._bases = design.orthonormalise(self._design, self._starts[:-1], weights)
-        self._alpha_scale = self._y_scale * (1.0 if orthonormalize else self._x_scale)
+            self._design.orthonormalise(self._weights)
 
-    def _prepare(self, X: Floats) -> design.Design:
-        if self.loss == "squared" and self._explicit:
-            origin = X[np.argmax(self._weights)]
-            moments = design.moments(X, self._targets[0], self._weights, origin)
-            return design.centred_gram(moments, origin, self._order)
-        return design.centred_columns(X, self._order, self._weights)
-
-    def without(self, rows: Ints) -> "Problem":
-        kept = np.delete(np.arange(len(self.X)), rows)
-        return Problem(
-            self.X[kept],
-            self.y[kept],
-            self.groups,
-            loss=self.loss,
-            sample_weight=self.row_weights[kept],
-            group_weights=self.group_weights,
-            orthonormalize=self.orthonormalize,
-            n_classes=self.n_classes,
-        )
+    def without(self, rows: Ints) -> Self:
+        """Return the problem with these distinct rows left out, subtracting moments if it can."""
+        fold = copy.copy(self)
+        fold.__dict__.pop("_null_fit", None)
+        if not len(rows):
+            return fold
+        if not fold._subtract(rows):
+            kept = np.delete(np.arange(len(self._y)), rows)
+            fold._X, fold._y = self._X[kept], self._y[kept]
+            fold._prepare(self._weights[kept])
+        if self._orthonormalize:
+            fold._design.orthonormalise(fold._weights)
+        return fold
 
     def alpha_max(self, l1_ratio: float = 0.0) -> float:
-        return self._alpha_scale * least_alpha_at_zero(self._penalty(l1_ratio), self._null[1])
+        """Return the least penalty that leaves every penalised group at zero."""
+        return self._alpha_scale * least_alpha_at_zero(self._penalty(l1_ratio), self._null_fit[1])
 
     def alpha_grid(
         self, l1_ratio: float = 0.0, n_alphas: int = 100, min_ratio: float | None = None
     ) -> Floats:
+        """Return penalties that fall geometrically from `alpha_max`, or from 1 if that is 0."""
         if min_ratio is None:
-            min_ratio = 1e-2 if self.X.shape[0] < self.X.shape[1] else 1e-4
+            min_ratio = 1e-2 if np.count_nonzero(self._weights) < self._X.shape[1] else 1e-4
         return (self.alpha_max(l1_ratio) or 1.0) * min_ratio ** np.linspace(0, 1, n_alphas)
 
     def path(
-        self, alphas: Any, l1_ratio: float = 0.0, *, tol: float = 1e-3, max_iter: int = MAX_ITER
+        self,
+        alphas: Floats,
+        l1_ratio: float = 0.0,
+        *,
+        tol: float = 1e-3,
+        max_iter: int = MAX_ITER,
+        start: Path | None = None,
     ) -> Path:
-        return Path.of(list(self.solutions(alphas, l1_ratio, tol=tol, max_iter=max_iter)))
+        """Solve at each positive penalty, going on from the last fit of `start` if there is one.
 
-    def solutions(
-        self, alphas: Any, l1_ratio: float = 0.0, *, tol: float = 1e-3, max_iter: int = MAX_ITER
-    ) -> Iterator[Solution]:
-        penalty = self._penalty(l1_ratio)
-        walk = self._walk(penalty, self._null[0])
-        last = self.alpha_max(l1_ratio)
-        for alpha in alphas:
-            steps = max(int(np.log(max(last, alpha) / alpha) / 0.3), 1)
-            stops = alpha * (max(last, alpha) / alpha) ** (np.arange(steps - 1, -1, -1) / steps)
-            tolerances = np.full(steps, max(tol, 0.02))
-            tolerances[-1] = tol
-            last = min(alpha, last)
-            coefs, records = np.empty((steps, len(walk.point.coef))), np.empty((steps, 3))
-            follow(walk, stops / self._alpha_scale, tolerances, max_iter, coefs, records)
-            violation, n_iter, value = records[-1]
-            coef = coefs[-1].reshape(-1, len(self._targets))
-            for members, basis in self._bases:
-                coef[members] = basis @ coef[members]
-            intercept = self._y_mean + self._y_scale * (coef[-1] - self._design.means @ coef)
-            out = np.empty_like(coef[:-1])
-            out[self._order] = coef[:-1] * (self._y_scale / self._x_scale)
-            if self.loss == "multinomial":
-                intercept -= intercept.mean()
-            else:
-                out, intercept = out[:, 0], intercept[0]
-            explained = (self.loss != "squared") - value / (self._null_loss or np.inf)
-            yield Solution(
-                alpha, out, intercept, violation, violation <= tol, int(n_iter), explained
-            )
+        This never warns: see `Path.converged` and `Path.warn_if_unconverged`.
+        """
+        response, alphas = self._response, np.array(alphas, np.float64)
+        coef_scale = response.scale / self._x_scale
+        if start is None:
+            solved, top = self._null_fit[0], self.alpha_max(l1_ratio)
+        else:
+            coef = start.coefs[-1].reshape(-1, len(response.targets)) / coef_scale
+            intercept = (start.intercepts[-1] - response.centre) / response.scale
+            solved, top = self._design.arrange(coef, intercept).ravel(), start.alphas[-1]
+        walk = start_walk(
+            self._loss, self._design, response, self._weights, self._penalty(l1_ratio), solved
+        )
+        solutions, violations, n_iter, losses = solve_along(
+            walk, top / self._alpha_scale, alphas / self._alpha_scale, tol, max_iter
+        )
+        coefs, intercepts = self._design.restore(
+            solutions.reshape(len(alphas), -1, len(response.targets))
+        )
+        coefs *= coef_scale
+        intercepts = response.centre + response.scale * intercepts
+        if self._loss == "multinomial":
+            intercepts -= intercepts.mean(axis=1, keepdims=True)
+        else:
+            coefs, intercepts = coefs[..., 0], intercepts[:, 0]
+        explained = response.explained(losses)
+        return Path(alphas, coefs, intercepts, violations, violations <= tol, n_iter, explained)
+
+    def _prepare(self, weights: Floats) -> None:
+        """Work out the response and the design from the rows."""
+        weights = weights / weights.max()
+        self._weights = weights = weights / weights.sum()
+        if self._loss == "squared":
+            self._response = Response.of_numbers(self._y, weights)
+        else:
+            binary = self._loss == "logistic"
+            n_classes = 2 if binary else self._n_classes
+            self._response = Response.of_classes(self._y, weights, n_classes, binary=binary)
+        # NaN, infinity and extreme scales all show in the squares, so most input is read once.
+        with np.errstate(all="ignore"):
+            self._build_design()
+            if _SAFE_SQUARES[0] < self._design.squares[:-1].max(initial=0) < _SAFE_SQUARES[1]:
+                return
+        if not np.isfinite(self._X).all():
+            row, column = np.argwhere(~np.isfinite(self._X))[0] + 1
+            raise InputError(f"X holds NaN or infinity, first in row {row}, column {column}.")
+        scale = np.abs(self._X / 2 - self._X[0] / 2).max(initial=0) or 1.0
+        self._X, self._x_scale = self._X / scale, self._x_scale * scale
+        self._build_design()
+
+    def _build_design(self) -> None:
+        self._moments = None
+        if self._loss == "squared" and keeps_hessian(self._loss, *self._X.shape):
+            origin = self._X[np.argmax(self._weights)]
+            self._moments = Moments.of(self._X, self._response.targets[0], self._weights, origin)
+            self._design = Design.of_moments(self._moments, self._layout)
+        else:
+            self._design = Design.of_columns(self._X, self._weights, self._layout)
+
+    def _subtract(self, rows: Ints) -> bool:
+        """Take these rows out of the moments and give them no weight, if that is cheap and safe."""
+        whole, response, weights = self._moments, self._response, self._weights.copy()
+        if whole is None or 2 * len(rows) > len(weights):
+            return False
+        part = Moments.of(self._X[rows], response.targets[0, rows], weights[rows], whole.origin)
+        weights[rows] = 0
+        if not weights.any() or not whole.can_spare(part):
+            return False
+        self._moments = Moments((whole.sums - part.sums) / weights.sum(), whole.origin)
+        self._design = Design.of_moments(self._moments, self._layout)
+        self._weights = weights / weights.sum()
+        mean, square = self._moments.sums[-1, -2:]
+        null_loss = (square - mean**2) / 2
+        self._response = response._replace(
+            intercept=np.array([mean]), null_loss=null_loss, constant=square / 2
+        )
+        return True
+
+    @property
+    def _alpha_scale(self) -> float:
+        """One unit of the kernels' α, in the caller's."""
+        return self._response.scale * (1.0 if self._orthonormalize else self._x_scale)
 
     def _penalty(self, l1_ratio: float) -> Penalty:
-        if self.orthonormalize and l1_ratio:
-            raise InputError("orthonormalize=True needs l1_ratio=0.")
-        roots = np.sqrt(np.diff(self._starts))
-        weights = np.append(self.group_weights, 0.0)
+        if self._orthonormalize and l1_ratio != 0:
+            raise InputError("orthonormalize=True has no meaning for the ℓ₁ term: set l1_ratio=0.")
+        roots, weights = np.sqrt(np.diff(self._layout.starts)), np.append(self._group_weights, 0.0)
+        # A lightly penalised group is held to a tolerance that is as much tighter.
         units = roots * np.where(weights > 0, np.clip(weights, 1e-3, 1), 1)
-        starts = self._starts * len(self._targets)
+        starts = self._layout.starts * len(self._response.targets)
         return Penalty(starts, (1 - l1_ratio) * weights * roots, l1_ratio * weights, units)
 
     @cached_property
-    def _null(self) -> tuple[Floats, Floats]:
-        coef = np.zeros(self._starts[-1] * len(self._targets))
-        coef[-len(self._start) :] = self._start
-        walk = self._walk(self._penalty(0.0), coef)
-        scale = np.sqrt(self._design.squares.max())
-        huge = 1e60
-        coefs, records = np.empty((1, len(coef))), np.empty((1, 3))
-        follow(walk, np.array([huge]), np.array([1e-12 * scale / huge]), 1000, coefs, records)
+    def _null_fit(self) -> tuple[Floats, Floats]:
+        """The solution with every penalised group at zero, and the gradient there."""
+        design, response = self._design, self._response
+        solved = np.r_[np.zeros(self._X.shape[1] * len(response.targets)), response.intercept]
+        if self._group_weights.all() and not design.gram.size:
+            errors = self._weights * (response.targets @ self._weights - response.targets.T).T
+            return solved, (errors @ design.columns.T).T.ravel()
+        if self._group_weights.all():
+            return solved, design.gram[-1] * solved[-1] - design.with_target
+        walk = start_walk(self._loss, design, response, self._weights, self._penalty(0.0), solved)
+        tol = 1e-12 * np.sqrt(design.squares.max()) / _PROHIBITIVE
+        solved = solve_along(walk, _PROHIBITIVE, np.array([_PROHIBITIVE]), tol, 1000)[0][0]
         slope = walk.point.slope
-        return coefs[0], slope[0] if self._explicit else (self._design.columns @ slope.T).ravel()
-
-    def _walk(self, penalty: Penalty, coef: Floats) -> Walk:
-        made, kind = self._design, LOSSES.index(self.loss)
-        size, n_groups = len(coef), len(penalty.l2)
-        if made.gram.size:
-            loss = Loss(kind, made.columns, made.with_target[None], np.empty(0), np.empty((1, 0)))
-        else:
-            loss = Loss(kind, made.columns, self._targets, self._weights, self._targets * 0)
-        n_outputs, n_rows = loss.fitted.shape
-        shape = (1, size) if self._explicit else (n_outputs, n_rows)
-        matrix = made.columns
-        if self._explicit:
-            matrix = made.gram if kind == SQUARED else np.empty((size, size))
-        model = Quadratic(
-            self._explicit,
-            matrix,
-            np.tile(loss.weights, (n_outputs, 1)),
-            np.full((n_outputs + 1, n_rows), 1e6),
-            penalty.starts if self._explicit else self._starts,
-            np.arange(size),
-            np.zeros(shape),
-        )
-        offsets = np.append(0, np.cumsum(np.diff(penalty.starts) ** 2))
-        blocks = Blocks(
-            np.zeros(n_groups, bool), offsets, *np.empty((2, offsets[-1])), *np.zeros((4, size))
-        )
-        norms = np.sqrt(np.add.reduceat(np.abs(made.squares), self._starts[:-1]))
-        screen = Screen(
-            np.zeros(shape).ravel(), np.zeros(size), np.zeros(n_groups), norms, np.arange(n_groups)
-        )
-        both = np.append(coef, np.zeros(shape))
-        point = Point(both, both[:size], both[size:].reshape(shape))
-        leverage = 0.0
-        if kind != SQUARED and not self.orthonormalize:
-            shifts = np.sqrt(np.add.reduceat(made.means**2, self._starts[:-1]))
-            leverage = float(np.max(shifts / penalty.units))
-        return Walk(
-            loss, penalty, model, blocks, screen, point, both.copy(), both.copy(), np.zeros(3),
-            np.zeros(1), leverage, TUNE, STATS,
-        )  # fmt: skip
+        return solved, slope[0] if walk.model.explicit else (design.columns @ slope.T).ravel()

@@ -1,25 +1,12 @@
-"""What the solver returns: the fit at one penalty, and a path of them."""
+"""What the solver returns: the fits along a path, and whether they converged."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
-
-
-class Solution(NamedTuple):
-    """The fit at one penalty. Its fields are one entry of each of `Path`'s."""
-
-    alpha: float
-    coef: Floats
-    intercept: Any
-    violation: float
-    converged: bool
-    n_iter: int
-    explained: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,11 +38,6 @@ class Path:
     converged: Mask
     n_iter: Ints
     explained: Floats
-
-    @classmethod
-    def of(cls, solutions: Sequence[Solution]) -> Self:
-        """Stack solutions into a path."""
-        return cls(*(np.array(field) for field in zip(*solutions, strict=True)))
 
     def linear_predictor(self, X: Any) -> Floats:
         """Return X·coef + intercept for every penalty, with shape (n_rows, n_alphas, ...)."""
