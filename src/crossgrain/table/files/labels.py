@@ -1,0 +1,114 @@
+"""Columns of text: which spellings are missing, and which are one label."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+
+import polars as pl
+
+from crossgrain.core.read_options import option
+from crossgrain.table.files.missing import ALWAYS_MISSING, is_missing_word
+from crossgrain.table.files.notes import Notes, listed, quoted
+from crossgrain.table.limits import MAX_LEVELS
+
+BLANKS = " \t\r\n\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
+_TWO_WAY = [{"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"}]
+_LETTER_PAIRS = [*_TWO_WAY, {"m", "f"}]
+
+
+def tidy(text: str) -> str:
+    """Remove the differences that nobody sees: outer blanks, and kinds of space and accent."""
+    return unicodedata.normalize("NFC", text.strip(BLANKS)).replace("\u00a0", " ")
+
+
+def read_labels(
+    text: pl.Series,
+    declared: Collection[str],
+    real: Collection[str],
+    missing_elsewhere: Collection[str],
+    notes: Notes,
+) -> pl.Series:
+    """Clean a column of text, and make it Boolean if it says true and false.
+
+    `declared` spellings are missing and `real` ones are not. `missing_elsewhere` are those that
+    stand for missing among the file's numbers and dates.
+    """
+    name = text.name
+    if len(text) > MAX_LEVELS and text.head(MAX_LEVELS).n_unique() > 0.7 * MAX_LEVELS:
+        words = {*ALWAYS_MISSING, *declared, *missing_elsewhere}.difference(real)
+        text = text.str.strip_chars(BLANKS)
+        return text.set(text.is_in(list(words)), None)
+    spellings = text.drop_nulls().alias("spelling").value_counts(name="n").rows()
+    label_of = {spelling: tidy(spelling) for spelling, _ in spellings}
+    counts: Counter[str] = Counter()
+    for spelling, count in spellings:
+        counts[label_of[spelling]] += count
+    absent = _missing_labels(counts, missing_elsewhere).difference(real).union(declared)
+    if found := sorted(label for label in counts if label in absent and label):
+        notes.about(name, f"{listed(found)} {'is' if len(found) == 1 else 'are'} read as missing")
+    counts = Counter({label: n for label, n in counts.items() if label not in absent})
+    if not counts:
+        return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+    if "NA" in counts and "NA" not in real:
+        remark = f"'NA' is kept as a label; if it means missing, set {option('missing', 'NA')}"
+        notes.about(name, remark, doubt=not _are_codes(counts))
+    if {label.casefold() for label in counts} <= _TWO_WAY[0]:
+        truths = [s for s, label in label_of.items() if label.casefold() == "true"]
+        gaps = [s for s, label in label_of.items() if label in absent]
+        return text.is_in(truths).set(text.is_in(gaps), None) if gaps else text.is_in(truths)
+    usual = _usual_cases(counts)
+    changes = {
+        spelling: None if label in absent else usual.get(label, label)
+        for spelling, label in label_of.items()
+        if label != spelling or label in absent or label in usual
+    }
+    times_met = Counter(changes.get(spelling, spelling) for spelling in label_of)
+    if merged := sorted(s for s, label in changes.items() if label and times_met[label] > 1):
+        example = f"{quoted(merged[0])} is read as {quoted(changes[merged[0]])}"
+        notes.about(name, f"labels that differ only in letter case or blanks are one: {example}")
+    return text.replace(changes) if changes else text
+
+
+def _missing_labels(labels: Collection[str], missing_elsewhere: Collection[str]) -> set[str]:
+    """A word such as NA or None is missing only where the file or the column shows that it is."""
+    words = {label for label in labels if is_missing_word(label)}
+    others = {label for label in labels if label not in words}
+    folded = {label.casefold() for label in others}
+    if folded and folded <= _TWO_WAY[0]:
+        return words
+    missing = words.intersection({*ALWAYS_MISSING, *missing_elsewhere})
+    if folded in _TWO_WAY:
+        return missing | (words & {"NA"})
+    # One letter, or a sign among signs, is a code like its neighbours.
+    short = any(len(label) == 1 and not label.isalnum() for label in others)
+    kept = {"x", "X", "-"} if short else {"x", "X"}
+    return missing - kept - ({"NA"} if _are_codes(others) else set())
+
+
+def _are_codes(labels: Collection[str]) -> bool:
+    """Whether the labels are like EU, APAC and FR, among which NA is a place."""
+    codes = sum(bool(re.fullmatch("[A-Z]{2,5}", label)) for label in labels if label != "NA")
+    return codes > 0 and 2 * codes >= len(labels) - ("NA" in labels)
+
+
+def _usual_cases(counts: Counter[str]) -> dict[str, str]:
+    """Map words to their most frequent letter case. In short codes (Aa, mW) the case matters."""
+    variants: dict[str, list[str]] = {}
+    for label in counts:
+        variants.setdefault(" ".join(label.casefold().split()), []).append(label)
+    is_pair = any(variants.keys() <= pair for pair in _LETTER_PAIRS)
+    usual = {}
+    for key, labels in variants.items():
+        if len(labels) > 1 and (is_pair or key in ("no", "ok") or _are_one_word(key, labels)):
+            best = min(labels, key=lambda label: (-counts[label], label))
+            usual.update({label: best for label in labels if label != best})
+    return usual
+
+
+def _are_one_word(key: str, labels: Collection[str]) -> bool:
+    if re.search(r"[^\W\d]\d|\d[^\W\d]", key) or len(set(filter(str.isalpha, key))) < 3:
+        return False
+    # LaMesa is LAMESA too, but need not be Lamesa.
+    mixed = {" ".join(label.split()) for label in labels if not label.islower() | label.isupper()}
+    return len(mixed) <= 1 or not any(re.search("[a-z][A-Z]", label) for label in mixed)

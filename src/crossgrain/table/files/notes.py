@@ -1,0 +1,44 @@
+"""What the reader decided or skipped, in plain sentences."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from crossgrain.core.text import printable
+
+
+@dataclass
+class Notes:
+    """All the sentences, and the `doubts` among them: those that a user should check."""
+
+    sentences: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    _columns_of_remark: dict[tuple[str, bool], list[str]] = field(default_factory=dict)
+
+    def add(self, sentence: str, *, doubt: bool = False) -> None:
+        self.sentences.append(sentence)
+        if doubt:
+            self.doubts.append(sentence)
+
+    def about(self, column: str, remark: str, *, doubt: bool = False) -> None:
+        """Remark on a column. `close` makes one sentence of all columns with the same remark."""
+        self._columns_of_remark.setdefault((remark, doubt), []).append(column)
+
+    def close(self) -> None:
+        for (remark, doubt), columns in self._columns_of_remark.items():
+            noun = "column" if len(columns) == 1 else "columns"
+            self.add(f"In {noun} {listed(columns)}, {remark}.", doubt=doubt)
+        self._columns_of_remark.clear()
+
+
+def quoted(text: object) -> str:
+    """Show a user's text in a sentence."""
+    return f"'{printable(text, 60)}'"
+
+
+def listed(texts: Iterable[object], most: int = 4) -> str:
+    """Show the first few of some texts in a sentence."""
+    items = list(texts)
+    shown = [quoted(text) for text in items[:most]]
+    if len(items) > most:
+        shown.append(f"{len(items) - most:,} more")
+    return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)

@@ -1,0 +1,141 @@
+"""Numbers as people spell them: either decimal mark, thousands, signs and units."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿₴₦¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|kr\.?|zł|Rs\.?)"
+_UNIT = r"%|°[CF]?|[kmcµ]?[gm][²³]?|m[ls]| [^\W\d_][^\s\d]{0,11}"
+_NUMBER = re.compile(
+    rf"[-+(]? ?(?P<before>{_CURRENCY})? *[-+(]?"
+    r"(?P<digits>(?:\d+(?:[.,'’]\d+| \d{3})*\.?|[.,]\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?))"
+    rf"\)?(?P<after> ?(?:{_CURRENCY}|%|°[CF]?)|{_UNIT})?[-)]?"
+)
+_WELL_FORMED = {
+    ".": r"^[-+]?(\d*|[1-9]\d{0,2}([, '’]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?([eE][-+]?\d+)?$",
+    ",": r"^[-+]?(\d*|[1-9]\d{0,2}([. '’]\d{3})+)(,\d+)?([eE][-+]?\d+)?$",
+}
+_LOOKALIKES = dict(
+    zip("−–\u00a0\u202f\u2009０１２３４５６７８９．，－％", "--   0123456789.,-%", strict=True)
+)
+_TO_PLAIN = str.maketrans(_LOOKALIKES)
+# A number that is a thousand times larger if its point groups thousands.
+EITHER_MARK = r"^[-+]?([1-9]\d{0,2}\.\d{3}|\d{1,3})$"
+
+
+class Parsed(NamedTuple):
+    """One way to read a column. `values` is null where a cell cannot be read that way.
+
+    `style` is the decimal mark of numbers, or the format of dates.
+    """
+
+    values: pl.Series
+    style: str = "."
+    remark: str = ""
+
+
+def looks_like_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text.translate(_TO_PLAIN)) is not None
+
+
+def plain_numbers(text: pl.Series) -> pl.Series | None:
+    """Read a column quickly, if all of it is spelled as programs spell numbers."""
+    for dtype in (pl.Int64, pl.Float64):
+        if text.head(8).cast(dtype, strict=False).null_count() == text.head(8).null_count():
+            values = text.cast(dtype, strict=False)
+            if values.null_count() == text.null_count():
+                return values
+    return None
+
+
+def has_leading_zeros(text: pl.Series) -> bool:
+    """Whether a cell starts with a zero and another digit, as in the code 007."""
+    return bool(((text >= "00") & (text < "0:")).any())
+
+
+def parse_numbers(text: pl.Series, sample: Sequence[str]) -> dict[str, Parsed]:
+    """Read trimmed cells with each decimal mark that may apply."""
+    if not all(cell.isascii() for cell in sample) or text.str.contains("[^ -~]").any():
+        text = text.str.replace_many(_LOOKALIKES)
+    text, affix = _without_affix(text, sample)
+    # Brackets around every whole number are the labels of a list, not an accountant's minus.
+    if text.str.contains(r"[-)]$").any() and not text.str.contains(r"^\(\d+\)$").all():
+        text = text.str.replace(r"^\( *(.*\d) *\)$|^(\d.*\d|\d)-$", "-${1}${2}")
+    remark = f"the numbers are read without their '{affix}'" if affix else ""
+    if affix == "%":
+        remark = "percentages are read as shares, 12% as 0.12"
+    marks = ".," if text.str.contains("[.,]").any() else "."
+    return {mark: Parsed(_read(text, mark, affix == "%"), mark, remark) for mark in marks}
+
+
+def without_flags(text: pl.Series) -> pl.Series:
+    """Keep only the number of each cell that holds just one."""
+    return text.str.extract(r"^[^\d]*?([-−]?[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?)[^\d]*$")
+
+
+def _without_affix(text: pl.Series, sample: Sequence[str]) -> tuple[pl.Series, str]:
+    """Remove the column's currency sign or unit. Cells with another one stay unreadable."""
+    matches = filter(None, (_NUMBER.fullmatch(cell.translate(_TO_PLAIN)) for cell in sample))
+    affixes = Counter((match["before"] or match["after"] or "").strip() for match in matches)
+    currency = next((a for a, _ in affixes.most_common() if re.fullmatch(_CURRENCY, a)), None)
+    affix = currency or max(affixes, key=affixes.__getitem__, default="")
+    if not affix:
+        return text, ""
+    sign = pl.escape_regex(affix)
+    bare = text.str.replace(rf"^([-+(]?) *{sign} *| *{sign}([-)]?)$", "${1}${2}")
+    if currency:  # Accountants write zero as a sign and a dash.
+        return bare.set((bare == "-") & (text != "-"), "0"), affix
+    # 12 among percentages or kilograms may be on another scale; zero is the same on all.
+    return bare.set((bare == text) & (text != "0"), None), affix
+
+
+def _read(text: pl.Series, mark: str, percent: bool) -> pl.Series:
+    grouping = [",", " ", "'", "’"] if mark == "." else [".", " ", "'", "’"]
+    formed = text.str.contains(_WELL_FORMED[mark] + r"|^[-+]?(?i:inf|infinity)$")
+    digits = text.set(~formed, None)
+    if digits.str.contains_any(grouping).any():
+        digits = digits.str.replace_many(grouping, [""])
+    if mark == ",":
+        digits = digits.str.replace(",", ".", literal=True)
+    values = digits.cast(pl.Float64, strict=False)
+    if percent:  # Moving the point in the text is exact, and a division is not.
+        return (digits + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
+    whole = digits.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == values.null_count() else values
+
+
+def number_speller(neighbours: Sequence[str], mark: str) -> Callable[[Any], str]:
+    """Return a function that spells a number as its neighbours in a column are spelled."""
+    matches = [m for cell in neighbours if (m := _NUMBER.fullmatch(cell.translate(_TO_PLAIN)))]
+    if not matches:
+        return lambda value: str(value).replace(".", mark)
+    sides = Counter(
+        (m.string[m.start("before") : m.start("digits")] if m["before"] else "", m["after"] or "")
+        for m in matches
+    )
+    before, after = sides.most_common(1)[0][0]
+    before = before.rstrip("-+(")
+    parts = [match["digits"].partition(mark) for match in matches]
+    decimals = {len(fraction) for _, _, fraction in parts}
+    groupings = re.findall(r"\d([.,'’\s])\d{3}", "|".join(whole for whole, _, _ in parts))
+    grouping = groupings[0] if groupings else ""
+    scientific = any("e" in match["digits"].lower() for match in matches)
+    brackets = any("(" in match.string for match in matches)
+
+    def spell(value: Any) -> str:
+        size = abs(value) * (100 if after.strip() == "%" else 1)
+        if scientific:
+            digits = repr(size)
+        else:
+            digits = f"{size:,.{max(decimals)}f}"
+            if len(decimals) > 1:
+                digits = digits.rstrip("0").rstrip(".")
+        shown = before + digits.translate({ord(","): grouping, ord("."): mark}) + after
+        if value >= 0 or not digits.strip("0."):
+            return shown
+        return f"({shown})" if brackets else f"-{shown}"
+
+    return spell

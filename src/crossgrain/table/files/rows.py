@@ -1,0 +1,170 @@
+"""Tell the rows of data below a header from empty rows, totals and footnotes."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from crossgrain.core.arrays import Mask
+from crossgrain.core.text import plural
+from crossgrain.table.files.header import shape_of
+from crossgrain.table.files.labels import BLANKS, tidy
+from crossgrain.table.files.notes import Notes, quoted
+from crossgrain.table.files.numbers import parse_numbers
+
+_MAX_FOOTER_ROWS = 200
+_FOOTNOTE = re.compile(
+    r"(?i)(data )?(sources?|notes?|footnotes?|quelle|stand|fuente|legend)\b ?[:\d]"
+    r"|[*†‡©#]|copyright\b|\(c\) |[-_=`~]{3}|[(\[]\w[)\]] |\d\) |\(\d+ rows?\b"
+    r"|(generated|exported|downloaded|extracted|retrieved|printed|last updated?)( on| at| by| from|:)"
+)
+_TOTAL = re.compile(
+    r"(?i)((grand|overall) )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal|somme|all) ?:?"
+)
+
+
+def data_rows(
+    body: pl.DataFrame, names: list[str], place: Callable[[int], str], notes: Notes
+) -> Mask:
+    """Mark the rows that hold data, and note those that are left out."""
+    keep = ~_empty_rows(body)
+    used = np.flatnonzero(keep)
+    if not len(used):
+        return keep
+    if sum(map(bool, names)) <= 1 == body.width:  # Here an empty row is a missing cell.
+        keep[used[0] : used[-1]] = True
+        return keep
+    if n_empty := int(used[-1] + 1 - len(used)):
+        notes.add(f"Skipped {plural(n_empty, 'empty row')} inside the table.")
+    if len(repeats := _repeated_headers(body, names)):
+        keep[repeats] = False
+        notes.add(
+            f"Skipped {plural(len(repeats), 'repeat')} of the header, from {place(repeats[0])}."
+        )
+        used = np.flatnonzero(keep)
+    if (start := _footer_start(body, used)) < len(used):
+        keep[used[start] :] = False
+        first = quoted(next(filter(None, _cells(body, used[start]))))
+        count = plural(len(used) - start, "row")
+        notes.add(
+            f"Skipped {count} below the table, from {place(used[start])}: {first}.", doubt=True
+        )
+        used = used[:start]
+    if len(used) > 2:
+        where = place(used[-1]) if (verdict := _is_total(body, used)) is not None else ""
+        if verdict:
+            keep[used[-1]] = False
+            notes.add(f"Skipped {where}, which holds the totals of the rows above.", doubt=True)
+        elif where:
+            notes.add(f"Kept {where} as data: it is named like a total, but is no sum.", doubt=True)
+    return keep
+
+
+def is_blank(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column.is_null()
+    return (column.str.strip_chars(BLANKS) == "").fill_null(True)
+
+
+def _empty_rows(body: pl.DataFrame) -> Mask:
+    empty = np.zeros(body.height, dtype=bool)
+    # A column of numbers rules out most rows at no cost, and the rest are narrowed column by column.
+    first, *others = sorted(body, key=lambda c: (c.dtype == pl.String, c.null_count()))
+    rows = is_blank(first).arg_true()
+    for column in others:
+        if not len(rows):
+            break
+        rows = rows.filter(is_blank(column.gather(rows)))
+    empty[rows.to_numpy()] = True
+    return empty
+
+
+def _repeated_headers(body: pl.DataFrame, names: list[str]) -> np.ndarray:
+    """Find the headers of further files that were joined to the first."""
+    if any(dtype != pl.String for dtype in body.dtypes):
+        return np.empty(0, dtype=int)
+    rows = pl.int_range(body.height, eager=True)
+    for column, name in zip(body, names, strict=True):
+        if name and len(rows):
+            rows = rows.filter(column.gather(rows).str.strip_chars(BLANKS) == name)
+    return rows.to_numpy()
+
+
+def _cells(body: pl.DataFrame, row: int) -> list[str]:
+    return ["" if cell is None else tidy(str(cell)) for cell in body.row(int(row))]
+
+
+def _above(body: pl.DataFrame, position: int, rows: np.ndarray) -> list[str]:
+    """Return some filled cells from all over a column."""
+    cells = body.to_series(position).gather(rows[:: len(rows) // 200 + 1]).drop_nulls()
+    return [text for cell in cells if (text := tidy(str(cell)))]
+
+
+def _holds_values(cells: list[str]) -> bool:
+    return bool(cells) and all(shape_of(cell) != "text" for cell in cells)
+
+
+def _footer_start(body: pl.DataFrame, used: np.ndarray) -> int:
+    """Return the index in `used` of the first footnote. A name with no values is still data."""
+    start, tail = len(used), []
+    while start > max(1, len(used) - _MAX_FOOTER_ROWS):
+        filled = [(p, cell) for p, cell in enumerate(_cells(body, used[start - 1])) if cell]
+        is_pair = body.width > 2 or filled[0][1].endswith(":")
+        if len(filled) > (2 if is_pair else 1):
+            break
+        start -= 1
+        tail.append(filled)
+    if not tail:
+        return len(used)
+    leftmost = next(p for p, column in enumerate(body) if column.null_count() < len(column))
+    above = _above(body, leftmost, used[:start])
+    has_values = _holds_values(above)
+    most_words = max((len(cell.split()) for cell in above), default=0)
+    has_marks = any(_FOOTNOTE.match(cell) or cell.endswith(":") for cell in above)
+    no_gaps = used[start - 1] - used[0] == start - 1
+    for index, filled in enumerate(reversed(tail), start):
+        position, cell = filled[0]
+        if position != leftmost or shape_of(cell) != "text":
+            if not re.fullmatch(r"[-_=*]{4,}", cell):
+                continue
+        elif has_marks or not (_FOOTNOTE.match(cell) or cell.endswith(":")):
+            apart = no_gaps and used[index] > used[index - 1] + 1
+            is_prose = len(cell.split()) > (most_words if apart else 2 * most_words + 2)
+            if len(filled) > 1 or not (has_values or is_prose):
+                continue
+        return index
+    return len(used)
+
+
+def _is_total(body: pl.DataFrame, used: np.ndarray) -> bool | None:
+    """Whether the last row holds totals, or None if nothing suggests that it does."""
+    cells = _cells(body, used[-1])
+    labels = [p for p, cell in enumerate(cells) if shape_of(cell) == "text"]
+    named = bool(labels) and bool(_TOTAL.fullmatch(cells[labels[0]]))
+    if not named and (labels or cells[0] or body.to_series(0).gather(used[:-1]).null_count()):
+        return None
+    if named:
+        label, column = cells[labels[0]], body.to_series(labels[0]).gather(used[:-1])
+        if (column == label).any():  # A level of a breakdown, such as men, women and total.
+            return None
+        if _holds_values(_above(body, labels[0], used[:-1])):
+            return True
+    sums = [
+        _ends_with_sum(body.to_series(position).gather(used))
+        for position, cell in enumerate(cells[:60])
+        if shape_of(cell) == "number"
+    ]
+    if named:
+        return any(sums) or (False if sums and label.casefold() != "all" else None)
+    return (len(sums) > 1 and len(used) > 4 and all(sums)) or None
+
+
+def _ends_with_sum(column: pl.Series) -> bool:
+    text = column.cast(pl.String).str.strip_chars(BLANKS)
+    for parsed in parse_numbers(text, [text[-1]]).values():
+        values = parsed.values.cast(pl.Float64)
+        parts = values.head(-1)
+        if values[-1] and (parts != 0).sum() > 1 and np.isclose(parts.sum(), values[-1], 2e-3, 0):
+            return True
+    return False

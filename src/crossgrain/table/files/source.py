@@ -1,0 +1,72 @@
+"""A file's bytes and text, within the limits on size."""
+
+import gzip
+import io
+import zlib
+from pathlib import Path
+
+import charset_normalizer
+
+from crossgrain.core.errors import InputError
+from crossgrain.table.limits import check_shape
+
+MAX_BYTES = 8 * 2**30
+MAX_CELLS = 2_000_000_000
+# A gzip file does not state its true size. Past this much, it is measured before it is kept.
+_UNPACKED_ON_TRUST = 2**28
+_BLOCK = 2**24
+
+
+def check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_BYTES:
+        raise InputError(
+            f"The file holds more than the limit of {MAX_BYTES / 2**30:g} GiB once unpacked. "
+            "Save it as Parquet, or pass a data frame."
+        )
+
+
+def check_cells(n_rows: int, n_columns: int) -> None:
+    """Refuse a table that is empty or past the limits."""
+    if n_columns == 0:
+        raise InputError("The file holds no table.")
+    check_shape(n_rows, n_columns)
+    if n_rows * n_columns > MAX_CELLS:
+        raise InputError(
+            f"The table has {n_rows:,} × {n_columns:,} cells; the limit is {MAX_CELLS:,}."
+        )
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return a file's content, unpacked if it is gzipped."""
+    check_size(path.stat().st_size)
+    content = path.read_bytes()
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
+            start = packed.read(_UNPACKED_ON_TRUST)
+            if len(start) < _UNPACKED_ON_TRUST:
+                return start
+            while packed.read(_BLOCK):
+                check_size(packed.tell())
+            packed.seek(0)
+            return packed.read()
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"The gzip file is damaged or cut short: {error}.") from None
+
+
+def to_utf8(content: bytes) -> bytes:
+    """Return text in UTF-8, UTF-16 or Windows-1252 as UTF-8 with no byte-order mark."""
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise not_text()
+    return content if match.encoding == "utf_8" and not match.bom else match.output()
+
+
+def not_text() -> InputError:
+    return InputError(
+        "The file is not a workbook, Parquet, or text in UTF-8, UTF-16 with a byte-order mark "
+        "or Windows-1252. Save it again as CSV in UTF-8."
+    )
