@@ -100,7 +100,7 @@ def test_names_become_unique_text():
 
 def test_new_rows_are_matched_by_name():
     schema = infer_table(POLARS.select("label", "count")).schema
-    new = pd.DataFrame({"other": 1, "count": [1, 2], "label": ["kiwi", "fig"]})
+    new = pd.DataFrame({"other": 1, "count": [1, 2], "label": ["kiwi", "Fig "]})
     assert [cells.tolist() for cells in encode(new, schema).cells] == [[UNSEEN, 1], [1, 2]]
     with pytest.raises(InputError, match="no column 'count'"):
         encode(new.drop(columns="count"), schema)

@@ -98,6 +98,9 @@ def from_polars(series: pl.Series, time_zone: str | None = None) -> Cells:
         return Labels(_enum_codes(series), dtype.categories.to_list(), True, True)
     if dtype in (pl.String, pl.Categorical):
         return Labels(*_factorize(series.cast(pl.String)), declared=dtype != pl.String)
+    if dtype == pl.Time:
+        clock = series.dt.to_string("%H:%M:%S%.f")
+        return from_polars(clock.cast(pl.Enum(clock.unique().drop_nulls().sort())))
     if dtype == pl.Duration:
         return Numbers(series.dt.total_microseconds().cast(pl.Float64).to_numpy() / 1e6)
     if dtype in (pl.Date, pl.Datetime):
@@ -122,6 +125,8 @@ def from_objects(values: list[Any], time_zone: str | None = None) -> Cells:
         return from_polars(pl.Series(moments, strict=False), time_zone)
     if types and all(issubclass(kind, timedelta) for kind in types):
         return from_polars(pl.Series(values, dtype=pl.Duration))
+    if types == {time}:
+        return from_polars(pl.Series(values, dtype=pl.Time))
     plain = [None if value is None else plain_level(value) for value in values]
     types = set(map(type, plain)) - {type(None)}
     exact = not any(_beyond_floats(value, value) for value in plain if type(value) is int)

@@ -46,11 +46,17 @@ def tidy_labels(labels: Labels) -> tuple[Labels, int]:
 
 
 def to_codes(cells: Cells, levels: tuple[Level, ...]) -> Codes:
-    """Encode cells against fitted levels. A label matches by value or else by its spelling."""
+    """Encode cells against fitted levels.
+
+    A label matches by value or else by its spelling, whatever its letter case and padding, unless
+    the fitted levels differ in just those.
+    """
     labels = to_labels(cells)
-    code_of_level: dict[Level, int] = {str(level): code for code, level in enumerate(levels)}
-    code_of_level.update({level: code for code, level in enumerate(levels)})
-    new_code = [code_of_level.get(v, code_of_level.get(str(v), UNSEEN)) for v in labels.levels]
+    by_value = {level: code for code, level in enumerate(levels)}
+    by_spelling: dict[str, int] = {}
+    for code, spelling in enumerate(map(_folded, levels)):
+        by_spelling[spelling] = UNSEEN if spelling in by_spelling else code
+    new_code = [by_value.get(v, by_spelling.get(_folded(v), UNSEEN)) for v in labels.levels]
     return look_up(np.array(new_code, dtype=np.int16), labels.codes, MISSING)
 
 
@@ -94,6 +100,10 @@ def promote_text(labels: Labels) -> Cells:
         codelike = _spellings(labels).str.contains(r"^0\d|^\d{16,}$").any()
         return labels if codelike else Numbers(look_up(numbers, labels.codes, np.nan))
     return labels
+
+
+def _folded(level: Level) -> str:
+    return str(level).strip().casefold()
 
 
 def _spellings(labels: Labels) -> pl.Series:

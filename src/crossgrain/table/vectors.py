@@ -38,12 +38,17 @@ class Target:
         return self.cells >= 0 if self.is_class else ~np.isnan(self.cells)
 
 
-def encode_target(y: Any, n_rows: int, target_type: str = "auto") -> Target:
-    """Encode `y` as classes ("class"), as numbers ("number"), or as whichever it looks like."""
+def encode_target(y: Any, n_rows: int, target_type: str = "auto", name: object = None) -> Target:
+    """Encode `y` as classes ("class"), as numbers ("number"), or as whichever it looks like.
+
+    A `Target` passes through.
+    """
     check_choice("target_type", target_type, ("auto", "class", "number"))
+    if isinstance(y, Target):
+        return y
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    name = getattr(y, "name", None)
+    name = name or getattr(y, "name", None)
     name = "target" if name in (None, "") else str(name)
     cells = read_vector(y, n_rows, "The target")
     if target_type == "auto":
