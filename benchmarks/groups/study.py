@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNetCV, LassoCV
-from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import KFold
 
 import crossgrain as cg

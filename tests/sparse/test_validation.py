@@ -102,6 +102,10 @@ def test_one_extreme_cell_changes_little(diabetes):
     assert model.cv_.error == pytest.approx(clean.cv_.error, rel=0.03)
     assert model.coef_[2] == pytest.approx(clean.coef_[2], rel=0.1)
     assert clean.predict(spoiled)[7] < 2 * y.max()
+    assert (clean.wild_cells_, model.wild_cells_) == ({}, {"x2": 1})
+    model.fit(X, np.where(np.arange(442) == 7, 1e9, y))
+    assert model.cv_.error == pytest.approx(clean.cv_.error, rel=0.1)
+    assert model.wild_cells_ == {"target": 1}
 
 
 @pytest.mark.parametrize("case", ["skewed numbers", "two classes", "units"])

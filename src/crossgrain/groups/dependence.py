@@ -36,7 +36,7 @@ class Dependence:
     threshold
         The least mean tie of a group, unless the user gives one.
     views
-        Each chain's view of each column, negative for none; None without a CrossCat.
+        Each chain's view of each column; None without a CrossCat.
     """
 
     matrix: Floats

@@ -11,11 +11,10 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed
 from crossgrain.core.text import number, plural
 from crossgrain.groups.display import Summarised, list_names
-from crossgrain.sparse.design import build_design, standardise
+from crossgrain.sparse.design import build_design, pull_in_wild_cells, standardise
 from crossgrain.sparse.grouping import label_columns, weigh_groups
 from crossgrain.sparse.training import Training, group_importances, predictions_of
 from crossgrain.table import TableEstimator, Target, encode_target, encode_units, encode_weights
-
 
 _MAX_CLASSES = 500
 
@@ -88,8 +87,11 @@ class GroupModel(Summarised, TableEstimator):
         self.coef_names_ = [feature.name for feature in self.features_]
 
         values, mean, scale = target.cells[rows], 0.0, 1.0
+        wild = {feature.name: feature.n_wild for feature in self.features_}
         if not n_classes:
+            wild[target.column.name] = pull_in_wild_cells(values) if self.clip else 0
             mean, scale = standardise(values, weights, out=values)
+        self.wild_cells_ = {name: count for name, count in wild.items() if count}
         return Training(
             matrix=matrix,
             target=values.astype(np.int64) if n_classes else values,
@@ -122,8 +124,6 @@ class GroupModel(Summarised, TableEstimator):
         self.coef_ = self._in_data_units(training, coef.T)
         shift = self.coef_ @ [feature.mean for feature in self.features_]
         self.intercept_ = training.target_mean + intercept * training.target_scale - shift
-        if self.coef_.ndim == 1:
-            self.intercept_ = float(self.intercept_)
         in_use = np.flatnonzero(np.atleast_2d(self.coef_).any(axis=0))
         importances = group_importances(training, coef[None])[0]
         selected = sorted(np.unique(training.groups[in_use]), key=lambda g: -importances[g])
@@ -154,7 +154,7 @@ class GroupModel(Summarised, TableEstimator):
             headline += (
                 f"; cross-validated error {number(cv.error)}, "
                 f"against {number(cv.baseline_error)} for a constant"
-                f"{'' if cv.beats_baseline else ', which is no better than chance'}"
+                f"{'' if cv.beats_baseline else ' (no significant gain)'}"
             )
         return headline, [("importance", "columns"), *rows]
 

@@ -3,7 +3,6 @@
 Nothing here sees the target, so all folds of a cross-validation share one matrix.
 """
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,7 +21,10 @@ _MAX_INDICATOR_CELLS = 125_000_000
 _MAX_CELLS = 2_000_000_000
 # A cell that is this many ranges away from the rest of its column is taken for an error.
 _WILD = 10
-X = os.environ.get("X", "")
+# A label's indicator is scaled as an even two-way split is. The flags of a table full of holes are
+# as many as its values, so they count half as much.
+_LABEL_SCALE = 0.5
+_FLAG_SCALE = 1.0
 
 
 class Feature(NamedTuple):
@@ -44,6 +46,8 @@ class Feature(NamedTuple):
         It enters the penalty as (value - mean) / scale.
     low, high
         The limits to which its values are clipped.
+    n_wild
+        How many fitted cells were pulled in.
     """
 
     name: str
@@ -54,6 +58,7 @@ class Feature(NamedTuple):
     scale: float = 1.0
     low: float = -np.inf
     high: float = np.inf
+    n_wild: int = 0
 
     def values(self, column: Column, cells: np.ndarray) -> Floats:
         """Return a new array of the feature in the data's units, with NaN where unknown."""
@@ -90,16 +95,16 @@ def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list
     for row, (feature, column, cells) in zip(matrix, plan, strict=True):
         values = feature.values(column, cells)
         if clip and not feature.codes:
-            low, high = widened(*_pull_in_wild_cells(values))
-            feature = feature._replace(low=float(low), high=float(high))
+            n_wild = pull_in_wild_cells(values)
+            low, high = widened(*_range(values))
+            feature = feature._replace(low=float(low), high=float(high), n_wild=n_wild)
         mean, scale = standardise(values, weights, out=row)
-        if feature.codes == (MISSING,) and "m" not in X:
-            # Unscaled, the many flags of a table full of holes do not crowd out its values.
-            row *= scale
-            scale = 1.0
-        elif feature.codes and len(column.levels) > 2 and "h" in X:
-            row *= scale * 2
-            scale = 0.5
+        # Unit variance would make the rarest labels and holes the cheapest to fit.
+        is_flag = feature.codes == (MISSING,)
+        if is_flag or len(column.levels) > 2:
+            fixed = _FLAG_SCALE if is_flag else _LABEL_SCALE
+            row *= scale / fixed
+            scale = fixed
         features.append(feature._replace(mean=mean, scale=scale))
     return features, matrix.T
 
@@ -109,7 +114,7 @@ def standardise(values: Floats, weights: Floats | None, out: Floats) -> tuple[fl
 
     Both are over the known values, so a column that is seldom known is not blown up.
     """
-    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    low, high = _range(values)
     if not low < high:
         out[:] = 0
         return (low if low == low else 0.0), 1.0
@@ -122,11 +127,29 @@ def standardise(values: Floats, weights: Floats | None, out: Floats) -> tuple[fl
     mean = (out.sum() if weights is None else out @ weights) / total
     out -= mean
     out[unknown] = 0
-    if "s" in X:
-        total = len(out)
     deviation = np.sqrt(out @ (out if weights is None else out * weights) / total)
     out /= deviation
     return float(mean * unit), float(deviation * unit)
+
+
+def pull_in_wild_cells(values: Floats) -> int:
+    """Clip, in place, the few cells that would flatten the rest, and count them."""
+    low, high = _range(values)
+    n_few = min(1 + len(values) // 1000, 10)
+    # Some of the cells are enough to clear most columns.
+    for part in (values[:1000], values) if len(values) > 1000 else (values,):
+        known = part[~np.isnan(part)]
+        if len(known) < 10 + 2 * n_few:
+            continue
+        inner_low, inner_high = _range(np.sort(known)[n_few:-n_few])
+        reach = _WILD * (inner_high - inner_low)
+        if inner_low - reach <= low and high <= inner_high + reach:
+            break
+        if part is values and reach > 0:
+            tame = known[(inner_low - reach <= known) & (known <= inner_high + reach)]
+            np.clip(values, *_range(tame), out=values)
+            return len(known) - len(tame)
+    return 0
 
 
 def widened(low: float | Floats, high: float | Floats) -> tuple[float | Floats, float | Floats]:
@@ -138,8 +161,6 @@ def _features(column: Column, cells: np.ndarray, max_levels: int) -> Iterator[Fe
     name, position, levels = column.name, column.position, column.levels
     n_missing = np.count_nonzero(np.isnan(cells) if column.is_numeric else cells == MISSING)
     flagged = bool(n_missing >= _MIN_ROWS_PER_INDICATOR)
-    if "n" in X and column.is_numeric:
-        flagged = False
     if column.is_numeric:
         yield Feature(f"{name} (days)" if column.kind is Kind.DATE else name, position)
     elif len(levels) == 1:
@@ -153,29 +174,11 @@ def _features(column: Column, cells: np.ndarray, max_levels: int) -> Iterator[Fe
         pooled = pool_rare_levels(cells, len(levels), max_levels, least)
         for shared_code in range(pooled.max() + 1):
             codes = tuple(np.flatnonzero(pooled == shared_code).tolist())
-            label = levels[codes[0]] if len(codes) == 1 else f"({len(codes)} rare labels)"
+            label = str(levels[codes[0]]) if len(codes) == 1 else f"({len(codes)} rare labels)"
             yield Feature(f"{name}={label}", position, codes, flagged)
     if flagged:
         yield Feature(f"{name} is missing", position, (MISSING,), flags_missing=True)
 
 
-def _pull_in_wild_cells(values: Floats) -> tuple[float, float]:
-    """Clip, in place, the few cells that would flatten the rest. Return the range that is left."""
-    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    if not low < high:
-        return -np.inf, np.inf
-    n_few = min(1 + len(values) // 1000, 10)
-    # Some of the cells are enough to clear most columns.
-    for part in (values[:1000], values) if len(values) > 1000 else (values,):
-        known = part[~np.isnan(part)]
-        if len(known) < 10 + 2 * n_few:
-            continue
-        inner_low, inner_high = np.partition(known, (n_few, -1 - n_few))[[n_few, -1 - n_few]]
-        reach = _WILD * float(inner_high - inner_low)
-        if inner_low - reach <= low and high <= inner_high + reach:
-            break
-        if part is values and reach > 0:
-            tame = known[(inner_low - reach <= known) & (known <= inner_high + reach)]
-            low, high = float(tame.min()), float(tame.max())
-            np.clip(values, low, high, out=values)
-    return low, high
+def _range(values: Floats) -> tuple[float, float]:
+    return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))

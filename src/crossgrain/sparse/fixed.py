@@ -74,6 +74,7 @@ class GroupLasso(FixedPenalty, GroupRegressor):
         "auto" learns them from the features with `FeatureGroups`. Or a label for each column;
         or lists of column names, where an unlisted column is a group of its own; or a
         `FeatureGroups`, which is fitted here unless it is wrapped in `FrozenEstimator`.
+        None puts every column on its own.
     alpha
         The strength of the penalty, in the target's units.
     l1_ratio
@@ -84,8 +85,8 @@ class GroupLasso(FixedPenalty, GroupRegressor):
         Penalise ‖X_g b_g‖ / √n in place of ‖b_g‖, as Yuan and Lin do. It needs `l1_ratio=0`.
     clip
         Guard against extreme cells. In the fit, a cell that lies over ten ranges from the rest
-        of its column is pulled in to them; in new rows, a number counts as at most one range
-        beyond the fitted ones.
+        of its column, or of the target, is pulled in to them. In new rows, a number counts as at
+        most one range beyond the fitted ones.
     tol
         The worst violation of the optimality conditions, relative to the penalty.
     column_types
@@ -108,6 +109,8 @@ class GroupLasso(FixedPenalty, GroupRegressor):
         of each one's part of the prediction.
     selected_columns_
         The columns with a non-zero coefficient.
+    wild_cells_
+        How many cells `clip` pulled in, by the name of their feature or of the target.
     """
 
 

@@ -59,8 +59,7 @@ def restrict(folds: list[Fold], rows: Ints, n_rows: int) -> list[Fold]:
 
 def sample_for_search(training: Training, random: np.random.Generator) -> tuple[Training, Ints]:
     """Return the rows on which to search, and their indices. Rare classes keep all their rows."""
-    n_coefficients = training.matrix.shape[1] * max(training.n_classes - 1, 1)
-    most = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COEFFICIENT * n_coefficients)
+    most = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COEFFICIENT * training.n_coefficients)
     if len(training) <= most:
         return training, np.arange(len(training))
     chance = np.full(len(training), most / len(training))

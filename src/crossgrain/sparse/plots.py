@@ -1,7 +1,7 @@
 """The path and the cross-validation curves of a fitted model."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -10,8 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, label
+from crossgrain.sparse.design import Feature
 from crossgrain.sparse.training import Training, group_importances
 from crossgrain.sparse.validation import CrossValidation
+from crossgrain.table import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +21,13 @@ if TYPE_CHECKING:
 # Yellow and black, the last two colours, are hard to see and mark the choice.
 _NAMED_GROUPS = 6
 _LINE_STYLES = ("-", "--", ":", "-.")
+_ABOVE: dict[str, Any] = {
+    "loc": "lower left",
+    "bbox_to_anchor": (0, 1),
+    "ncols": 2,
+    "frameon": False,
+    "fontsize": "small",
+}
 
 
 @dataclass(frozen=True)
@@ -31,19 +40,25 @@ class GroupPath:
         The penalties, largest first.
     groups
         Indices into the model's `groups_`.
+    leaders
+        For each of `groups`, the index in the model's `features_` of its weightiest feature.
     importances
         A row for each penalty, and a column for each of `groups`.
     """
 
     alphas: Floats
     groups: Ints
+    leaders: Ints
     importances: Floats
 
     @classmethod
     def of(cls, training: Training, alphas: Floats, coefs: Floats) -> "GroupPath":
         importances = group_importances(training, coefs)
         groups = np.flatnonzero(importances.any(axis=0))
-        return cls(alphas * training.target_scale, groups, importances[:, groups])
+        weights = np.abs(coefs).reshape(*coefs.shape[:2], -1).sum(axis=(0, 2))
+        order = np.lexsort((-weights, training.groups))
+        leaders = order[training.groups[order].searchsorted(groups)]
+        return cls(alphas * training.target_scale, groups, leaders, importances[:, groups])
 
 
 class PathPlots:
@@ -53,6 +68,8 @@ class PathPlots:
     cv_: CrossValidation | None
     path_: GroupPath
     groups_: list[list[str]]
+    features_: list[Feature]
+    schema_: Schema
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each group's importance against the penalty, naming the most important groups."""
@@ -64,14 +81,15 @@ class PathPlots:
         order = np.lexsort((-path.importances[-1], -at_choice))
         lines, names = [], []
         for index, color in zip(order[:_NAMED_GROUPS], COLORS, strict=False):
-            first, *rest = self.groups_[path.groups[index]]
+            leader = self.schema_.columns[self.features_[path.leaders[index]].position].name
+            n_others = len(self.groups_[path.groups[index]]) - 1
             lines += ax.plot(alphas, importances[:, index], color=color, zorder=3)
-            names.append(label(first, 28) + (f" + {len(rest)}" if rest else ""))
+            names.append(label(leader, 22) + (f" and {n_others} more" if n_others else ""))
         if len(order) > _NAMED_GROUPS:
             rest_of_paths = importances[:, order[_NAMED_GROUPS:]]
             ax.plot(alphas, rest_of_paths, color=MUTED, linewidth=0.6, alpha=0.6)
         if lines:
-            ax.legend(lines, names, frameon=False, fontsize="small", loc="upper left")
+            ax.legend(lines, names, **_ABOVE)
         ax.set_ylabel("importance (log-odds)" if is_classifier(self) else "importance")
         return self._penalty_axis(ax)
 
@@ -93,7 +111,7 @@ class PathPlots:
         # The error of a badly overfitted model would flatten the part that matters.
         if 0 < 2 * cv.baseline_error < ax.get_ylim()[1]:
             ax.set_ylim(0, 2 * cv.baseline_error)
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(**_ABOVE)
         ax.set_ylabel("held-out log loss" if is_classifier(self) else "held-out squared error")
         return self._penalty_axis(ax)
 

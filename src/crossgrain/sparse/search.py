@@ -22,7 +22,7 @@ _SHARES = np.geomspace(1, 1e-4, 1 + 6 * _STRETCH)
 _PATIENCE = 12
 _MIN_PROGRESS = 1e-3
 _PATIENCE_IF_RISEN = 4
-_RISE = 0.03
+_RISE = 0.02
 # Below this many cells, threads cost more than they gain.
 _MIN_CELLS_FOR_THREADS = 20_000
 
@@ -86,8 +86,8 @@ def trace_curves(
 
 
 def largest_alpha(problem: Problem, l1_ratio: float) -> float:
-    """A positive penalty at which every penalised group is zero, whatever the rounding."""
-    return problem.alpha_max(l1_ratio) * (1 + 1e-9) or 1.0
+    """A positive penalty at which every penalised group is zero."""
+    return problem.alpha_max(l1_ratio) or 1.0
 
 
 def _fit_stretch(shared: Shared, task: Stretch) -> tuple[Path, FoldPath]:
@@ -95,7 +95,7 @@ def _fit_stretch(shared: Shared, task: Stretch) -> tuple[Path, FoldPath]:
     left_out[shared.split.folds[task.fold].train] = False
     problem = shared.problem.without(np.flatnonzero(left_out))
     alphas = task.grid * largest_alpha(problem, task.l1_ratio) if task.relative else task.grid
-    path = problem.path(alphas, task.l1_ratio, tol=shared.tol)  # START
+    path = problem.path(alphas, task.l1_ratio, tol=shared.tol, start=task.start)
     return path, shared.split.score(task.fold, path.coefs, path.intercepts)
 
 

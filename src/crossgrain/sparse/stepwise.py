@@ -35,7 +35,8 @@ class GroupLars(PathPlots, GroupRegressor):
     max_steps
         The most groups that may enter.
     cv, significance
-        As in `GroupLassoCV`. They apply only where cross-validation chooses.
+        As in `GroupLassoCV`. With "auto" and "cv", a model that does not beat a constant selects
+        nothing.
     random_state, n_jobs
         The seed and the number of threads, for the groups and the folds.
 
@@ -49,12 +50,12 @@ class GroupLars(PathPlots, GroupRegressor):
     alpha_, criterion_
         The chosen point, and what chose it.
     cv_
-        A `CrossValidation`, or None if cross-validation did not choose.
+        A `CrossValidation`, or None with "cp" and "last".
     path_
         A `GroupPath`: the groups' importances at each knot.
     coef_, coef_names_, intercept_, features_, groups_
         As in `GroupLasso`.
-    selected_groups_, importances_, selected_columns_
+    selected_groups_, importances_, selected_columns_, wild_cells_
         As in `GroupLasso`.
     """
 
@@ -126,6 +127,7 @@ class GroupLars(PathPlots, GroupRegressor):
                 return alpha
             if self.criterion == "cv" or path.cp is None or training.units is not None:
                 return alpha * _SHARES[cv.best[1]]
+        assert path.cp is not None
         self.criterion_ = "cp"
         return path.alphas[np.argmin(path.cp)]
 

@@ -46,6 +46,10 @@ class Training:
     def __len__(self) -> int:
         return len(self.target)
 
+    @property
+    def n_coefficients(self) -> int:
+        return self.matrix.shape[1] * max(self.n_classes - 1, 1)
+
     def take(self, rows: Ints) -> "Training":
         return replace(
             self,

@@ -18,6 +18,7 @@ from crossgrain.sparse.validation import Curve, Split, cross_validate
 from crossgrain.table import ColumnTypes
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
+_AMPLE_ROWS_PER_COEFFICIENT = 100
 # Held-out errors need less precision than coefficients that are reported.
 _SEARCH_TOL = 1e-2
 
@@ -130,8 +131,17 @@ def _numbers(values: Any) -> Floats:
 
 
 def _ratio_is_idle(training: Training) -> bool:
-    """Whether each group has one coefficient, so that both parts of the penalty are the same."""
-    return training.n_classes <= 2 and training.groups.max() + 1 == len(training.groups)
+    """Whether no ratio can do much better than whole groups.
+
+    Groups of one coefficient make both parts of the penalty the same. With ample rows, even
+    fitting every coefficient costs under 1% in error.
+    """
+    if training.n_classes <= 2 and training.groups.max() + 1 == len(training.groups):
+        return True
+    n_rows = len(training) if training.units is None else len(np.unique(training.units))
+    if training.n_classes:
+        n_rows = min(n_rows, 2 * (len(training) - np.bincount(training.target).max()))
+    return n_rows >= _AMPLE_ROWS_PER_COEFFICIENT * training.n_coefficients
 
 
 class GroupLassoCV(TunedPenalty, GroupRegressor):
@@ -149,7 +159,8 @@ class GroupLassoCV(TunedPenalty, GroupRegressor):
         The penalties to try. By default they fall from the one that selects nothing, until the
         error has turned.
     l1_ratio
-        One value or several to try. "auto" is 0, 0.5 and 1, or only 0 with `orthonormalize`.
+        One value or several to try. "auto" is 0, 0.5 and 1; or only 0, with `orthonormalize` or
+        with over 100 rows for each coefficient.
     significance
         The share of tables of pure noise on which something may be selected. None keeps the
         model that cross-validation chooses, however weak the evidence.
@@ -166,7 +177,7 @@ class GroupLassoCV(TunedPenalty, GroupRegressor):
         A `GroupPath`: the groups' importances as the penalty falls.
     coef_, coef_names_, intercept_, features_, groups_
         As in `GroupLasso`.
-    selected_groups_, importances_, selected_columns_
+    selected_groups_, importances_, selected_columns_, wild_cells_
         As in `GroupLasso`.
     """
 

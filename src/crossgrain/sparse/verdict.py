@@ -23,7 +23,7 @@ _BATCH_CELLS = 2_000_000
 def paired_p_value(gains: Floats, units: Ints | None) -> float:
     """One-sided t test that the weighted drop in loss, summed over each unit, is positive."""
     if units is not None:
-        gains = np.bincount(np.unique(units, return_inverse=True)[1], gains)
+        gains = np.bincount(np.unique(units, return_inverse=True)[1], gains).astype(float)
     if len(gains) < 2 or not gains.std() > 0:
         return 1.0
     return float(stdtr(len(gains) - 1, -gains.mean() / gains.std(ddof=1) * np.sqrt(len(gains))))
@@ -46,12 +46,13 @@ def permutation_p_value(training: Training, random: np.random.Generator) -> floa
     outcomes = _outcomes(training)
     units = None if training.units is None else np.unique(training.units, return_inverse=True)[1]
     batch = int(np.clip(_BATCH_CELLS // (max(training.matrix.shape) * len(outcomes)), 1, 100))
-    statistics = _statistics(training, outcomes[None])
+    measure = _Statistics(training, outcomes)
+    statistics = measure(outcomes[None])
     while len(statistics) <= _PERMUTATIONS:
         count = min(batch, _PERMUTATIONS + 1 - len(statistics))
         shuffled = np.array([_shuffled(outcomes, units, random) for _ in range(count)])
-        statistics = np.concatenate([statistics, _statistics(training, shuffled)])
-        as_high = [len(s) - np.sort(s).searchsorted(s * (1 - 1e-9)) for s in statistics.T]
+        statistics = np.concatenate([statistics, measure(shuffled)])
+        as_high = [len(s) - np.sort(s).searchsorted(s - 1e-9 * abs(s)) for s in statistics.T]
         extremity = np.min(as_high, axis=0)
         exceedances = np.count_nonzero(extremity <= extremity[0])
         if exceedances > _ENOUGH_EXCEEDANCES:
@@ -81,11 +82,29 @@ def _shuffled(outcomes: Floats, units: Ints | None, random: np.random.Generator)
     return shuffled - shuffled.mean(axis=1, keepdims=True)
 
 
-def _statistics(training: Training, outcomes: Floats) -> Floats:
-    """The largest squared covariance of a feature and of a group, and the sum of them all."""
-    products = outcomes.reshape(-1, len(training)) @ training.matrix
-    squares = (products**2).reshape(*outcomes.shape[:2], -1).sum(axis=1)
-    sizes = np.bincount(training.groups)
-    by_group = squares[:, np.argsort(training.groups)]
-    by_group = np.add.reduceat(by_group, np.cumsum(sizes) - sizes, axis=1) / np.sqrt(sizes)
-    return np.column_stack([squares.max(axis=1), by_group.max(axis=1), squares.sum(axis=1)])
+class _Statistics:
+    """The largest squared covariance of a feature, the most extreme group's, and their sum."""
+
+    def __init__(self, training: Training, outcomes: Floats) -> None:
+        self._matrix = training.matrix
+        sizes = np.bincount(training.groups)
+        self._order = np.argsort(training.groups, kind="stable")
+        self._starts = np.cumsum(sizes) - sizes
+        # Under the null, a group's sum of squares is near a scaled chi-square (Satterthwaite).
+        squares = np.einsum("ij,ij->j", training.matrix, training.matrix)
+        traces = np.bincount(training.groups, squares).clip(1e-12)
+        self._means = traces * outcomes.var(axis=1).sum()
+        self._spreads = np.full(len(sizes), 2 / 9 / len(outcomes))
+        for group in np.flatnonzero(sizes > 1):
+            block = training.matrix.T[self._order[self._starts[group] :][: sizes[group]]]
+            gram = block @ block.T if len(block) < len(training) else block.T @ block
+            self._spreads[group] *= max(np.sum(gram**2) / traces[group] ** 2, 1 / sizes[group])
+
+    def __call__(self, outcomes: Floats) -> Floats:
+        """Return a row of the three statistics for each of a stack of outcomes."""
+        products = outcomes.reshape(-1, len(self._matrix)) @ self._matrix
+        squares = (products**2).reshape(*outcomes.shape[:2], -1).sum(axis=1)
+        by_group = np.add.reduceat(squares[:, self._order], self._starts, axis=1)
+        # The cube root of a chi-square is near normal (Wilson and Hilferty).
+        scores = (np.cbrt(by_group / self._means) - 1 + self._spreads) / np.sqrt(self._spreads)
+        return np.column_stack([squares.max(axis=1), scores.max(axis=1), squares.sum(axis=1)])
