@@ -1,0 +1,233 @@
+"""From a description to its rows, and from rows to a histogram of every column.
+
+A *histogram* is a flat array with a line for each of the totals that `measures` lists, and in each
+line a place for every bin from some first column on. Without a baseline, it ends after the
+observed weights.
+
+Rows that count alike are counted 64 at a time, by popcount. Weighted rows, and covers with too few
+rows to repay a pass over every word, are visited one by one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from crossgrain.core.arrays import Codes, Floats, Ints, Mask
+from crossgrain.subgroups.bits import HELPER, INLINE, KERNEL, Bits, count_both, lowest_bit, popcount
+from crossgrain.subgroups.codes import NONE, column_of, has_bin, next_bin
+
+# Words are read in blocks that stay in the fastest cache.
+BLOCK_WORDS = 256
+BLOCK_ROWS = 1024
+
+
+class Bins(NamedTuple):
+    """A table's cells, binned.
+
+    Attributes
+    ----------
+    cells
+        Each cell's bin less one, with a line per column.
+    starts
+        Where each column's bins start among all bins, and where the last column's end.
+    bitsets
+        The rows of each bin, for the first `n_packed` columns. The others have too many bins.
+    forms
+        EQUALS, INTERVALS or SETS, by column.
+    """
+
+    cells: Codes
+    starts: Ints
+    bitsets: Bits
+    n_packed: int
+    forms: Ints
+
+
+class Outcomes(NamedTuple):
+    """What each row adds to the totals.
+
+    Attributes
+    ----------
+    labels, class_bits
+        Each row's class, and each class's rows.
+    weights
+        Empty if all are 1.
+    weights_are_rows
+        Whether a row of weight w stands for w rows.
+    baseline
+        A line per row: the probability of each class, then the loss. Empty if there is none.
+    """
+
+    labels: Codes
+    class_bits: Bits
+    weights: Floats
+    weights_are_rows: bool
+    baseline: Floats
+
+
+class Scratch(NamedTuple):
+    cover: Bits
+    by_class: Bits
+    rows: np.ndarray
+    places: np.ndarray
+    amounts: Floats
+
+
+def make_scratch(outcomes: Outcomes) -> Scratch:
+    n_classes, width = outcomes.class_bits.shape
+    indices = np.empty((2, BLOCK_ROWS + 64), dtype=np.uint32)
+    by_class = np.empty((n_classes, min(width, BLOCK_WORDS)), dtype=np.uint64)
+    return Scratch(np.empty(width, np.uint64), by_class, *indices, np.empty(BLOCK_ROWS + 64))
+
+
+@njit(**KERNEL)
+def fill_covers(bins: Bins, scope: Bits, descriptions: Ints, covers: Bits) -> None:
+    """Write the rows of `scope` that meet each description."""
+    for i in range(len(descriptions)):
+        fill_cover(bins, scope, descriptions[i], covers[i])
+
+
+@njit(**HELPER)
+def fill_cover(bins: Bins, scope: Bits, description: Ints, cover: Bits) -> None:
+    for word in range(len(cover)):
+        cover[word] = scope[word]
+    for position in range(len(description)):
+        code = description[position]
+        if code == NONE:
+            break
+        column = column_of(code)
+        if column >= bins.n_packed:
+            _keep_matching_rows(bins.cells[column], code, cover)
+            continue
+        start, first = bins.starts[column], next_bin(code, -1)
+        single = next_bin(code, first) < 0
+        flip = np.uint64(0) if single else ~np.uint64(0)
+        for index in range(bins.starts[column + 1] - start):
+            # One bin is kept; of several, every other bin is removed.
+            if index == first if single else not has_bin(code, index):
+                bitset = bins.bitsets[start + index]
+                for word in range(len(cover)):
+                    cover[word] &= bitset[word] ^ flip
+
+
+@njit(**INLINE)
+def _keep_matching_rows(cells: Codes, code: int, cover: Bits) -> None:
+    for word in range(len(cover)):
+        rest = cover[word]
+        while rest:
+            bit = lowest_bit(rest)
+            rest &= rest - np.uint64(1)
+            cover[word] ^= np.uint64(not has_bin(code, cells[64 * word + bit] + 1)) << np.uint64(
+                bit
+            )
+
+
+@njit(**HELPER)
+def fill_histogram(
+    bins: Bins, outcomes: Outcomes, wanted: Mask, first: int, scratch: Scratch, histogram: Floats
+) -> int:
+    """Count `scratch.cover` in the columns from `first` on, and return the work that it took.
+
+    A bin that is not `wanted` may stay empty.
+    """
+    n_classes, n_columns = len(outcomes.class_bits), len(bins.forms)
+    width = bins.starts[n_columns] - bins.starts[first]
+    for place in range(len(histogram)):
+        histogram[place] = 0.0
+    n_rows = count_both(scratch.cover, scratch.cover)
+    work = len(scratch.cover) + len(histogram) // 4
+    if n_rows == 0:
+        return work
+
+    visited_from = first
+    if len(outcomes.weights) == 0 and len(outcomes.baseline) == 0 and first < bins.n_packed:
+        n_wanted = 0
+        for index in range(bins.starts[first], bins.starts[bins.n_packed]):
+            n_wanted += wanted[index]
+        popcount_work = n_wanted * n_classes * (3 + len(scratch.cover) // 14)
+        if popcount_work < n_rows * (bins.n_packed - first + 2):
+            _count_words(bins, outcomes.class_bits, wanted, first, scratch, histogram)
+            visited_from = bins.n_packed
+            work += popcount_work
+    if visited_from < n_columns:
+        n_passes = _visit_rows(bins, outcomes, visited_from, width, scratch, histogram)
+        work += n_rows * n_passes * (n_columns - visited_from + 2)
+
+    if outcomes.weights_are_rows:
+        for j in range(n_classes):
+            add(histogram[:width], histogram[(1 + j) * width :])
+    return work
+
+
+@njit(**INLINE)
+def add(target: Floats, source: Floats) -> None:
+    for place in range(len(target)):
+        target[place] += source[place]
+
+
+@njit(**INLINE)
+def _count_words(
+    bins: Bins, class_bits: Bits, wanted: Mask, first: int, scratch: Scratch, histogram: Floats
+) -> None:
+    base, n_classes = bins.starts[first], len(class_bits)
+    width = len(wanted) - base
+    for block in range(0, len(scratch.cover), BLOCK_WORDS):
+        cover = scratch.cover[block : block + BLOCK_WORDS]
+        for j in range(n_classes):
+            members, part = class_bits[j, block:], scratch.by_class[j]
+            for word in range(len(cover)):
+                part[word] = cover[word] & members[word]
+        for index in range(base, bins.starts[bins.n_packed]):
+            if not wanted[index]:
+                continue
+            bitset = bins.bitsets[index, block:]
+            for j in range(0, n_classes, 2):  # Two classes to a pass; an odd last one twice.
+                other = min(j + 1, n_classes - 1)
+                left, right = scratch.by_class[j], scratch.by_class[other]
+                n_left = n_right = 0
+                for word in range(len(cover)):
+                    n_left += popcount(left[word] & bitset[word])
+                    n_right += popcount(right[word] & bitset[word])
+                histogram[(1 + j) * width + index - base] += n_left
+                histogram[(1 + other) * width + index - base] += n_right * (other - j)
+
+
+@njit(**INLINE)
+def _visit_rows(
+    bins: Bins, outcomes: Outcomes, first: int, width: int, scratch: Scratch, histogram: Floats
+) -> int:
+    """Add each row to the bins that it falls in, and return the number of passes that took.
+
+    Pass 0 adds the weights to their classes, pass 1 counts rows, and later ones add the baseline.
+    """
+    rows, places, amounts = scratch.rows, scratch.places, scratch.amounts
+    n_classes, base = len(outcomes.class_bits), bins.starts[len(bins.forms)] - width
+    n_passes = 2 + outcomes.baseline.shape[1]
+    word = 0
+    while word < len(scratch.cover):
+        n_rows = 0
+        while word < len(scratch.cover) and n_rows < BLOCK_ROWS:
+            rest = scratch.cover[word]
+            while rest:
+                rows[n_rows] = 64 * word + lowest_bit(rest)
+                rest &= rest - np.uint64(1)
+                n_rows += 1
+            word += 1
+        for step in range(n_passes):
+            if step == 1 and outcomes.weights_are_rows:
+                continue
+            for i in range(n_rows):
+                weight = outcomes.weights[rows[i]] if len(outcomes.weights) else 1.0
+                if step == 0:
+                    places[i], amounts[i] = (1 + outcomes.labels[rows[i]]) * width, weight
+                elif step == 1:
+                    places[i], amounts[i] = 0, 1.0
+                else:
+                    places[i] = (n_classes + step - 1) * width
+                    amounts[i] = weight * outcomes.baseline[rows[i], step - 2]
+            for column in range(first, len(bins.forms)):
+                cells, part = bins.cells[column], histogram[bins.starts[column] - base :]
+                for i in range(n_rows):
+                    part[np.uint32(places[i] + cells[rows[i]] + 1)] += amounts[i]
+    return n_passes - outcomes.weights_are_rows

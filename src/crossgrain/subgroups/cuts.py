@@ -1,0 +1,109 @@
+"""Where to cut a column of numbers or dates: near its quantiles, at values that read well."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+
+from crossgrain.core.arrays import Codes, Floats, Ints
+from crossgrain.subgroups.bits import KERNEL
+
+# The tails have cuts of their own, since that is where small subgroups lie.
+AUTO_QUANTILES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97)
+FINE_QUANTILES = (0.002, 0.005, 0.01, *np.linspace(0.02, 0.98, 65).tolist(), 0.99, 0.995, 0.998)
+
+_CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
+
+
+def choose_cuts(
+    values: Floats, counts: Floats | None, quantiles: Sequence[float] | None, is_date: bool
+) -> Floats:
+    """Return rising cuts, each between two of the values. No `quantiles` means every such cut.
+
+    A number at a cut lies below it (x <= 40), and a date above it (day >= 2020-01-01).
+    """
+    distinct, mass = distinct_values(values, counts)
+    if len(distinct) < 2:
+        return np.empty(0)
+    if quantiles is None or len(distinct) <= len(quantiles) + 1:
+        lowest = nearest = highest = np.arange(len(distinct) - 1)
+    else:
+        # One common value, such as zero, must not use up the cuts of all the others.
+        mass = np.minimum(mass, (mass.sum() - mass.max()) / 2)
+        below = np.cumsum(mass)[:-1] / mass.sum()
+        gaps = np.diff([0, *quantiles, 1])
+        leeway = np.minimum(gaps[:-1], gaps[1:]) * 0.45
+        nearest = nearest_places(below, np.array(quantiles))
+        lowest = np.minimum(np.searchsorted(below, quantiles - leeway), nearest)
+        highest = np.maximum(np.searchsorted(below, quantiles + leeway) - 1, nearest)
+    windows = np.stack([distinct[lowest], distinct[nearest], distinct[highest + 1]], axis=1)
+    roundest = _roundest_moment if is_date else _roundest_number
+    cuts = np.array(sorted(roundest(*window) for window in windows.tolist()))
+    n_below = np.searchsorted(distinct, cuts, side="left" if is_date else "right")
+    return cuts[np.diff(n_below, prepend=0) > 0]
+
+
+def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """Return the values that occur, in order, and the weight of each."""
+    known = ~np.isnan(values)
+    if weights is None:
+        return np.unique(values[known], return_counts=True)  # type: ignore[return-value]
+    distinct, inverse = np.unique(values[known], return_inverse=True)
+    return distinct, np.bincount(inverse, weights[known])  # type: ignore[return-value]
+
+
+def nearest_places(rising: Floats, targets: Floats) -> Ints:
+    return np.searchsorted((rising[:-1] + rising[1:]) / 2, targets)
+
+
+def bin_values(values: Floats, cuts: Floats, is_date: bool) -> Codes:
+    """Count the cuts below each value; a missing value gets -1."""
+    codes = np.empty(len(values), dtype=np.int16)
+    padded = np.full((1 << len(cuts).bit_length()), np.inf)
+    padded[: len(cuts)] = np.nextafter(cuts, -np.inf) if is_date else cuts
+    for start in range(0, len(values), 1 << 16):  # Each block is copied: it may be strided.
+        part = slice(start, start + (1 << 16))
+        _bin_values(values[part].copy(), padded, codes[part])
+    return codes
+
+
+@njit(**KERNEL)
+def _bin_values(values: Floats, cuts: Floats, codes: Codes) -> None:
+    """A binary search with no branch to mispredict. The number of cuts is a power of two."""
+    for i in range(len(values)):
+        codes[i] = 0
+    step = len(cuts) // 2
+    while step:
+        for i in range(len(values)):
+            codes[i] += step * (cuts[np.uint16(codes[i] + step - 1)] < values[i])
+        step //= 2
+    for i in range(len(values)):
+        codes[i] -= values[i] != values[i]
+
+
+def _roundest_number(low: float, ideal: float, high: float) -> float:
+    """The number in [low, high) with the fewest digits, and among those the nearest to `ideal`."""
+    if low <= 0 < high:
+        return 0.0
+    magnitude = math.floor(math.log10(max(abs(low), abs(high))))
+    for exponent in range(magnitude, max(magnitude - 16, -307), -1):
+        for digit, power in ((1, exponent), (5, exponent - 1)):
+            steps = ideal / (digit * 10.0**power)
+            for multiple in (round(steps), math.floor(steps), math.ceil(steps)):
+                cut = float(f"{multiple * digit}e{power}")
+                if low <= cut < high:
+                    return cut
+    return ideal
+
+
+def _roundest_moment(low: float, ideal: float, high: float) -> float:
+    """The start of a year, or failing that a month, a day and so on, in (low, high]."""
+    moment = np.datetime64(round(ideal * 1e6), "us")
+    for unit in _CALENDAR_UNITS:
+        start = moment.astype(f"M8[{unit}]")
+        starts = np.array([start, start + 1]).astype("M8[us]").astype(np.int64) / 1e6
+        inside = [cut for cut in starts.tolist() if low < cut <= high]
+        if inside:
+            return min(inside, key=lambda cut: abs(cut - ideal))
+    return high

@@ -1,0 +1,192 @@
+"""The estimator that finds subgroups."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+
+from crossgrain.core.errors import InputError
+from crossgrain.core.seeds import seed_sequence
+from crossgrain.core.text import plural
+from crossgrain.subgroups import plots
+from crossgrain.subgroups.base import SubgroupEstimator
+from crossgrain.subgroups.evaluation import evaluate
+from crossgrain.subgroups.findings import columns_of, masks, table_html
+from crossgrain.subgroups.sample import ClassCoding
+from crossgrain.subgroups.target import read_outcome
+from crossgrain.subgroups.top import USUAL_LEVEL
+from crossgrain.table import encode_target
+from crossgrain.table.containers import rows_like
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
+    """Find describable groups of rows whose target differs, and would again on new data.
+
+    Parameters
+    ----------
+    measure
+        The score: psr_log, psr_brier, d_log, d_brier, ig_log, ig_brier, wracc or chi2.
+    max_depth
+        The most columns in a description. An interval on one column counts once.
+    top_k
+        The most subgroups to return.
+    min_support, max_support
+        The least and the most rows with a known target in a subgroup. A float up to 1 is a share.
+    nominal
+        "sets" lets a condition list several labels; "equals" allows only one.
+    cut_points
+        How numbers and dates are cut: "auto", a number of cuts for each column, or "all".
+    prior
+        The Dirichlet prior β on a subgroup's distribution: one number, or one for each class.
+    gamma
+        The prior probability γ that a subgroup has a distribution of its own.
+    target_type
+        "class", "number", or "auto", which takes a few repeated whole numbers for classes.
+    target_class
+        One class to set against the rest. Only subgroups where it is more frequent are found.
+    direction
+        For numbers: "higher", "lower", or "any" change of level, spread or shape.
+    reference
+        The probability of each class, if it is known. Otherwise the table's own is used.
+    selection
+        "diverse" gives short descriptions, each of which adds to the others. "top" gives the
+        plain `top_k` highest scores, descriptions of the same rows included.
+    significance
+        The chance of reporting anything when there is nothing. None turns every test off.
+    weights
+        "relative" if only the ratios of `sample_weight` matter, or "counts" if a row of weight w
+        stands for w identical rows.
+    effort
+        Multiplies the budget of work within which the search is exact.
+    column_types
+        The kind of some columns, by name, in place of what would be inferred.
+    random_state
+        Seeds the permutation test, and the breaking of ties among a baseline's errors.
+    n_jobs
+        The number of threads; -1 is every core. It never changes the result.
+
+    Attributes
+    ----------
+    subgroups_
+        The findings, as `Subgroup` objects, best first.
+    optimal_
+        Whether the search is proven to have missed no better description. If not, the language
+        was too large for the budget, and a best-first search stood in.
+    reference_
+        The summary of the target over all rows.
+    overlap_
+        The Jaccard index of each pair of subgroups, for the first 100.
+    target_name_, has_baseline_, coding_
+        The target's name, whether the fit had a baseline, and how the target became classes.
+    schema_, set_aside_, n_features_in_, feature_names_in_
+        The fitted table's columns, and those that were not used.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> found = SubgroupDiscovery(target_class=0).fit(X, y)
+    >>> "proline" in found.subgroups_[0].description
+    True
+    """
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, baseline: Any = None, units: Any = None
+    ) -> Self:
+        """Find the subgroups.
+
+        Parameters
+        ----------
+        X
+            The columns that descriptions may use.
+        y
+            Classes or numbers. A row with no target is described but gives no evidence.
+        sample_weight
+            A weight for each row.
+        baseline
+            A model's out-of-sample prediction for each row, to find where that model is wrong.
+            For classes, a column of probabilities for each class in sorted order, or one vector:
+            the probability of `target_class`, or of the second of two classes.
+        units
+            A label for each row. Rows with the same label are not independent evidence.
+        """
+        table = self._read_table(X)
+        target = self._read_target(y, table.n_rows, self.target_type)
+        self._discover(table, target, sample_weight, baseline, units)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return a column for each subgroup that says which rows of `X` are in it."""
+        selected = self._masks(X)
+        return rows_like(X, dict(zip(self.get_feature_names_out(), selected, strict=True)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the descriptions, which name the columns of `transform`."""
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features, generate_names=False)
+        return np.array([subgroup.description for subgroup in self.subgroups_], dtype=object)
+
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, baseline: Any = None, units: Any = None
+    ) -> Any:
+        """Check each finding on new rows, which are given as to `fit`.
+
+        Returns
+        -------
+        A table with each finding's `size`, `n_known`, `score`, `observed` and `reference` on the
+        new rows, the `estimate` that the fit made, a `p_value` corrected for the number of
+        findings, and whether it `held`: it differs significantly again, and in the same way.
+        """
+        selected = self._masks(X)
+        if (baseline is not None) != self.has_baseline_:
+            raise InputError("evaluate needs a baseline if, and only if, fit had one.")
+        is_class = isinstance(self.coding_, ClassCoding)
+        target = encode_target(y, selected.shape[1], "class" if is_class else "number")
+        counted, seed = self.weights == "counts", seed_sequence(self.random_state)
+        outcome = read_outcome(target, self.coding_, sample_weight, counted, baseline, units, seed)
+        level, measure = self.significance or USUAL_LEVEL, self._measure(outcome.sample)
+        return self.container_.result_table(
+            evaluate(self.subgroups_, selected, outcome, measure, level)
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each subgroup's estimate and 95% interval beside the reference."""
+        check_is_fitted(self)
+        return plots.plot_estimates(self.subgroups_, self.target_name_, ax)
+
+    def plot_overlap(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw how many of their rows each two subgroups share."""
+        check_is_fitted(self)
+        return plots.plot_overlap(self.subgroups_, self.overlap_, ax)
+
+    def _masks(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return masks(self.subgroups_, self._encode(X, columns_of(self.subgroups_)))
+
+    def _caption(self) -> str:
+        proof = "" if self.optimal_ else "; the search was not exhaustive"
+        return f"{plural(len(self.subgroups_), 'subgroup')}{proof}"
+
+    def __str__(self) -> str:
+        if not hasattr(self, "subgroups_"):
+            return repr(self)
+        lines = (f"{rank}. {subgroup!r}" for rank, subgroup in enumerate(self.subgroups_, 1))
+        return "\n".join([self._caption(), *lines])
+
+    def _repr_html_inner(self) -> str:
+        if not hasattr(self, "subgroups_"):
+            return super()._repr_html_inner()
+        return table_html(self.subgroups_, self._caption())
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": str(self), "text/html": self._repr_html_inner()}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags

@@ -1,0 +1,198 @@
+"""The descriptions that a search may try: a table's bins, and what each condition costs.
+
+A cost is −ln π, in nats, for a prior π over all descriptions that favours short ones. It serves
+twice: as the penalty that keeps findings short, and as the correction for having searched.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Codes, Floats, Ints
+from crossgrain.core.errors import InputError
+from crossgrain.subgroups import codes
+from crossgrain.subgroups.bits import Bits, n_words, pack_codes
+from crossgrain.subgroups.codes import EQUALS, INTERVALS, N_SHAPES, NONE, SET_BINS, SETS
+from crossgrain.subgroups.conditions import Condition, Missing, Range, among
+from crossgrain.subgroups.counting import Bins, fill_covers
+from crossgrain.subgroups.cuts import bin_values, choose_cuts
+from crossgrain.subgroups.parallel import map_columns
+from crossgrain.table import Column, Kind, Table
+from crossgrain.table.cells import look_up
+
+MAX_CUTS = 10_000
+# A column with more bins than this would take more memory as bitsets than as float64.
+_MAX_PACKED_BINS = 64
+# A readable set, or its complement, lists at most this many values.
+_MAX_LISTED = 6
+
+
+class Grammar(NamedTuple):
+    """How columns become conditions.
+
+    Attributes
+    ----------
+    sets
+        Whether labels may be joined in sets.
+    readable
+        Whether to allow "is not missing", and to allow only short sets.
+    quantiles
+        Where to cut numbers; None is between all values.
+    rows, counts
+        The rows from which cuts are chosen, and how many rows each stands for, if not one.
+    """
+
+    sets: bool
+    readable: bool
+    quantiles: Sequence[float] | None
+    rows: Ints | slice
+    counts: Floats | None
+
+
+class _Binned(NamedTuple):
+    """One column's bins. `edges` holds its cuts, or the level of each bin if those are reordered."""
+
+    column: Column
+    cells: Codes
+    form: int
+    n_values: int
+    edges: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Language:
+    """A table's columns in the order of the search, with their bins.
+
+    Attributes
+    ----------
+    edges
+        By column: its cuts, or the level of each bin if those are reordered, or None.
+    costs
+        By column and shape of condition, then the column's least. Infinite outside the language.
+    depth_costs
+        The cost of choosing so many columns, never falling.
+    """
+
+    columns: tuple[Column, ...]
+    edges: tuple[np.ndarray | None, ...]
+    bins: Bins
+    costs: Floats
+    depth_costs: Floats
+
+    @property
+    def max_depth(self) -> int:
+        return len(self.depth_costs) - 1
+
+    def decode(self, code: int) -> tuple[Condition, float]:
+        """Turn a kernel's condition into a user's, with its cost."""
+        index, members = codes.column_of(code), codes.bins_of(code)
+        column, edges = self.columns[index], self.edges[index]
+        n_values = len(column.levels) or len(edges) + 1  # type: ignore[arg-type]
+        shape = codes.shape_of(code, SETS if column.levels else INTERVALS, n_values)
+        cost = self.costs.item(index, shape)
+        if shape < 2:
+            return Missing(column, negated=shape == 1), cost
+        if edges is None:
+            return among(column, [member - 1 for member in members]), cost
+        if column.levels:
+            return among(column, [int(edges[member - 1]) for member in members]), cost
+        low = float(edges[members[0] - 2]) if members[0] > 1 else None
+        high = float(edges[members[-1] - 1]) if members[-1] < n_values else None
+        return Range(column, low, high), cost
+
+    def decode_all(self, description: Sequence[int]) -> list[tuple[Condition, float]]:
+        return [self.decode(code) for code in description if code != NONE]
+
+    def covers(self, descriptions: Sequence[Sequence[int]], scope: Bits) -> Bits:
+        """The rows of `scope` that meet each description."""
+        covers = np.empty((len(descriptions), len(scope)), dtype=np.uint64)
+        lines = np.array(descriptions, dtype=np.int64).reshape(len(covers), self.max_depth)
+        fill_covers(self.bins, scope, lines, covers)
+        return covers
+
+
+def make_language(table: Table, grammar: Grammar, max_depth: int, n_jobs: int | None) -> Language:
+    """Bin a table that has at least one column."""
+    binned = map_columns(_bin_column, table, grammar, n_jobs)
+    # The search lists the conditions of early columns, but only bounds those of the last.
+    binned.sort(key=_size_of_column)
+    cells = np.empty((len(binned), 64 * n_words(table.n_rows)), dtype=np.int16)
+    cells[:, table.n_rows :] = 0
+    for index, column in enumerate(binned):
+        cells[index, : table.n_rows] = column.cells
+        binned[index] = column._replace(cells=cells[index])
+    starts = np.cumsum([0] + [1 + column.n_values for column in binned])
+    n_packed = sum(column.n_values < _MAX_PACKED_BINS for column in binned)
+    bitsets = np.empty((starts[n_packed], n_words(table.n_rows)), dtype=np.uint64)
+    pack_codes(cells, starts[: n_packed + 1], -1, bitsets)
+    has_missing = (cells.min(axis=1) < 0).tolist()
+    costs = [
+        _condition_costs(column.form, column.n_values, missing, grammar.readable)
+        for column, missing in zip(binned, has_missing, strict=True)
+    ]
+    return Language(
+        tuple(column.column for column in binned),
+        tuple(column.edges for column in binned),
+        Bins(cells, starts, bitsets, n_packed, np.array([column.form for column in binned])),
+        np.array(costs),
+        _depth_costs(len(binned), min(max_depth, len(binned))),
+    )
+
+
+def _bin_column(column: Column, cells: np.ndarray, grammar: Grammar) -> _Binned:
+    if column.is_numeric:
+        is_date, values = column.kind is Kind.DATE, cells[grammar.rows]
+        if grammar.quantiles is None and len(np.unique(values)) > MAX_CUTS:
+            raise InputError(
+                f"Column {column.name!r} has too many values for cut_points='all'; "
+                f"the limit is {MAX_CUTS:,}."
+            )
+        cuts = choose_cuts(values, grammar.counts, grammar.quantiles, is_date)
+        return _Binned(column, bin_values(cells, cuts, is_date), INTERVALS, len(cuts) + 1, cuts)
+    n_levels = len(column.levels)
+    if not grammar.sets or n_levels <= SET_BINS:
+        return _Binned(column, cells, SETS if grammar.sets else EQUALS, n_levels, None)
+    counts = np.bincount(cells[grammar.rows] + 1, grammar.counts, n_levels + 1)[1:]
+    commonest = np.argsort(-counts, kind="stable")
+    cells = look_up(np.argsort(commonest).astype(np.int16), cells, -1)
+    return _Binned(column, cells, SETS, n_levels, commonest)
+
+
+def _size_of_column(column: _Binned) -> tuple[bool, int]:
+    n = column.n_values
+    return n >= _MAX_PACKED_BINS, (n, n * (n + 1) // 2, 2 ** min(n, SET_BINS))[column.form]
+
+
+@lru_cache(maxsize=1024)
+def _condition_costs(form: int, n_values: int, has_missing: bool, readable: bool) -> Floats:
+    """Share a column's prior among its shapes, and each shape's evenly among its conditions."""
+    priors = np.zeros(N_SHAPES + 1)
+    if form == INTERVALS:  # The last quarter is kept for finer cuts.
+        priors[2] = 1 / 2 / max(1, 2 * (n_values - 1))
+        priors[3] = 1 / 4 / max(1, math.comb(n_values - 1, 2))
+    elif form == EQUALS or n_values <= 2:
+        priors[2] = 1 / n_values
+    else:
+        largest = min(n_values // 2, _MAX_LISTED if readable else SET_BINS)
+        for size in range(1, largest + 1):
+            n_sets = math.comb(n_values, size) * (1 if 2 * size == n_values else 2)
+            priors[1 + size] = 2.0 ** -min(size, largest - 1) / n_sets
+    if has_missing:
+        priors *= 3 / 4
+        priors[:2] = (1 / 8, 1 / 8) if readable else (1 / 4, 0)
+    priors[-1] = priors.max()
+    with np.errstate(divide="ignore"):
+        return -np.log(priors)
+
+
+def _depth_costs(n_columns: int, max_depth: int) -> Floats:
+    """Depths have priors ½, ¼, ..., and the columns of a depth are chosen uniformly."""
+    costs = [0.0]
+    for depth in range(1, max_depth + 1):
+        cost = min(depth, max_depth - 1) * math.log(2) + math.log(math.comb(n_columns, depth))
+        costs.append(max(cost, costs[-1]))
+    return np.array(costs)

@@ -1,0 +1,223 @@
+"""Branch and bound, one depth at a time, and the best-first search that seeds it or stands in.
+
+Work is counted, never timed, and is dealt out in rounds whose tasks do not depend on the number
+of workers. So the answer does not either.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.subgroups.bits import Bits
+from crossgrain.subgroups.codes import EQUALS, NONE, column_of, next_bin
+from crossgrain.subgroups.expansion import Expansion, Step, expand
+from crossgrain.subgroups.heap import rank
+from crossgrain.subgroups.parallel import LazyWorkers
+from crossgrain.subgroups.problem import Problem
+from crossgrain.subgroups.scanning import ROUNDING, Goal
+
+Description = tuple[int, ...]
+
+# Work is roughly nanoseconds. A step starts in this thread, and only a long one goes to workers.
+_FIRST_WORK = 5_000_000
+_TASK_WORK = 40_000_000
+_TASKS_PER_ROUND = 8
+
+_CHILDREN_PER_TASK = 1 << 18
+_MAX_NODES = 10_000_000
+_LEAST_NODE_WORK = 150
+_POLISHING_STEPS = 4
+
+
+class _Frontier(NamedTuple):
+    """Descriptions of one depth, and the best value that each one's refinements can have."""
+
+    nodes: Ints
+    bounds: Floats
+
+
+class Search:
+    """A search of the rows `scope` for the `n_best` descriptions of the highest value.
+
+    Parameters
+    ----------
+    goal
+        A goal and its baseline, as `Problem.goal` gives them.
+    best_only
+        Whether to keep, of the ways to add a column to a description, only the best up and down.
+        Just the single best description is then proven, and the rest are its varied runners-up.
+
+    Attributes
+    ----------
+    best
+        The value of each description kept, best first.
+    work
+        The work done so far.
+    """
+
+    def __init__(
+        self,
+        workers: LazyWorkers[Problem],
+        goal: tuple[Goal, Floats | None],
+        scope: Bits,
+        max_depth: int,
+        n_best: int,
+        best_only: bool,
+    ) -> None:
+        self._workers, self._goal, self._scope = workers, goal, scope
+        self._max_depth, self._n_best, self._best_only = max_depth, n_best, best_only
+        language = workers.shared.language
+        self._bins = language.bins
+        self._root = (NONE,) * language.max_depth
+        self._wanted: Mask = np.ones(self._bins.starts[-1], dtype=np.bool_)
+        self._wanted[self._bins.starts[:-1]] = language.costs[:, 0] < np.inf
+        self.best: dict[Description, float] = {}
+        self.work = 0
+
+    def best_first(self, width: int) -> None:
+        """Refine the `width` best descriptions of each depth, then try to improve on the winner."""
+        beam, visited = [self._root], [self._root]
+        for depth in range(1, self._max_depth + 1):
+            found = self._refine(beam, width, best_only=True)
+            beam = list(found)[:width] if depth < self._max_depth else []
+            visited += beam
+        # A condition chosen early may no longer be the best one beside those that came later.
+        for _ in range(_POLISHING_STEPS):
+            winner = next(iter(self.best), ())
+            parents = [(*winner[:i], *winner[i + 1 :], NONE) for i in range(len(winner))]
+            parents = [p for p in parents if p not in visited and p != winner]
+            self._refine(parents, width, best_only=True)
+            visited += parents
+        if not self._best_only:
+            self._refine(visited, self._n_best, best_only=False)
+
+    def exact(self, max_work: float) -> bool:
+        """Search every depth that fits in `max_work`, and say whether the result is proven."""
+        limit, proven = self.work + max_work, True
+        frontier = _Frontier(np.array([self._root]), np.array([np.inf]))
+        for depth in range(1, self._max_depth + 1):
+            room = min(_MAX_NODES, max(1e5, (limit - self.work) / _LEAST_NODE_WORK))
+            room = room if proven or depth == 1 else 0
+            children, complete = self._deepen(frontier, limit, room * (depth < self._max_depth))
+            proven = proven and complete
+            if depth == self._max_depth or children is None:
+                return proven and depth == self._max_depth
+            alive = children.bounds >= self._floor()
+            frontier = _Frontier(children.nodes[alive], children.bounds[alive])
+            if len(frontier.nodes) == 0:
+                break
+            if depth == 1 and complete:
+                self._want_only(frontier.nodes[:, 0])
+            if depth > 1 and self._bins.forms.any():  # Put together the nodes that share cells.
+                order = np.lexsort(column_of(frontier.nodes.T[depth - 1 :: -1]))  # type: ignore[arg-type]
+                frontier = _Frontier(frontier.nodes[order], frontier.bounds[order])
+        return proven
+
+    def _floor(self) -> float:
+        """The value below which no description matters any more."""
+        n_proven = 1 if self._best_only else self._n_best
+        if len(self.best) < n_proven:
+            return -np.inf
+        value = list(self.best.values())[n_proven - 1]
+        return value - ROUNDING * abs(value)
+
+    def _keep(self, found: dict[Description, float]) -> None:
+        self.best = dict(sorted((found | self.best).items(), key=rank)[: self._n_best])
+
+    def _want_only(self, conditions: Ints) -> None:
+        """Stop counting the equalities that no good description can contain."""
+        starts, forms = self._bins.starts, self._bins.forms
+        self._wanted = self._wanted & np.repeat(forms != EQUALS, np.diff(starts))
+        start_of = starts.tolist()
+        places = [start_of[column_of(code)] + next_bin(code, -1) for code in conditions.tolist()]
+        self._wanted[places] = True
+
+    def _refine(
+        self, nodes: list[Description], width: int, best_only: bool
+    ) -> dict[Description, float]:
+        """Try every way to add a condition to each node, and return at least the `width` best."""
+        if not nodes:
+            return {}
+        # A description may be reached once from each of its parents.
+        n_best = max(width, self._n_best) * self._max_depth
+        frontier = _Frontier(np.array(nodes), np.full(len(nodes), np.inf))
+        found: dict[Description, float] = {}
+        pending = [(0, len(nodes))]
+        while pending:
+            step = self._step(frontier, False, n_best, -np.inf, best_only, 0)
+            results, pending = self._round(step, pending)
+            for result in results:
+                found |= result.best
+        found = dict(sorted(found.items(), key=rank))
+        self._keep(found)
+        return found
+
+    def _deepen(
+        self, frontier: _Frontier, limit: float, room: float
+    ) -> tuple[_Frontier | None, bool]:
+        """Expand a whole depth, and say whether nothing was passed over.
+
+        The children are None if there is no `room` for them, or if the work would pass `limit`.
+        """
+        n_nodes, start = len(frontier.nodes), self.work
+        n_best = 1 if self._best_only else self._n_best
+        pending, complete, n_children = [(0, n_nodes)], True, 0
+        parts: list[_Frontier] = []
+        while pending:
+            max_children = _CHILDREN_PER_TASK if n_children < room else 0
+            step = self._step(frontier, True, n_best, self._floor(), self._best_only, max_children)
+            results, pending = self._round(step, pending)
+            for result in results:
+                self._keep(result.best)
+                complete = complete and result.complete
+                n_children += len(result.children)
+                parts.append(_Frontier(result.children.copy(), result.child_bounds.copy()))
+            n_left = sum(stop - first for first, stop in pending)
+            # The first nodes cost the most: they have the most columns after theirs.
+            outlook = (self.work - start) * n_left / (n_nodes - n_left) / 5
+            if pending and self.work + outlook * (len(results) > 1) > limit:
+                return None, False
+        if n_children >= room:
+            return None, complete
+        return _Frontier(*map(np.concatenate, zip(*parts, strict=True))), complete
+
+    def _step(
+        self, frontier: _Frontier, exact: bool, n_best: int, floor: float, best_only: bool, n: int
+    ) -> Step:
+        return Step(self._scope, self._wanted, *frontier, exact, n_best, floor, best_only, n, 0)
+
+    def _round(
+        self, step: Step, pending: list[tuple[int, int]]
+    ) -> tuple[list[Expansion], list[tuple[int, int]]]:
+        """Work on some ranges of the step's nodes, and return the results and the ranges left."""
+        is_first = pending[0] == (0, len(step.nodes))
+        while not is_first and len(pending) < _TASKS_PER_ROUND:
+            first, stop = longest = max(pending, key=lambda span: span[1] - span[0])
+            if stop - first < 2:
+                break
+            middle = (first + stop) // 2
+            pending = sorted({*pending, (first, middle), (middle, stop)} - {longest})
+        tasks = [
+            (
+                *self._goal,
+                step._replace(
+                    nodes=step.nodes[first:stop],
+                    node_bounds=step.node_bounds[first:stop],
+                    max_work=_FIRST_WORK if is_first else _TASK_WORK,
+                ),
+            )
+            for first, stop in pending
+        ]
+        results = self._workers.map(_expand_task, tasks)
+        self.work += sum(result.work for result in results)
+        left = [(a + result.n_done, b) for (a, b), result in zip(pending, results, strict=True)]
+        return results, [(first, stop) for first, stop in left if first < stop]
+
+
+def _expand_task(problem: Problem, task: tuple[Goal, Floats | None, Step]) -> Expansion:
+    goal, baseline, step = task
+    outcomes = (
+        problem.outcomes if baseline is None else problem.outcomes._replace(baseline=baseline)
+    )
+    return expand(problem.language.bins, outcomes, goal, step)
