@@ -1,16 +1,20 @@
 """What all benchmarks share: the public tables, the peers' environments, timing and printing."""
 
+import ctypes
 import hashlib
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import venv
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CROSSGRAIN_DATA", ROOT.parent / "shared" / "data"))
@@ -76,6 +80,26 @@ def best_time(call: Callable[[], Any], repeats: int = 5, budget: float = 3.0) ->
         result = call()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def added_memory(call: Callable[[], object]) -> int:
+    """Return by how many bytes a call raises this process's resident memory, at its peak."""
+    process, done = psutil.Process(), threading.Event()
+    ctypes.CDLL(None).malloc_trim(0)  # Freed memory that the process still holds would hide a rise.
+    readings = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.002):
+            readings.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    result = call()
+    done.set()
+    watcher.join()
+    readings.append(process.memory_info().rss)
+    del result
+    return max(readings) - readings[0]
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, object]]) -> None:

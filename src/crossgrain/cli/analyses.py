@@ -1,0 +1,114 @@
+"""Run the commands that analyse a table and report on it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+import crossgrain
+from crossgrain.cli import terminal
+from crossgrain.cli.options import ColumnOptions, RunOptions
+from crossgrain.cli.session import check_destination, running
+from crossgrain.core import progress
+from crossgrain.core.read_options import ReadOptions
+from crossgrain.report import Report, analyze
+from crossgrain.table.files import read_file
+
+_DEMO_CREDIT = (
+    "The table is the Breast Cancer Wisconsin (Diagnostic) data of Wolberg, Street and "
+    "Mangasarian, as scikit-learn ships it: measurements of cell nuclei in 569 tumours."
+)
+
+
+def run_demo(output: Path, run: RunOptions) -> None:
+    from sklearn.datasets import load_breast_cancer
+
+    check_destination(output)
+    tumours = load_breast_cancer()
+    table = pl.DataFrame(tumours.data, schema=tumours.feature_names.tolist())
+    with running(run):
+        report = analyze(
+            table.with_columns(diagnosis=tumours.target_names[tumours.target]),
+            "diagnosis",
+            title="Breast cancer diagnoses",
+            notes=[_DEMO_CREDIT],
+            random_state=run.seed,
+            n_jobs=run.jobs,
+        )
+        report.save(output)
+    _announce(report, output, run)
+
+
+def run_report(
+    file: Path,
+    output: Path,
+    columns: ColumnOptions,
+    reading: ReadOptions,
+    run: RunOptions,
+    target: str | None,
+    search: Mapping[str, Any],
+) -> None:
+    check_destination(output, file)
+    with running(run):
+        report = _analyze_file(file, columns, reading, run, target=target, search=search)
+        report.save(output)
+    _announce(report, output, run)
+
+
+def run_part(
+    part: str,
+    file: Path,
+    columns: ColumnOptions,
+    reading: ReadOptions,
+    run: RunOptions,
+    target: str | None = None,
+    save: Path | None = None,
+    search: Mapping[str, Any] | None = None,
+) -> None:
+    """Print one part of the analysis, and keep its estimator if asked to."""
+    if save is not None:
+        check_destination(save, file)
+    with running(run):
+        report = _analyze_file(
+            file, columns, reading, run, target=target, search=search, parts=[part]
+        )
+    summary = report.to_dict()
+    terminal.print_notes(summary)
+    if save is not None:
+        crossgrain.save(getattr(report, part), save)
+        terminal.note(f"Saved {save}")
+    if run.json:
+        print(report.to_json())
+    else:
+        terminal.print_part(part, summary[part])
+
+
+def _analyze_file(
+    file: Path, columns: ColumnOptions, reading: ReadOptions, run: RunOptions, **what: Any
+) -> Report:
+    with progress.stage("Reading the file"):
+        read = read_file(file, reading, columns.kinds_to_read())
+    return analyze(
+        read.frame,
+        weight=columns.weight,
+        unit=columns.unit,
+        ignore=columns.ignore,
+        keep=columns.keep,
+        column_types=columns.column_types(),
+        title=file.name,
+        notes=read.notes,
+        random_state=run.seed,
+        n_jobs=run.jobs,
+        **what,
+    )
+
+
+def _announce(report: Report, output: Path, run: RunOptions) -> None:
+    summary = report.to_dict()
+    terminal.print_notes(summary)
+    if run.json:
+        print(report.to_json())
+    else:
+        terminal.print_sentences(f"- {sentence}" for sentence in summary["summary"])
+    terminal.note(f"Wrote {output}")

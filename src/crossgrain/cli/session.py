@@ -1,0 +1,86 @@
+"""What surrounds a command's work: its progress bar, its cluster and the check of its output."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from joblib import parallel_config
+from numba.core import event
+
+from crossgrain.cli.options import RunOptions
+from crossgrain.cli.terminal import console, note
+from crossgrain.core import progress
+from crossgrain.core.errors import InputError
+
+
+@contextmanager
+def running(options: RunOptions) -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
+        if options.scheduler is not None:
+            stack.enter_context(_cluster(options.scheduler))
+        if console(stderr=True).file.isatty():
+            stack.enter_context(_progress_bars())
+        yield
+
+
+def check_destination(path: Path, *sources: Path) -> None:
+    """Refuse, before any work is done, a file that cannot be written or that holds the input."""
+    path = path.expanduser()
+    if path.is_dir():
+        raise InputError(f"{str(path)!r} is a folder. Name a file to write.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {str(path.parent)!r} to write in.")
+    for source in map(Path.expanduser, sources):
+        if path.exists() and source.exists() and os.path.samefile(path, source):
+            raise InputError(f"Writing {str(path)!r} would replace the input. Choose another name.")
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait the first time that Numba compiles a kernel and does not load it."""
+
+    def __init__(self) -> None:
+        self._unsaid = threading.Lock()
+
+    def on_start(self, started: event.Event) -> None:
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith("crossgrain")
+        if is_ours and self._unsaid.acquire(blocking=False):
+            note("Compiling for this machine. That happens once; later runs start at once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'crossgrain[dask]'.") from None
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError):
+        raise InputError(f"No Dask scheduler answers at {address!r}.") from None
+    with client, parallel_config(backend="dask"):
+        yield
+
+
+@contextmanager
+def _progress_bars() -> Iterator[None]:
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False)
+
+    @contextmanager
+    def show(name: str, total: int | None) -> Iterator[Callable[[], object]]:
+        task = bars.add_task(name, total=total)
+        try:
+            yield lambda: bars.advance(task)
+        finally:
+            bars.remove_task(task)
+
+    with bars, progress.listening(show):
+        yield

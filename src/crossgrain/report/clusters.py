@@ -1,0 +1,57 @@
+"""Describe the row clusters of CrossCat's views as rules."""
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats
+from crossgrain.crosscat import CrossCat
+from crossgrain.report.section import Plain
+from crossgrain.subgroups import SubgroupDiscovery
+from crossgrain.table import Table
+
+_MIN_DEPENDENCE = 0.99
+_MAX_CLUSTERS = 5
+_MIN_CLUSTER_SHARE = 0.03
+_MIN_CLUSTER_ROWS = 5
+
+
+def describe_views(table: Table, crosscat: CrossCat, dependence: Floats) -> list[Plain]:
+    """Give a rule for each large cluster of each view in which some pair of columns is related.
+
+    There are no p-values: the clusters came from the same columns as the rules.
+    """
+    views = []
+    for view in crosscat.views_:
+        positions = [table.schema.find(name).position for name in view.columns]
+        if np.triu(dependence[np.ix_(positions, positions)], 1).max() < _MIN_DEPENDENCE:
+            continue
+        own = table.without(set(table.schema.names) - set(view.columns))
+        sizes = np.bincount(view.row_clusters)
+        large = sizes >= max(_MIN_CLUSTER_ROWS, _MIN_CLUSTER_SHARE * table.n_rows)
+        shown = np.flatnonzero(large & (sizes < table.n_rows))[:_MAX_CLUSTERS]
+        rules = [_best_rule(own, view.row_clusters == cluster) for cluster in shown]
+        if clusters := [rule for rule in rules if rule is not None]:
+            n_clusters = np.count_nonzero(sizes)
+            views.append({"columns": view.columns, "n_clusters": n_clusters, "clusters": clusters})
+    return views
+
+
+def _best_rule(table: Table, members: np.ndarray) -> Plain | None:
+    found = SubgroupDiscovery(
+        measure="ig_brier",
+        max_depth=2,
+        top_k=1,
+        target_class=True,
+        selection="top",
+        significance=None,
+        n_jobs=1,
+    ).fit(table, members)
+    if not found.subgroups_:
+        return None
+    rule = found.subgroups_[0]
+    hits = np.count_nonzero(rule.mask(table) & members)
+    return {
+        "size": members.sum(),
+        "rule": rule.description,
+        "precision": hits / rule.size,
+        "recall": hits / members.sum(),
+    }

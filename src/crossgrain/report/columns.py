@@ -1,0 +1,143 @@
+"""The part of a report on which columns depend on each other."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import narwhals as nw
+import numpy as np
+
+from crossgrain.core import progress
+from crossgrain.core.arrays import Ints
+from crossgrain.core.seeds import Seed
+from crossgrain.core.text import plural
+from crossgrain.crosscat import CrossCat
+from crossgrain.groups import FeatureGroups
+from crossgrain.report.clusters import describe_views
+from crossgrain.report.pairs import uncorrelated_pairs
+from crossgrain.report.roles import Roles
+from crossgrain.report.section import Picture, Plain, Section, listing
+from crossgrain.table import Kind, Table
+from crossgrain.table.convert import to_labels
+
+# The dependence between columns is plain long before this many rows.
+_MAX_ROWS = 10_000
+_FEW_COLUMNS = 24
+
+
+@dataclass(frozen=True)
+class ColumnFit:
+    """CrossCat and the groups that come from it, fitted on `table`: these `rows` of the input."""
+
+    rows: Ints
+    table: Table
+    crosscat: CrossCat
+    groups: FeatureGroups
+
+
+def fit_columns(roles: Roles, random_state: Seed, n_jobs: int | None) -> ColumnFit:
+    """Learn the groups from the features alone, so that the model can use them fairly."""
+    rows = roles.sample_rows(_MAX_ROWS, random_state)
+    table = roles.features.take(rows)
+    crosscat = CrossCat(random_state=random_state, n_jobs=n_jobs).fit(table)
+    groups = FeatureGroups(dependence=crosscat, random_state=random_state, n_jobs=n_jobs)
+    return ColumnFit(rows, table, crosscat, groups.fit(table))
+
+
+def describe_columns(roles: Roles, fit: ColumnFit) -> Section:
+    """Summarise the groups, the pairs that correlation misses, odd cells and row clusters."""
+    dependence = fit.crosscat.dependence_probability()
+    positions = [column.position for column in fit.table.columns]
+    groups = [
+        {"name": name, "columns": columns, "strength": strength, "stability": stability}
+        for name, columns, strength, stability in zip(
+            fit.groups.representatives_,
+            fit.groups.groups_,
+            fit.groups.strengths_,
+            fit.groups.stabilities_,
+            strict=True,
+        )
+        if len(columns) > 1
+    ]
+    with progress.stage("Describing the columns"):
+        pairs, pictures = uncorrelated_pairs(
+            fit.table, dependence, fit.crosscat.mutual_information()
+        )
+        cells = _surprising_cells(roles, fit)
+        views = describe_views(fit.table, fit.crosscat, dependence)
+    size = (8.6, 8.0) if len(positions) > _FEW_COLUMNS else (4.6, 4.2)
+    for kind in ("given", "clustered", "thresholded"):
+        pictures[f"heatmap-{kind}"] = Picture(partial(fit.groups.plot, kind), size)
+    summary = {
+        "headlines": _headlines(groups, pairs, cells, len(positions)),
+        "notes": _notes(roles, fit),
+        "groups": groups,
+        "single_columns": [columns[0] for columns in fit.groups.groups_ if len(columns) == 1],
+        "uncorrelated_pairs": pairs,
+        "surprising_cells": cells,
+        "views": views,
+        "n_rows": fit.table.n_rows,
+        "convergence": asdict(fit.crosscat.convergence_),
+        "names": [column.name for column in fit.table.columns],
+        "dependence": dependence[np.ix_(positions, positions)].round(3),
+    }
+    return Section(summary, pictures)
+
+
+def sampling_notes(roles: Roles, fit: ColumnFit) -> list[str]:
+    if fit.table.n_rows == roles.features.n_rows:
+        return []
+    return [
+        f"The column analysis used a random sample of {fit.table.n_rows:,} of the "
+        f"{roles.features.n_rows:,} rows."
+    ]
+
+
+def _surprising_cells(roles: Roles, fit: ColumnFit) -> list[Plain]:
+    """List the cells, each with its row's number from 1 and, if there is one, its identifier."""
+    cells = nw.from_native(fit.crosscat.surprising_cells(fit.table), eager_only=True).rows(
+        named=True
+    )
+    identifiers = [c for c in fit.table.schema.columns if c.kind is Kind.IDENTIFIER]
+    labels = (
+        to_labels(roles.frame.cells(identifiers[0].position)) if cells and identifiers else None
+    )
+    for cell in cells:
+        row = fit.rows[cell["row"]]
+        cell["row"] = row + 1
+        known = labels is not None and labels.codes[row] >= 0
+        cell["identifier"] = str(labels.levels[labels.codes[row]]) if labels and known else None
+    return cells
+
+
+def _headlines(groups: list[Plain], pairs: list[Plain], cells: list[Plain], n: int) -> list[str]:
+    if groups:
+        largest = max((group["columns"] for group in groups), key=len)
+        grouped = sum(len(group["columns"]) for group in groups)
+        which = "It" if len(groups) == 1 else "The largest"
+        headlines = [
+            f"{grouped:,} of the {n:,} columns analysed fall into {plural(len(groups), 'group')} "
+            f"of related columns. {which} holds {listing(largest)}."
+        ]
+    else:
+        headlines = ["No group of related columns was found."]
+    if pairs:
+        headlines.append(
+            f"{listing(pairs[0]['columns'])} are related in a way that correlation misses."
+        )
+    if cells:
+        cell = cells[0]
+        where = f"row {cell['row']:,}" + (f" ({cell['identifier']})" if cell["identifier"] else "")
+        headlines.append(
+            f"The most surprising cell is “{cell['column']}” in {where}: {cell['value']}, where "
+            f"the rest of the row suggests {cell['expected']}."
+        )
+    return headlines
+
+
+def _notes(roles: Roles, fit: ColumnFit) -> list[str]:
+    notes = sampling_notes(roles, fit)
+    if roles.target is not None:
+        notes.append("The target is left out of the column analysis.")
+    if roles.weight is not None or roles.unit is not None:
+        notes.append("The column analysis ignores weights and units: every row counts once.")
+    return [*notes, str(fit.crosscat.convergence_)]

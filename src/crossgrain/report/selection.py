@@ -1,0 +1,112 @@
+"""The part of a report on the groups that predict the target, and the rows where they fail."""
+
+from dataclasses import asdict
+
+import narwhals as nw
+import numpy as np
+
+from crossgrain.core.seeds import Seed
+from crossgrain.core.text import number, percent, plural
+from crossgrain.groups import FeatureGroups
+from crossgrain.report.roles import Roles
+from crossgrain.report.rows import describe_findings, search_notes
+from crossgrain.report.section import Picture, Plain, Section, listing
+from crossgrain.sparse import GroupLassoCV, LogisticGroupLassoCV
+from crossgrain.subgroups import SubgroupDiscovery
+from crossgrain.table import Target
+
+Model = GroupLassoCV | LogisticGroupLassoCV
+
+_MAX_FAILURES = 5
+
+
+def fit_model(
+    roles: Roles, target: Target, groups: FeatureGroups, random_state: Seed, n_jobs: int | None
+) -> Model:
+    estimator = LogisticGroupLassoCV if target.is_class else GroupLassoCV
+    model = estimator(groups.groups_, random_state=random_state, n_jobs=n_jobs)
+    return model.fit(roles.features, target, roles.weights, roles.units)
+
+
+def describe_model(
+    roles: Roles, target: Target, model: Model, random_state: Seed, n_jobs: int | None
+) -> Section:
+    """Summarise the selected groups, the error beside a constant's, and where the model fails."""
+    cv, notes = model.cv_, []
+    in_use = set(model.selected_columns_)
+    selected = [
+        {"columns": columns, "used": [c for c in columns if c in in_use], "importance": importance}
+        for columns, importance in zip(model.selected_groups_, model.importances_, strict=True)
+    ]
+    if cv.n_rows < (n_known := np.count_nonzero(target.known)):
+        notes.append(
+            f"Cross-validation used {cv.n_rows:,} of the {n_known:,} rows with a target, and the "
+            "search for the model's failures used the same rows."
+        )
+    if model.wild_cells_:
+        notes.append(
+            f"Some cells of {listing(list(model.wild_cells_))} lie very far from the rest of their "
+            "column. The model took them as the nearest ordinary value."
+        )
+    failures, errors = [], None
+    if selected:
+        tested = ~np.isnan(cv.predictions.reshape(len(target.cells), -1)[:, 0])
+        found = SubgroupDiscovery(top_k=_MAX_FAILURES, random_state=random_state, n_jobs=n_jobs)
+        found.fit(
+            roles.features.take(tested),
+            Target(target.column, target.cells[tested]),
+            sample_weight=None if roles.weights is None else roles.weights[tested],
+            baseline=cv.predictions[tested],
+            units=None if roles.units is None else roles.units[tested],
+        )
+        failures = describe_findings(found, target.column.name, tested.sum(), "predicted")
+        errors = asdict(found.reference_)
+        notes += search_notes(found)
+    summary = {
+        "headlines": _headlines(target, model, selected, failures),
+        "notes": notes,
+        "loss": "log loss" if target.is_class else "mean squared error",
+        "importance_unit": "log-odds" if target.is_class else f"units of “{target.column.name}”",
+        "error": cv.error,
+        "standard_error": cv.standard_error,
+        "baseline_error": cv.baseline_error,
+        "beats_baseline": cv.beats_baseline,
+        "p_value": cv.p_value,
+        "n_folds": cv.n_folds,
+        "alpha": model.alpha_,
+        "l1_ratio": model.l1_ratio_,
+        "selected_groups": selected,
+        "intercept": model.intercept_,
+        "coefficients": nw.from_native(model.to_frame(), eager_only=True).rows(named=True),
+        "errors": errors,
+        "failures": failures,
+    }
+    size = (5.4, 3.7)
+    return Section(
+        summary, {"path": Picture(model.plot_path, size), "cv": Picture(model.plot_cv, size)}
+    )
+
+
+def _headlines(
+    target: Target, model: Model, selected: list[Plain], failures: list[Plain]
+) -> list[str]:
+    cv, name = model.cv_, target.column.name
+    if not selected:
+        return [
+            f"No linear model of the columns predicts “{name}” better than a constant does, "
+            "so no group is selected."
+        ]
+    if target.is_class:
+        gain = f"its log loss is {number(cv.error)}, against {number(cv.baseline_error)}"
+    else:
+        gain = (
+            f"it explains {percent(1 - cv.error / cv.baseline_error)} of the variance: its root mean "
+            f"square error is {number(cv.error**0.5)}, against {number(cv.baseline_error**0.5)}"
+        )
+    headlines = [
+        f"A linear model on {len(selected):,} of {plural(len(model.groups_), 'group')} predicts "
+        f"“{name}”, led by {listing(selected[0]['used'])}. On held-out rows {gain} for a constant."
+    ]
+    if failures:
+        headlines.append(f"That model has a weak spot. {failures[0]['sentence']}")
+    return headlines

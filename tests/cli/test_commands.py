@@ -1,0 +1,143 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import crossgrain as cg
+from benchmarks.tables import customers
+from crossgrain.cli import main
+from tests.hostile import NAMES, hostile_table
+
+TABLE = customers(600)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command line in a folder that holds customers.csv."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    TABLE.write_csv("customers.csv")
+
+    def run(line, *more, code=0):
+        returned = main([*line.split(), *more])
+        out, err = capsys.readouterr()
+        assert returned == code, err
+        return out, err
+
+    return run
+
+
+def cells(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
+
+
+def test_the_demo_writes_a_page(run):
+    out, err = run("demo")
+    assert "have “diagnosis” =" in out
+    assert "Wrote report.html" in err
+    assert "Breast cancer diagnoses" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_json_is_the_summary_of_the_library(run):
+    out, _ = run("report customers.csv --target churned --json --seed 3 -o page.html")
+    expected = cg.analyze(TABLE, "churned", title="customers.csv", random_state=3)
+    assert json.loads(out) == expected.to_dict()
+    assert Path("page.html").read_text(encoding="utf-8") == expected.to_html()
+
+
+@pytest.mark.parametrize(
+    ("line", "word"),
+    [
+        ("subgroups customers.csv --target churned", "monthly"),
+        ("columns customers.csv", "spend_web"),
+        ("select customers.csv --target churned", "spend_"),
+    ],
+)
+def test_results_fit_the_terminal_and_notes_stand_apart(run, line, word):
+    out, err = run(line)
+    assert word in out
+    assert max(map(len, out.splitlines()[1:])) <= 80
+    assert "Set aside “customer_id”: an identifier." in err
+    assert ("“cancelled_on” all but copies" in err) == ("--target" in line)
+    assert "\x1b" not in out + err
+
+
+def test_options_reach_the_search(run):
+    def findings(options):
+        out, _ = run(f"subgroups customers.csv --json {options}")
+        return json.loads(out)["subgroups"]["findings"]
+
+    assert "cancelled_on" in findings("-t churned --keep cancelled_on")[0]["description"]
+    assert not any("plan" in f["sql"] for f in findings("-t churned --ignore plan --ignore age"))
+    assert {f["classes"]["classes"][1] for f in findings("-t churned --target-class no")} == {"no"}
+    assert "classes" in findings("-t calls --type calls=category --target-class 4 --top-k 1")[0]
+    assert all(f["numbers"]["shift"] == "lower" for f in findings("-t spend_web --direction lower"))
+
+
+def test_impute_fills_only_the_gaps(run):
+    TABLE.with_columns(pl.col("age").fill_null(-200)).write_csv("coded.csv", float_precision=4)
+    out, _ = run("impute coded.csv --missing -200 --ignore cancelled_on -o filled.csv --json")
+    before, after = np.array(cells("coded.csv")), np.array(cells("filled.csv"))
+    gaps = before == "-200"
+    assert json.loads(out)["filled"] == {"age": gaps.sum()}
+    assert (after[~gaps] == before[~gaps]).all()
+    assert all(18 <= int(age) < 80 for age in after[gaps])
+
+
+def test_apply_adds_subgroups_and_predictions(run):
+    new = customers(50, seed=1).drop("churned", "cancelled_on")
+    new.select(reversed(new.columns)).write_csv("new.csv")
+    run("subgroups customers.csv --target churned --save rules.crossgrain")
+    run("apply rules.crossgrain new.csv -o flagged.csv")
+    first = cg.load("rules.crossgrain").subgroups_[0]
+    assert pl.read_csv("flagged.csv")[first.description].to_list() == first.mask(new).tolist()
+    assert [row[: new.width] for row in cells("flagged.csv")] == cells("new.csv")
+
+    run("select customers.csv --target churned --save model.crossgrain")
+    run("apply model.crossgrain new.csv -o scored.parquet")
+    expected = cg.load("model.crossgrain").predict_proba(new)[:, 1]
+    assert pl.read_parquet("scored.parquet")["probability of yes"].to_list() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("report absent.csv", "No such file or directory: absent.csv"),
+        ("report customers.csv --target chruned", "Did you mean 'churned'?"),
+        ("report empty.csv", "empty"),
+        ("report header.csv", "no rows"),
+        ("report customers.csv -o customers.csv", "would replace the input"),
+        ("report customers.csv -o absent/page.html", "no folder 'absent'"),
+        ("report customers.csv --type age", "COL=KIND"),
+        ("report customers.csv --target-class yes", "need a target"),
+        ("report customers.csv --jobs 0", "at least 1"),
+        ("subgroups customers.csv", "--target"),
+        ("subgroups customers.csv -t churned --target-class yse", "'yes'"),
+        ("impute customers.csv -o filled.doc", "which format"),
+        ("apply customers.csv customers.csv -o out.csv", "model"),
+        ("reprot customers.csv", "report"),
+    ],
+)
+def test_a_mistake_gets_one_line(run, capsys, line, message):
+    Path("empty.csv").touch()
+    Path("header.csv").write_text("a,b\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert main(line.split()) != 0
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_names_and_values_stay_text(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+    hostile_table().write_parquet("hostile.parquet")
+    printed = "".join(
+        [*run("subgroups hostile.parquet -t", NAMES["churned"]), *run("columns hostile.parquet")]
+    )
+    assert all(name.replace("\x1b", "\\x1b") in printed for name in NAMES.values())
+    assert "\x1b" not in printed

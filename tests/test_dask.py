@@ -1,0 +1,91 @@
+"""A Dask cluster gives exactly the local results, even if it loses a worker."""
+
+import os
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+
+import crossgrain as cg
+from benchmarks.tables import customers, factors
+from crossgrain.cli import main
+from crossgrain.core import progress
+from crossgrain.core.workers import Workers
+
+
+@pytest.fixture
+def client():
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+def tasks_run(client):
+    return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+
+def kill_a_worker(client):
+    address, pid = next(iter(client.run(os.getpid).items()))
+    os.kill(pid, 9)
+    return address
+
+
+def subgroups():
+    X, y = factors(40_000, 10)
+    found = cg.SubgroupDiscovery().fit(X, y, sample_weight=1 + np.arange(len(y)) % 3)
+    return [(s.description, s.score, s.p_value) for s in found.subgroups_]
+
+
+def crosscat():
+    model = cg.CrossCat(n_sweeps=20).fit(factors(2000, 20)[0])
+    return model.dependence_probability(kind="same_view").tolist()
+
+
+def folds():
+    X, y = factors(5000, 60)
+    model = cg.LogisticGroupLassoCV(np.arange(60) // 5).fit(X, y > 0)
+    return model.coef_.tolist(), model.cv_.predictions.tolist()
+
+
+def test_each_engine_runs_on_the_cluster_with_the_local_result(client):
+    for engine in (subgroups, crosscat, folds):
+        before = tasks_run(client)
+        with parallel_config(backend="dask"):
+            remote = engine()
+        assert tasks_run(client) > before, engine.__name__
+        assert remote == engine(), engine.__name__
+
+
+def test_losing_a_worker_changes_nothing(client):
+    killed = []
+
+    def listener(name, total):
+        return nullcontext(lambda: killed or killed.append(kill_a_worker(client)))
+
+    with parallel_config(backend="dask"), progress.listening(listener):
+        remote = crosscat()
+    assert killed[0] not in client.scheduler_info()["workers"]
+    assert remote == crosscat()
+
+
+def identity(shared, task):
+    return os.getpid(), shared.ctypes.data
+
+
+def test_the_table_goes_to_each_worker_once(client):
+    with parallel_config(backend="dask"), Workers(np.ones(1_000_000), -1) as workers:
+        copies = {copy for _ in range(5) for copy in workers.map(identity, range(8))}
+    assert len(copies) == len({pid for pid, _ in copies})
+    assert os.getpid() not in dict(copies)
+
+
+def test_the_command_line_takes_a_scheduler(client, tmp_path, capsys):
+    customers(3000).write_csv(tmp_path / "customers.csv")
+    command = ["columns", str(tmp_path / "customers.csv"), "--json"]
+    assert main([*command, "--scheduler", client.scheduler.address]) == 0
+    remote = capsys.readouterr().out
+    assert tasks_run(client) > 0
+    assert main(command) == 0
+    assert remote == capsys.readouterr().out
