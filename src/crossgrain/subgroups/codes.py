@@ -18,6 +18,9 @@ EQUALS, INTERVALS, SETS = range(3)
 
 # A set draws on this many bins; the rarer labels of a column stand only alone.
 SET_BINS = 39
+
+# See `shape_of`.
+IS_MISSING, IS_NOT_MISSING, ONE_TERM = range(3)
 N_SHAPES = SET_BINS + 2
 
 _IS_SET = 1 << (SET_BINS + 1)

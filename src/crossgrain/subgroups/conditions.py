@@ -123,7 +123,7 @@ Condition = Range | Values | Missing
 
 def among(column: Column, codes: list[int]) -> Values:
     """The condition that a label has one of these codes, in its shorter spelling."""
-    negated = len(codes) > 1 and 2 * len(codes) > len(column.levels) + (len(codes) == 2)
+    negated = len(codes) > 1 and 2 * len(codes) > len(column.levels)
     listed = set(range(len(column.levels))).difference(codes) if negated else codes
     return Values(column, tuple(column.levels[code] for code in sorted(listed)), negated)
 
@@ -138,6 +138,14 @@ def both(first: Condition, second: Condition) -> Condition:
         codes = np.arange(len(first.column.levels))
         return among(first.column, codes[first.select(codes) & second.select(codes)].tolist())
     return second if isinstance(first, Missing) else first
+
+
+def opposites(condition: Condition) -> list[Condition]:
+    """The conditions that select what `condition` does not, missing cells aside."""
+    if isinstance(condition, Range):
+        sides = ((None, condition.low), (condition.high, None))
+        return [Range(condition.column, *ends) for ends in sides if ends != (None, None)]
+    return [replace(condition, negated=not condition.negated)]
 
 
 def _literal(value: Level | date | None) -> str:

@@ -7,43 +7,48 @@ scope in two.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.subgroups.bits import Bits, count
+from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.evidence import Evidence, against_reference, against_rest
 from crossgrain.subgroups.parallel import LazyWorkers
 from crossgrain.subgroups.permutations import HOPELESS, PermutationTest
 from crossgrain.subgroups.problem import Problem
-from crossgrain.subgroups.search import Description, Search
+from crossgrain.subgroups.search import Search
 from crossgrain.subgroups.top import USUAL_LEVEL, Selected
-from crossgrain.subgroups.trimming import Draft, Scope, Trimmer
+from crossgrain.subgroups.trimming import Draft, Role, Scope, Trimmer
 
 MAX_OVERLAP = 0.5
 
-_BEAM_WIDTH = 12
-_CANDIDATES = 24
+_BEAM_WIDTH = 10
 # A scope is given up after this many of its candidates prove to be noise.
 _PATIENCE = 4
-_WORK = 0.5e9
-_WORK_PER_CELL = 300
+_WORK = 0.4e9
+_WORK_PER_CELL = 250
+
+
+class _Candidate(NamedTuple):
+    """A draft and its penalised score. Once trimmed, it has the margin of its weakest condition."""
+
+    value: float
+    draft: Draft
+    margin: float | None = None
 
 
 @dataclass
 class _Queue:
-    """A scope's candidates with their values, best last."""
+    """A scope's candidates, best last, and the drafts that have been trimmed already."""
 
     scope: Scope
-    candidates: list[tuple[Description, float]]
+    candidates: list[_Candidate]
     patience: int = _PATIENCE
-
-
-class _Finding(NamedTuple):
-    draft: Draft
-    selected: Selected
+    seen: set[frozenset[Condition]] = field(default_factory=set)
 
 
 class DiverseSelection:
@@ -67,7 +72,7 @@ class DiverseSelection:
         self._sample, self._level = self._problem.sample, level
         self._test = None if level is None else PermutationTest(workers, level, True, seed)
         self._work_left = effort * (_WORK + _WORK_PER_CELL * self._problem.language.bins.cells.size)
-        self._findings: list[_Finding] = []
+        self._findings: list[tuple[Draft, Selected]] = []
         self.optimal = True
 
     def run(self, top_k: int) -> list[Selected]:
@@ -75,80 +80,86 @@ class DiverseSelection:
         with stage("Searching for subgroups", top_k) as advance:
             queues = [self._search(Scope(self._sample.known, {}))]
             while queues := [queue for queue in queues if queue.candidates and queue.patience]:
-                queue = max(queues, key=lambda queue: queue.candidates[-1][1])
-                finding = self._judge(queue)
-                if finding is None:
-                    continue
-                self._findings.append(finding)
-                advance()
-                if len(self._findings) == top_k:
-                    break
-                (rows, shared), cover = queue.scope, finding.selected.cover
-                inherited = {
-                    c: clause._replace(inherited=True) for c, clause in finding.draft.items()
-                }
-                queue.candidates = []
-                queues.append(self._search(Scope(rows & ~cover, shared)))
-                queues.append(self._search(Scope(rows & cover, inherited)))
+                queue = max(queues, key=lambda queue: queue.candidates[-1].value)
+                candidate = queue.candidates.pop()
+                if candidate.margin is None:
+                    self._trim(candidate.draft, queue)
+                elif selected := self._judge(candidate.draft, candidate.margin, queue):
+                    self._findings.append((candidate.draft, selected))
+                    advance()
+                    if len(self._findings) == top_k:
+                        break
+                    queue.candidates = []
+                    queues += map(self._search, queue.scope.split(candidate.draft, selected.cover))
         return self._best_first()
 
     def _search(self, scope: Scope) -> _Queue:
-        problem = self._problem
-        depth = problem.language.max_depth - len(scope.clauses)
-        n_classes = np.count_nonzero(self._sample.observed(scope.rows[None]))
-        if depth == 0 or n_classes < 2:
+        problem, language = self._problem, self._problem.language
+        depth = language.max_depth - len(scope.clauses)
+        if depth == 0 or np.count_nonzero(self._sample.observed(scope.rows[None])) < 2:
             return _Queue(scope, [])
         goal = problem.goal(scope.rows, penalty=1.0)
-        search = Search(self._workers, goal, scope.rows, depth, _CANDIDATES, best_only=True)
-        search.best_first(_BEAM_WIDTH)
+        search = Search(self._workers, goal, scope.rows, depth, n_best=1)
+        runners_up = search.best_first(_BEAM_WIDTH)
         spent = search.work
         proven = self._work_left > 0 and search.exact(self._work_left)
         # A search that was too large once will be again, so later ones get less to waste.
         self._work_left = (self._work_left - (search.work - spent)) / (1 if proven else 2)
         self.optimal = self.optimal and proven
-        return _Queue(scope, list(search.best.items())[::-1])
+        candidates = [
+            _Candidate(value, self._trimmer.draft(scope, language.decode_all(description)))
+            for description, value in (runners_up | search.best).items()
+        ]
+        return _Queue(scope, sorted(candidates, key=lambda candidate: -candidate.value)[::-1])
 
-    def _judge(self, queue: _Queue) -> _Finding | None:
-        """Take a scope's best candidate, and make a finding of it if it passes every test."""
-        trimmer, scope, level = self._trimmer, queue.scope, self._level or USUAL_LEVEL
-        draft = trimmer.draft(scope, self._problem.language.decode_all(queue.candidates.pop()[0]))
+    def _trim(self, draft: Draft, queue: _Queue) -> None:
+        """Shorten and sharpen a draft, and queue it again with the value that it then has."""
+        trimmer, scope = self._trimmer, queue.scope
         if self._level is not None:
-            inner = self._against_scope(draft, scope)
-            if inner.margins(self._cost(draft) - HOPELESS, level)[0] < 0:
+            evidence = self._against_scope(draft, scope)
+            if evidence.margins(self._cost(draft) - HOPELESS, self._level)[0] < 0:
                 queue.patience -= 1
-                return None
+                return
         draft = trimmer.prune(draft, scope)[0]
-        if not self._is_new(draft, scope):
-            return None
-        draft, margin = trimmer.prune(trimmer.sharpen(draft, scope), scope)
-        if not self._is_new(draft, scope):
-            return None
+        conditions = frozenset(clause.condition for clause in draft.values())
+        if conditions in queue.seen:
+            return
+        queue.seen.add(conditions)
+        draft = trimmer.sharpen(draft, scope)
+        for other, selected in self._findings:
+            if _overlap(trimmer.cover(draft), selected.cover) > MAX_OVERLAP:
+                draft = trimmer.set_apart(draft, other, scope)
+        if self._is_new(draft, scope):
+            draft, margin = trimmer.prune(draft, scope)
+            queue.candidates.append(_Candidate(trimmer.value(draft, scope), draft, margin))
+            queue.candidates.sort(key=lambda candidate: candidate.value)
 
-        cover, cost = trimmer.cover(draft), self._cost(draft)
-        inner, outer = (
-            self._against_scope(draft, scope),
-            against_reference(self._sample, cover[None]),
-        )
-        if inner.gaps[0] @ outer.gaps[0] <= 0 or (
-            self._sample.only_up and not self._leans_up(cover)
-        ):
+    def _judge(self, draft: Draft, margin: float, queue: _Queue) -> Selected | None:
+        """Accept a draft that differs, in the same way, from its scope and from the reference."""
+        trimmer, scope, level = self._trimmer, queue.scope, self._level or USUAL_LEVEL
+        if not self._is_new(draft, scope):
             return None
-        p_value = float(max(inner.p_values(cost)[0], outer.p_values(trimmer.cost(draft))[0]))
+        cover, inner_cost, outer_cost = trimmer.cover(draft), self._cost(draft), trimmer.cost(draft)
+        inner = self._against_scope(draft, scope)
+        outer = against_reference(self._sample, cover[None])
+        wrong_way = self._sample.only_up and outer.statistic[0] == 0 and self._level is not None
+        if wrong_way or not _agree(inner.gaps[0], outer.gaps[0]):
+            return None
+        p_values = np.maximum(inner.p_values(inner_cost), outer.p_values(outer_cost))
         if self._test is not None and not self._findings:
-            p_value = float(self._test.free_p_values(np.array(p_value)))
-            if p_value > level and outer.p_values(0.0)[0] <= level:
-                value = trimmer.score(cover, scope.rows) - self._problem.rate(scope.rows) * cost
-                p_value = min(p_value, self._test.p_value(value))
-        if self._level is not None and p_value > level:
-            queue.patience -= int(inner.p_values(cost)[0] > level)
+            p_values = self._test.free_p_values(p_values)
+            if p_values[0] > level and outer.p_values(0.0)[0] <= level:
+                p_values = np.minimum(p_values, self._test.p_value(trimmer.value(draft, scope)))
+        if self._level is not None and p_values[0] > level:
+            queue.patience -= int(inner.p_values(inner_cost)[0] > level)
             return None
-        margin = min(
-            margin, inner.margins(cost, level)[0], outer.margins(trimmer.cost(draft), level)[0]
-        )
-        conditions = [clause.condition for clause in draft.values()]
-        strength = math.sqrt(outer.statistic[0])
-        return _Finding(
-            draft, Selected(conditions, cover, trimmer.score(cover), p_value, strength, margin)
+        return Selected(
+            [clause.condition for clause in draft.values()],
+            cover,
+            trimmer.score(cover),
+            float(p_values[0]),
+            math.sqrt(outer.statistic[0]),
+            min(margin, inner.margins(inner_cost, level)[0], outer.margins(outer_cost, level)[0]),
         )
 
     def _cost(self, draft: Draft) -> float:
@@ -159,33 +170,25 @@ class DiverseSelection:
         cover = self._trimmer.cover(draft)[None]
         return against_rest(self._sample, cover, scope.rows, self._sample.only_up)
 
-    def _leans_up(self, cover: Bits) -> bool:
-        observed = self._sample.observed(cover[None])
-        return bool(
-            (observed - self._sample.expected(cover[None], observed))[0] @ self._sample.tilt > 0
-        )
-
     def _is_new(self, draft: Draft, scope: Scope) -> bool:
         """Whether a draft splits its scope, has the right support and repeats no finding."""
         cover = self._trimmer.cover(draft)
         return (
-            0 < count(cover & scope.rows) < count(scope.rows)
+            any(clause.role is Role.NEW for clause in draft.values())
+            and 0 < count(cover & scope.rows) < count(scope.rows)
             and self._problem.min_rows <= self._trimmer.support(cover) <= self._problem.max_rows
-            and all(
-                count(cover & other.cover) <= MAX_OVERLAP * count(cover | other.cover)
-                for _, other in self._findings
-            )
+            and all(_overlap(cover, other.cover) <= MAX_OVERLAP for _, other in self._findings)
         )
 
     def _best_first(self) -> list[Selected]:
         """Sort by score, and drop what adds nothing to the findings that now stand before it."""
-        order = sorted(range(len(self._findings)), key=lambda i: -self._findings[i].selected.score)
+        ranked = sorted(enumerate(self._findings), key=lambda entry: -entry[1][1].score)
         kept: list[Selected] = []
         scopes, latest = [self._sample.known], -1
-        for index in order:
-            draft, selected = self._findings[index]
-            cover, cost = selected.cover, self._trimmer.cost(draft, True) + math.log(len(scopes))
+        for index, (draft, selected) in ranked:
+            cover = selected.cover
             if self._level is not None and index < latest:
+                cost = self._trimmer.cost(draft, only_new=True) + math.log(len(scopes))
                 tests = (against_rest(self._sample, cover[None], rows) for rows in scopes)
                 if not any(test.p_values(cost)[0] <= self._level for test in tests):
                     continue
@@ -193,3 +196,12 @@ class DiverseSelection:
             latest = max(latest, index)
             scopes = [scopes[0] & ~cover, *scopes[1:], scopes[0] & cover]
         return kept
+
+
+def _agree(first: Floats, second: Floats) -> bool:
+    """Whether two gaps between class distributions point within 60° of each other."""
+    return bool(first @ second > np.sqrt((first @ first) * (second @ second)) / 2)
+
+
+def _overlap(first: Bits, second: Bits) -> float:
+    return count(first & second) / count(first | second)

@@ -70,20 +70,22 @@ class Step(NamedTuple):
         How many descriptions to keep, the least value that they need, and see `Findings`.
     max_children
         The most children to list for the next step.
-    max_work
-        Stop at the first convenient node after this much work, which is roughly nanoseconds.
+    max_work, work_limit
+        Stop at a convenient node after the first, and at any node after the second. Work is
+        roughly nanoseconds.
     """
 
     scope: Bits
     wanted: Mask
     nodes: Ints
     node_bounds: Floats
-    exact: bool
     n_best: int
-    floor: float
-    best_only: bool
-    max_children: int
-    max_work: int
+    floor: float = -np.inf
+    best_only: bool = False
+    exact: bool = False
+    max_children: int = 0
+    max_work: int = 0
+    work_limit: int = 0
 
 
 class Expansion(NamedTuple):
@@ -135,7 +137,8 @@ def expand(bins: Bins, outcomes: Outcomes, goal: Goal, step: Step) -> Expansion:
         findings.heap.descriptions[:-1].tolist(), findings.heap.values.tolist(), strict=False
     )
     best = {tuple(description): value for description, value in kept if description[0] != NONE}
-    children, bounds = findings.children[:n_children], findings.child_bounds[:n_children]
+    children = findings.children[:n_children].copy()
+    bounds = findings.child_bounds[:n_children].copy()
     return Expansion(n_done, work, not incomplete, best, children, bounds)
 
 
@@ -164,7 +167,7 @@ def _expand(
 
         # Stopping among the nodes of the same columns would waste the cells counted so far.
         same_columns = sharing and _has_same_columns(node, step.nodes[previous])
-        tired = counters[WORK] > step.max_work * (20 if same_columns else 1)
+        tired = counters[WORK] > (step.work_limit if same_columns else step.max_work)
         if tired or 2 * counters[N_CHILDREN] > step.max_children:
             return i
         if not same_columns:

@@ -16,7 +16,7 @@ from crossgrain.core.arrays import Codes, Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.subgroups import codes
 from crossgrain.subgroups.bits import Bits, n_words, pack_codes
-from crossgrain.subgroups.codes import EQUALS, INTERVALS, N_SHAPES, NONE, SET_BINS, SETS
+from crossgrain.subgroups.codes import EQUALS, INTERVALS, N_SHAPES, NONE, ONE_TERM, SET_BINS, SETS
 from crossgrain.subgroups.conditions import Condition, Missing, Range, among
 from crossgrain.subgroups.counting import Bins, fill_covers
 from crossgrain.subgroups.cuts import bin_values, choose_cuts
@@ -94,8 +94,8 @@ class Language:
         n_values = len(column.levels) or len(edges) + 1  # type: ignore[arg-type]
         shape = codes.shape_of(code, SETS if column.levels else INTERVALS, n_values)
         cost = self.costs.item(index, shape)
-        if shape < 2:
-            return Missing(column, negated=shape == 1), cost
+        if shape < ONE_TERM:
+            return Missing(column, negated=shape == codes.IS_NOT_MISSING), cost
         if edges is None:
             return among(column, [member - 1 for member in members]), cost
         if column.levels:

@@ -90,6 +90,6 @@ def _best_value(problem: Problem, task: tuple[bool, np.random.SeedSequence | Non
         problem = replace(problem, sample=problem.sample.redrawn(np.random.default_rng(seed)))
     known = problem.sample.known
     goal = problem.goal(known if centred else None, penalty=1.0)
-    search = Search(LazyWorkers(problem, 1), goal, known, problem.language.max_depth, 1, True)
+    search = Search(LazyWorkers(problem, 1), goal, known, problem.language.max_depth, n_best=1)
     search.best_first(_BEAM_WIDTH)
     return next(iter(search.best.values()), -np.inf)

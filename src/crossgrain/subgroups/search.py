@@ -44,9 +44,6 @@ class Search:
     ----------
     goal
         A goal and its baseline, as `Problem.goal` gives them.
-    best_only
-        Whether to keep, of the ways to add a column to a description, only the best up and down.
-        Just the single best description is then proven, and the rest are its varied runners-up.
 
     Attributes
     ----------
@@ -63,10 +60,9 @@ class Search:
         scope: Bits,
         max_depth: int,
         n_best: int,
-        best_only: bool,
     ) -> None:
         self._workers, self._goal, self._scope = workers, goal, scope
-        self._max_depth, self._n_best, self._best_only = max_depth, n_best, best_only
+        self._max_depth, self._n_best = max_depth, n_best
         language = workers.shared.language
         self._bins = language.bins
         self._root = (NONE,) * language.max_depth
@@ -75,12 +71,14 @@ class Search:
         self.best: dict[Description, float] = {}
         self.work = 0
 
-    def best_first(self, width: int) -> None:
-        """Refine the `width` best descriptions of each depth, then try to improve on the winner."""
+    def best_first(self, width: int) -> dict[Description, float]:
+        """Refine the `width` best descriptions of each depth, and return all those."""
         beam, visited = [self._root], [self._root]
+        leaders: dict[Description, float] = {}
         for depth in range(1, self._max_depth + 1):
-            found = self._refine(beam, width, best_only=True)
-            beam = list(found)[:width] if depth < self._max_depth else []
+            found = list(self._refine(beam, width, best_only=True).items())[:width]
+            leaders.update(found)
+            beam = [description for description, _ in found if depth < self._max_depth]
             visited += beam
         # A condition chosen early may no longer be the best one beside those that came later.
         for _ in range(_POLISHING_STEPS):
@@ -89,8 +87,9 @@ class Search:
             parents = [p for p in parents if p not in visited and p != winner]
             self._refine(parents, width, best_only=True)
             visited += parents
-        if not self._best_only:
+        if self._n_best > 1:
             self._refine(visited, self._n_best, best_only=False)
+        return leaders
 
     def exact(self, max_work: float) -> bool:
         """Search every depth that fits in `max_work`, and say whether the result is proven."""
@@ -116,10 +115,9 @@ class Search:
 
     def _floor(self) -> float:
         """The value below which no description matters any more."""
-        n_proven = 1 if self._best_only else self._n_best
-        if len(self.best) < n_proven:
+        if len(self.best) < self._n_best:
             return -np.inf
-        value = list(self.best.values())[n_proven - 1]
+        value = next(reversed(self.best.values()))
         return value - ROUNDING * abs(value)
 
     def _keep(self, found: dict[Description, float]) -> None:
@@ -137,15 +135,19 @@ class Search:
         self, nodes: list[Description], width: int, best_only: bool
     ) -> dict[Description, float]:
         """Try every way to add a condition to each node, and return at least the `width` best."""
-        if not nodes:
-            return {}
+        found: dict[Description, float] = {}
+        pending = [(0, len(nodes))] if nodes else []
         # A description may be reached once from each of its parents.
         n_best = max(width, self._n_best) * self._max_depth
-        frontier = _Frontier(np.array(nodes), np.full(len(nodes), np.inf))
-        found: dict[Description, float] = {}
-        pending = [(0, len(nodes))]
+        step = Step(
+            self._scope,
+            self._wanted,
+            np.array(nodes),
+            np.full(len(nodes), np.inf),
+            n_best,
+            best_only=best_only,
+        )
         while pending:
-            step = self._step(frontier, False, n_best, -np.inf, best_only, 0)
             results, pending = self._round(step, pending)
             for result in results:
                 found |= result.best
@@ -161,18 +163,21 @@ class Search:
         The children are None if there is no `room` for them, or if the work would pass `limit`.
         """
         n_nodes, start = len(frontier.nodes), self.work
-        n_best = 1 if self._best_only else self._n_best
         pending, complete, n_children = [(0, n_nodes)], True, 0
         parts: list[_Frontier] = []
+        step = Step(self._scope, self._wanted, *frontier, self._n_best, exact=True)
         while pending:
-            max_children = _CHILDREN_PER_TASK if n_children < room else 0
-            step = self._step(frontier, True, n_best, self._floor(), self._best_only, max_children)
+            step = step._replace(
+                floor=self._floor(),
+                max_children=_CHILDREN_PER_TASK if n_children < room else 0,
+                work_limit=int(min((limit - self.work) / _TASKS_PER_ROUND, 20 * _TASK_WORK)),
+            )
             results, pending = self._round(step, pending)
             for result in results:
                 self._keep(result.best)
                 complete = complete and result.complete
                 n_children += len(result.children)
-                parts.append(_Frontier(result.children.copy(), result.child_bounds.copy()))
+                parts.append(_Frontier(result.children, result.child_bounds))
             n_left = sum(stop - first for first, stop in pending)
             # The first nodes cost the most: they have the most columns after theirs.
             outlook = (self.work - start) * n_left / (n_nodes - n_left) / 5
@@ -181,11 +186,6 @@ class Search:
         if n_children >= room:
             return None, complete
         return _Frontier(*map(np.concatenate, zip(*parts, strict=True))), complete
-
-    def _step(
-        self, frontier: _Frontier, exact: bool, n_best: int, floor: float, best_only: bool, n: int
-    ) -> Step:
-        return Step(self._scope, self._wanted, *frontier, exact, n_best, floor, best_only, n, 0)
 
     def _round(
         self, step: Step, pending: list[tuple[int, int]]

@@ -51,7 +51,7 @@ def select_top(
     """Return the significant ones among the `top_k` best, and whether those are proven best."""
     problem = workers.shared
     language, sample = problem.language, problem.sample
-    search = Search(workers, problem.goal(), sample.known, language.max_depth, top_k, False)
+    search = Search(workers, problem.goal(), sample.known, language.max_depth, top_k)
     # Equalities alone are few enough to do without a head start.
     seeded = language.bins.forms.any()
     if seeded:

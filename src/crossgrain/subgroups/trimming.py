@@ -1,15 +1,18 @@
 """From a search's candidate to a description in which every condition earns its place."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from enum import Enum, auto
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from crossgrain.core.arrays import Floats
 from crossgrain.subgroups.bits import Bits, count, pack
-from crossgrain.subgroups.conditions import Condition, Missing, both
+from crossgrain.subgroups.conditions import Condition, Missing, Range, both, opposites
+from crossgrain.subgroups.codes import ONE_TERM
 from crossgrain.subgroups.cuts import FINE_QUANTILES
 from crossgrain.subgroups.evidence import against_rest
 from crossgrain.subgroups.language import Grammar, Language, make_language
@@ -22,17 +25,24 @@ from crossgrain.table import Column, Table
 # In a large table everything is significant. So a condition must also raise the score by this
 # share, and each nat that a longer set or a finer cut costs must raise it by that one.
 _LEAST_GAIN = 0.05
-_LEAST_GAIN_PER_NAT = 0.004
+_LEAST_GAIN_PER_NAT = 0.006
 # The fine cuts have a quarter of a column's prior, and the usual ones three quarters.
 _FINE_COST = math.log(3)
 
 
-class Clause(NamedTuple):
-    """A condition of a draft: what it cost, and whether an earlier finding has it too."""
+class Role(Enum):
+    """Why a draft has a condition: the search chose it, its scope has it, or it parts it from
+    an earlier finding."""
 
+    NEW = auto()
+    INHERITED = auto()
+    PARTING = auto()
+
+
+class Clause(NamedTuple):
     condition: Condition
     cost: float
-    inherited: bool
+    role: Role
 
 
 Draft = dict[Column, Clause]
@@ -43,6 +53,14 @@ class Scope(NamedTuple):
 
     rows: Bits
     clauses: Draft
+
+    def split(self, draft: Draft, cover: Bits) -> tuple["Scope", "Scope"]:
+        """The scopes outside and inside a new finding."""
+        shared = {
+            column: clause._replace(role=Role.INHERITED) if clause.role is Role.NEW else clause
+            for column, clause in draft.items()
+        }
+        return Scope(self.rows & ~cover, self.clauses), Scope(self.rows & cover, shared)
 
 
 class Trimmer:
@@ -72,7 +90,7 @@ class Trimmer:
         for condition, cost in parts:
             if condition.column in draft:
                 condition = both(draft[condition.column].condition, condition)
-            draft[condition.column] = Clause(condition, cost, inherited=False)
+            draft[condition.column] = Clause(condition, cost, Role.NEW)
         return draft
 
     def cover(self, draft: Draft, without: Column | None = None) -> Bits:
@@ -80,11 +98,112 @@ class Trimmer:
         return reduce(np.bitwise_and, map(self._rows_of, kept), self._everything)
 
     def cost(self, draft: Draft, only_new: bool = False) -> float:
-        costs = [clause.cost for clause in draft.values() if not (only_new and clause.inherited)]
+        costs = [
+            clause.cost for clause in draft.values() if clause.role is Role.NEW or not only_new
+        ]
         return float(self._problem.language.depth_costs[len(costs)]) + sum(costs)
 
     def score(self, cover: Bits, scope: Bits | None = None) -> float:
         """Score rows against the reference, or those in `scope` against all of `scope`."""
+        return float(score_counts(self._problem.measure, *self._counts(cover, scope))[0])
+
+    def value(self, draft: Draft, scope: Scope, penalty: float = 1.0) -> float:
+        """A draft's score in its scope, less the price of its new conditions."""
+        price = penalty * self._problem.rate(scope.rows) * self.cost(draft, only_new=True)
+        return self.score(self.cover(draft), scope.rows) - price
+
+    def support(self, cover: Bits) -> float:
+        sample = self._problem.sample
+        return sample.observed(cover[None]).sum() if sample.counted else count(cover & sample.known)
+
+    def prune(self, draft: Draft, scope: Scope) -> tuple[Draft, float]:
+        """Drop the weakest condition or interval end until all pass; return the least margin too."""
+        while parents := list(self._parents(draft)):
+            margins = [self._margin(draft, *parent, scope) for parent in parents]
+            if min(margins) >= 0:
+                return draft, min(margins)
+            draft = parents[margins.index(min(margins))][0]
+        return draft, math.inf
+
+    def set_apart(self, draft: Draft, finding: Draft, scope: Scope) -> Draft:
+        """Add the opposite of one of a finding's conditions, losing as few rows as can be.
+
+        The search sees only the scope, so a draft may take in a whole earlier finding.
+        """
+        best, inside = draft, self.cover(draft) & scope.rows
+        most = 0.8 * count(inside)
+        for column, (condition, cost, _) in finding.items():
+            if column not in draft and len(draft) == self._problem.language.max_depth:
+                continue
+            for opposite in opposites(condition):
+                if (n_rows := count(inside & self._rows_of(opposite))) > most:
+                    clause = draft.get(column, Clause(opposite, cost, Role.PARTING))
+                    clause = clause._replace(condition=both(clause.condition, opposite))
+                    best, most = draft | {column: clause}, n_rows
+        return best
+
+    def sharpen(self, draft: Draft, scope: Scope) -> Draft:
+        """Choose each new condition again beside the others: as simple, and as exact, as pays."""
+        problem = self._problem
+        nats = self.score(self.cover(draft), scope.rows) / (problem.rate(scope.rows) or math.inf)
+        penalty = max(1.0, _LEAST_GAIN_PER_NAT * nats)
+        observed, expected = self._counts(self.cover(draft), scope.rows)
+        tilt = np.log((observed[0] + 0.5) / (expected[0] + 0.5))
+        for column, (condition, _, role) in draft.items():
+            if role is not Role.NEW or isinstance(condition, Missing) or 0 < len(column.levels) < 3:
+                continue
+            narrow = replace(problem, language=self._language_of(column))
+            rows = self.cover(draft, without=column) & scope.rows
+            goal, baseline = narrow.goal(scope.rows, penalty)
+            if not goal.only_up:  # The draft must not turn into its opposite.
+                goal = goal._replace(tilt=tilt, only_up=True)
+            search = Search(LazyWorkers(narrow, 1), (goal, baseline), rows, max_depth=1, n_best=1)
+            search.exact(math.inf)
+            for description in search.best:
+                condition, cost = narrow.language.decode(description[0])
+                cost += _FINE_COST * (self._fine and column.is_numeric)
+                option = draft | {column: self.draft(scope, [(condition, cost)])[column]}
+                better = self.value(option, scope, penalty) > self.value(draft, scope, penalty)
+                if better and self.support(self.cover(option)) <= problem.max_rows:
+                    draft = option
+        return draft
+
+    def _parents(self, draft: Draft) -> Iterator[tuple[Draft, Role, float]]:
+        """Each draft that is one step simpler, with the role and the cost of that step."""
+        language = self._problem.language
+        for column, (condition, cost, role) in draft.items():
+            if len(draft) > 1:
+                parent = {other: clause for other, clause in draft.items() if other != column}
+                yield parent, role, cost + math.log(len(language.columns))
+            if role is Role.NEW and isinstance(condition, Range) and len(opposites(condition)) == 2:
+                for threshold in (replace(condition, low=None), replace(condition, high=None)):
+                    cost = self._threshold_cost(threshold)
+                    yield draft | {column: Clause(threshold, cost, role)}, role, cost
+
+    def _threshold_cost(self, threshold: Range) -> float:
+        language, column = self._problem.language, threshold.column
+        index = language.columns.index(column)
+        if not self._fine or np.isin(language.edges[index], [threshold.low, threshold.high]).any():  # type: ignore[arg-type]
+            return float(language.costs[index, ONE_TERM])
+        return float(self._language_of(column).costs[0, ONE_TERM]) + _FINE_COST
+
+    def _margin(self, draft: Draft, parent: Draft, role: Role, cost: float, scope: Scope) -> float:
+        """By how many standard errors a draft beats a parent. Negative if it does not."""
+        problem, cover, wider = self._problem, self.cover(draft), self.cover(parent)
+        if role is not Role.PARTING and self.support(wider) <= problem.max_rows:
+            judged = scope.rows if role is Role.NEW else None
+            kept, score = self.score(wider, judged), self.score(cover, judged)
+            if kept > (1 - _LEAST_GAIN) * score:
+                return -1e6 - kept  # The first to go is the one that leaves the best parent.
+        if self._level is None:
+            return math.inf
+        places = [wider & problem.sample.known]
+        if role is Role.NEW and (places[0] != wider & scope.rows).any():
+            places.append(wider & scope.rows)
+        tests = (against_rest(problem.sample, cover[None], rows) for rows in places)
+        return min(float(test.margins(cost, self._level)[0]) for test in tests)
+
+    def _counts(self, cover: Bits, scope: Bits | None) -> tuple[Floats, Floats]:
         sample = self._problem.sample
         covers = cover[None] if scope is None else np.stack([cover & scope, scope])
         observed = sample.observed(covers)
@@ -92,65 +211,7 @@ class Trimmer:
         if scope is not None:  # With a baseline, this offset is near enough to the fitted one.
             expected *= observed[1] / np.maximum(expected[1], 1e-300)
             expected[0] *= observed[0].sum() / max(expected[0].sum(), 1e-300)
-        return float(score_counts(self._problem.measure, observed, expected)[0])
-
-    def support(self, cover: Bits) -> float:
-        sample = self._problem.sample
-        return sample.observed(cover[None]).sum() if sample.counted else count(cover & sample.known)
-
-    def prune(self, draft: Draft, scope: Scope) -> tuple[Draft, float]:
-        """Drop the weakest condition until all pass, and return the least margin of the rest."""
-        while len(draft) > 1:
-            margins = {column: self._margin(draft, column, scope) for column in draft}
-            weakest = min(margins, key=margins.__getitem__)
-            if margins[weakest] >= 0:
-                return draft, margins[weakest]
-            draft = {column: clause for column, clause in draft.items() if column != weakest}
-        return draft, math.inf
-
-    def sharpen(self, draft: Draft, scope: Scope) -> Draft:
-        """Choose each new condition again beside the others: as simple, and as exact, as pays."""
-        problem = self._problem
-        nats = self.score(self.cover(draft), scope.rows) / (problem.rate(scope.rows) or math.inf)
-        penalty = max(1.0, _LEAST_GAIN_PER_NAT * nats)
-        price = penalty * problem.rate(scope.rows)
-
-        def value(option: Draft) -> float:
-            return self.score(self.cover(option), scope.rows) - price * self.cost(option, True)
-
-        for column, clause in draft.items():
-            if clause.inherited or isinstance(clause.condition, Missing):
-                continue
-            narrow = replace(problem, language=self._language_of(column))
-            rows = self.cover(draft, without=column) & scope.rows
-            goal = narrow.goal(scope.rows, penalty)
-            search = Search(LazyWorkers(narrow, 1), goal, rows, 1, 1, True)
-            search.exact(math.inf)
-            for description in search.best:
-                condition, cost = narrow.language.decode(description[0])
-                cost += _FINE_COST * (self._fine and column.is_numeric)
-                option = draft | {column: self.draft(scope, [(condition, cost)])[column]}
-                allowed = self.support(self.cover(option)) <= problem.max_rows
-                draft = option if allowed and value(option) > value(draft) else draft
-        return draft
-
-    def _margin(self, draft: Draft, column: Column, scope: Scope) -> float:
-        """By how much a draft beats its parent, which lacks `column`. Negative if it does not."""
-        problem, clause = self._problem, draft[column]
-        cover, parent = self.cover(draft), self.cover(draft, without=column)
-        judged = None if clause.inherited else scope.rows
-        if self.support(parent) <= problem.max_rows:
-            kept, score = self.score(parent, judged), self.score(cover, judged)
-            if kept > (1 - _LEAST_GAIN) * score:
-                return -1e6 - kept
-        if self._level is None:
-            return math.inf
-        cost = clause.cost + math.log(len(problem.language.columns))
-        parents = [parent & problem.sample.known]
-        if not clause.inherited and (parents[0] != parent & scope.rows).any():
-            parents.append(parent & scope.rows)
-        tests = (against_rest(problem.sample, cover[None], rows) for rows in parents)
-        return min(float(test.margins(cost, self._level)[0]) for test in tests)
+        return observed[:1], expected[:1]
 
     def _select(self, condition: Condition) -> Bits:
         return pack(condition.select(self._cells[condition.name]))
