@@ -53,3 +53,10 @@ def test_pairs_are_found_in_a_wide_table():
 def test_one_factor_with_unequal_loadings_stays_whole():
     loadings = np.linspace(0.5, 0.95, 80)
     assert not cluster_columns(np.outer(loadings, loadings), None, 0).any()
+
+
+def test_many_small_groups_on_a_common_background_come_apart():
+    truth = np.arange(200) // 5
+    noise = np.random.default_rng(0).normal(0, 0.02, (200, 200))
+    ties = 0.3 + 0.35 * (truth[:, None] == truth) + noise + noise.T
+    assert adjusted_rand_score(truth, cluster_columns(ties, None, 0)) == 1

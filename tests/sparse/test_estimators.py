@@ -66,6 +66,14 @@ def test_a_faint_penalty_gives_plain_logistic_regression(n_classes):
     assert (model.predict(X) == plain.predict(X)).mean() > 0.99
 
 
+def test_ordered_classes_are_sorted_as_the_metrics_expect():
+    X, codes = load_wine(return_X_y=True)
+    y = pd.Series(pd.Categorical.from_codes(codes, ["low", "mid", "high"], ordered=True))
+    model = cg.LogisticGroupLasso(None).fit(X, y)
+    assert model.classes_.tolist() == ["high", "low", "mid"]
+    assert model.score(X, y) > 0.95
+
+
 def test_a_raw_frame_gives_named_coefficients_and_whole_groups(houses):
     X, y = houses
     model = cg.GroupLasso([["rooms", "area"]], alpha=1.0).fit(X, y)

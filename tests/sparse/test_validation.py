@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.linear_model import Lasso
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 
 import crossgrain as cg
 from benchmarks.groups import calibration
@@ -80,6 +80,11 @@ def test_rows_that_are_never_tested_have_no_prediction(diabetes):
         cg.GroupLassoCV([], cv=TimeSeriesSplit(3, test_size=100)).fit(X, y).cv_.predictions
     )
     assert np.flatnonzero(~np.isnan(predictions)).tolist() == list(range(141, 441))
+    fold_of_row = np.where(np.arange(442) < 400, -1, 0)
+    predictions = cg.GroupLassoCV([], cv=PredefinedSplit(fold_of_row)).fit(X, y).cv_.predictions
+    assert np.flatnonzero(~np.isnan(predictions)).tolist() == list(range(400, 441))
+    with pytest.raises(cg.InputError, match="as units"):
+        cg.GroupLassoCV([], cv=GroupKFold()).fit(X, y)
 
 
 @pytest.mark.parametrize("cv", [5, GroupKFold(5)])

@@ -6,15 +6,22 @@ cluster is clustered again on its own ties until none splits.
 """
 
 import numpy as np
+from scipy.sparse import csc_array
+from scipy.sparse.csgraph import connected_components
 
 from crossgrain.core.arrays import Floats, Ints
 
 # A tie links two columns if it is at least this share of the strongest tie of each.
 _LINK = 0.25
+# Many small groups on a common background are too small a part of the variance for X-means. Such a
+# set of columns falls into small parts under one of these stricter links.
+_STRICT_LINKS = (0.5, 0.6, 0.7, 0.8)
+_MIN_COLUMNS_FOR_STRICT_LINKS = 30
 # The least variance that BIC credits, as a share of the mean squared tie. Identical rows need a
 # floor, and this one also keeps whole a group whose members are merely tied more or less tightly.
 _VARIANCE_FLOOR = 0.05
 _RESTARTS = 4
+_MAX_POINTS_FOR_RESTARTS = 500
 _MAX_ITERATIONS = 30
 
 
@@ -54,18 +61,22 @@ def _split(ties: Floats, random: np.random.RandomState) -> Ints:
     if len(ties) < 3:
         return np.zeros(len(ties), dtype=np.int64)
     points = profiles(ties)
-    parts = _linked_parts(points)
-    return parts if parts.any() or not points.any() else xmeans(points, random)
+    parts = _linked_parts(points, _LINK)[0]
+    if parts.any() or not points.any():
+        return parts
+    for link in _STRICT_LINKS if len(points) >= _MIN_COLUMNS_FOR_STRICT_LINKS else ():
+        parts, sizes = _linked_parts(points, link)
+        if np.mean((sizes > 1) & (sizes <= len(points) / 4)) > 0.5:
+            return parts
+    return xmeans(points, random)
 
 
-def _linked_parts(points: Floats) -> Ints:
-    """Label the connected parts. The columns that have no link share the last label."""
-    from scipy.sparse.csgraph import connected_components
-
-    strong = points > _LINK * points.diagonal()
-    parts = connected_components(strong & strong.T, directed=False)[1]
-    parts[np.bincount(parts)[parts] == 1] = len(parts)
-    return np.unique(parts, return_inverse=True)[1]
+def _linked_parts(points: Floats, link: float) -> tuple[Ints, Ints]:
+    """Return each column's connected part and its size. Unlinked columns share the last label."""
+    strong = points > link * points.diagonal()
+    parts = connected_components(csc_array(strong & strong.T), directed=False)[1]
+    sizes = np.bincount(parts)[parts]
+    return np.unique(np.where(sizes > 1, parts, len(parts)), return_inverse=True)[1], sizes
 
 
 def xmeans(points: Floats, random: np.random.RandomState) -> Ints:
@@ -119,7 +130,8 @@ class KMeans:
     def __init__(self, points: Floats, most: int, random: np.random.RandomState) -> None:
         self._norms = np.einsum("ij,ij->i", points, points)
         self._products = points @ points.T
-        self._seedings = [self._seed(most, random) for _ in range(_RESTARTS)]
+        restarts = _RESTARTS if len(points) <= _MAX_POINTS_FOR_RESTARTS else 1
+        self._seedings = [self._seed(most, random) for _ in range(restarts)]
 
     def fit(self, k: int) -> tuple[Ints, float]:
         """Return the labels and the scatter of the best restart. Empty clusters are dropped."""
@@ -145,11 +157,10 @@ class KMeans:
         everyone = np.arange(len(self._norms))
         labels = (self._norms[seeds, None] - 2 * self._products[seeds]).argmin(axis=0)
         for _ in range(_MAX_ITERATIONS):
-            order = np.argsort(labels, kind="stable")
             sizes = np.bincount(labels)
             labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
-            sums = np.add.reduceat(self._products[order], np.cumsum(sizes) - sizes)
-            with_centres = sums / sizes[:, None]
+            shares = csc_array((1 / sizes[labels], labels, np.arange(len(labels) + 1)))
+            with_centres = shares @ self._products
             centre_norms = np.bincount(labels, with_centres[labels, everyone]) / sizes
             settled, labels = labels, (centre_norms[:, None] - 2 * with_centres).argmin(axis=0)
             if np.array_equal(labels, settled):

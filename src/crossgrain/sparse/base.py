@@ -1,5 +1,6 @@
 """What all group-sparse estimators share: rows in, and named coefficients and predictions out."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,14 @@ from crossgrain.groups.display import Summarised, list_names
 from crossgrain.sparse.design import build_design, pull_in_wild_cells, standardise
 from crossgrain.sparse.grouping import label_columns, weigh_groups
 from crossgrain.sparse.training import Training, group_importances, predictions_of
-from crossgrain.table import TableEstimator, Target, encode_target, encode_units, encode_weights
+from crossgrain.table import (
+    MISSING,
+    TableEstimator,
+    Target,
+    encode_target,
+    encode_units,
+    encode_weights,
+)
 
 _MAX_CLASSES = 500
 
@@ -201,4 +209,8 @@ class GroupClassifier(ClassifierMixin, GroupModel):
                 f"The target has {len(levels):,} classes; the limit is {_MAX_CLASSES}."
             )
         self.classes_ = np.array(levels, dtype=object if isinstance(levels[0], str) else None)
+        if not isinstance(y, Target):  # scikit-learn's metrics take the classes to be sorted.
+            self.classes_, code_of_level = np.unique(self.classes_, return_inverse=True)
+            column = replace(target.column, levels=tuple(self.classes_.tolist()))
+            target = Target(column, np.append(code_of_level, MISSING)[target.cells])
         return target, len(levels)

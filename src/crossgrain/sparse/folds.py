@@ -27,9 +27,15 @@ def make_folds(cv: Any, training: Training, random: np.random.Generator) -> list
     """Read the `cv` parameter: a number of folds, a splitter, or pairs of index arrays."""
     if isinstance(cv, Integral):
         return _random_folds(int(cv), training, random)
+    if hasattr(cv, "test_fold"):  # A PredefinedSplit counts the unlabelled rows too.
+        cv = cv.split()
     if hasattr(cv, "split") and not isinstance(cv, str):
         units = {} if training.units is None else {"groups": training.units}
-        folds = [Fold(*pair) for pair in cv.split(training.matrix, training.target, **units)]
+        try:
+            folds = [Fold(*pair) for pair in cv.split(training.matrix, training.target, **units)]
+        except ValueError as error:
+            hint = " Pass them as units." if "'groups'" in str(error) else ""
+            raise InputError(f"cv cannot split the labelled rows. {error}{hint}") from error
     elif hasattr(cv, "__iter__") and not isinstance(cv, str):
         everyone = np.arange(training.n_input_rows)
         pairs = [Fold(everyone[train], everyone[test]) for train, test in cv]

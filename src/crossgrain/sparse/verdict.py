@@ -12,7 +12,9 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.groups.correlation import centred_ranks
 from crossgrain.sparse.training import Training
 
+# Some of the level is left unspent, because neither test is exact for units of unequal size.
 _SHARE_OF_PAIRED_TEST = 0.1
+_SHARE_OF_PERMUTATIONS = 0.75
 _DECISIVE = 1e-3
 _PERMUTATIONS = 999
 # Permutations stop once this many were as extreme as the data (Besag and Clifford 1991).
@@ -34,7 +36,7 @@ def combined_p_value(paired: float, training: Training, random: np.random.Genera
     p_value = min(paired / _SHARE_OF_PAIRED_TEST, 1)
     if p_value <= _DECISIVE:
         return p_value
-    return min(p_value, permutation_p_value(training, random) / (1 - _SHARE_OF_PAIRED_TEST))
+    return min(p_value, permutation_p_value(training, random) / _SHARE_OF_PERMUTATIONS)
 
 
 def permutation_p_value(training: Training, random: np.random.Generator) -> float:
