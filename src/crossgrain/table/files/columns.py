@@ -22,6 +22,11 @@ _SAMPLE = 120
 _FEW_NUMBERS = 30
 # Unreadable cells as rare as this are slips, which cannot move a finding.
 _DAMAGED_SHARE = 0.001
+_DIGIT = re.compile(r"\d")
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\W_])(?<!to.)(date(time)?|datum|fecha|timestamp|dob|birthdate)($|[\W_]))"
+    r"|(?i:(^|_)(at|when)$)|[a-z](?<!To)Date$"
+)
 _FLAGGED = re.compile(r"[-\d.,]+( [a-z]{1,3}| ?[*†‡]+| ?[(\[]\w{1,2}[)\]])|[<>≤≥~] ?\d*[.,]\d+")
 _CODE = re.compile(r"[A-Z]+[-/.]?\d[\w.]*|\d+-?[A-Z]\w*|\d+([-/.]\d+){2,}|\d+(,\d\d?){2,}")
 
@@ -80,7 +85,8 @@ class ColumnReader:
                 values = read_labels(column, declared[name], real, self._missing_words, self.notes)
             elif values is None:
                 values = column
-            columns.append(self._without_codes(values, declared[name]).alias(name))
+            values = self._without_codes(values, declared[name]).alias(name)
+            columns.append(self._numbered_dates(values) if parse_text else values)
         return pl.DataFrame(columns)
 
     def _examine(self, text: pl.Series, declared: set[str]) -> pl.Series | _Candidate | None:
@@ -99,10 +105,12 @@ class ColumnReader:
                 return plain
         if kind is Kind.CATEGORY:
             return None
+        sample = _sample(text, declared)
+        if kind not in NUMERIC_KINDS and not any(map(_DIGIT.search, sample)):
+            return None
         text = text.str.strip_chars(BLANKS)
         if declared:
             text = text.set(text.is_in(list(declared)), None)
-        sample = _sample(text)
         if _most(sample, dates.looks_like_date):
             readings = dates.parse_dates(text, sample, self.options.date_order)
             candidate = _Candidate(text, "date_order", readings)
@@ -173,13 +181,15 @@ class ColumnReader:
         text, is_number = candidate.text, candidate.setting == "decimal"
         name, noun = text.name, "numbers" if is_number else "dates"
         n_read = values.count()
-        rare = n_strays <= max(1, (n_read + n_strays) / 10) and n_read >= 3
+        rare = n_strays <= max(1, (n_read + n_strays) / 10) and n_read >= 2
         if self.kinds.get(name) in NUMERIC_KINDS:
             measured = True
         elif values.dtype == pl.Time or (is_number and _most(strays, _CODE.fullmatch)):
             return False
         elif is_number:
-            varied = values.dtype == pl.Float64 or values.n_unique() > min(_FEW_NUMBERS, n_read / 2)
+            varied = values.dtype == pl.Float64 or values.n_unique() > min(
+                _FEW_NUMBERS, max(3, n_read / 2)
+            )
             flags = all(map(_FLAGGED.fullmatch, strays))
             mostly = values.dtype == pl.Float64 and n_read > n_strays and len(strays) <= 3
             measured = flags or (varied and rare) or (mostly and values.n_unique() > 10)
@@ -232,25 +242,41 @@ class ColumnReader:
         if (chosen := getattr(self.options, setting)) in readings:
             return chosen
         row = int(readings[first].values.ne_missing(readings[second].values).arg_true()[0])
-        cell = text[row]
+        cell, doubt = text[row], False
         settled = list(self._shown[setting] & readings.keys())
         if setting == "date_order" and not settled and "." in cell[:3]:
             settled = ["dmy"]
         elif setting == "decimal" and text.str.contains(r"^\D*\d{4,}\D*$").any():
             settled = ["," if "," in cell else "."]  # This column does not group its thousands.
         elif setting == "decimal" and not settled and self.usual_mark:
-            if "," not in cell:
+            # Decimals are written to a fixed number of places, unlike 1.234 beside 56.
+            doubt = "," not in cell and bool(text.str.contains(r"^\D*\d+\D*$").any())
+            if "," not in cell and not doubt:
                 return self.usual_mark
             settled = [self.usual_mark]
         if len(settled) == 1:
-            value = readings[settled[0]].values[row]
-            self.notes.about(text.name, f"{quoted(cell)} is read as {value}")
+            other = second if settled[0] == first else first
+            remark = f"{quoted(cell)} is read as {readings[settled[0]].values[row]}"
+            remark += f"; {option(setting, other)} makes it {readings[other].values[row]}"
+            self.notes.about(text.name, remark, doubt=doubt)
             return settled[0]
         raise InputError(
             f"In column {quoted(text.name)}, {quoted(cell)} on {self.place(row)} could be "
             f"{readings[first].values[row]} or {readings[second].values[row]}. "
             f"Set {option(setting, first)} or {option(setting, second)}."
         )
+
+    def _numbered_dates(self, values: pl.Series) -> pl.Series:
+        """Read 20240131 or a spreadsheet's 45322 as a date, where the column is named as one."""
+        name, kind = values.name, self.kinds.get(values.name)
+        is_date = kind is Kind.DATE or (kind is None and _DATE_NAME.search(name))
+        if not is_date or not values.dtype.is_numeric():
+            return values
+        if (parsed := dates.from_numbers(values, sure=kind is Kind.DATE)) is None:
+            return values
+        self.notes.about(name, parsed.remark, doubt=kind is None and parsed.style == dates.SERIAL)
+        self.styles[name] = parsed.style
+        return parsed.values.alias(name)
 
     def _without_codes(self, values: pl.Series, declared: set[str]) -> pl.Series:
         """Make NaN and the declared values null. Numbers match by value: -200 is also -200,0."""
@@ -274,15 +300,18 @@ def shows_point(cells: Sequence[str]) -> bool:
     return any("." in cell and not re.match(numbers.EITHER_MARK, cell) for cell in cells)
 
 
-def _sample(text: pl.Series) -> list[str]:
-    """Return cells from all over a column, without those that may be missing."""
+def _sample(text: pl.Series, declared: set[str]) -> list[str]:
+    """Return trimmed cells from all over a column, without those that may be missing."""
+
+    def known(cells: pl.Series) -> list[str]:
+        trimmed = (cell.strip(BLANKS) for cell in cells.to_list())
+        return [cell for cell in trimmed if cell not in declared and not is_missing_word(cell)]
+
     text = text.drop_nulls()
-    cells = text.gather_every(len(text) // _SAMPLE + 1).to_list()
-    known = [cell for cell in cells if not is_missing_word(cell)]
-    if 4 * len(known) < len(cells) < len(text):
-        cells = text.unique(maintain_order=True).head(_SAMPLE).to_list()
-        known = [cell for cell in cells if not is_missing_word(cell)]
-    return known
+    sample = known(text.gather(range(0, len(text), len(text) // _SAMPLE + 1)))
+    if len(sample) < _SAMPLE / 8 and len(text) >= _SAMPLE:
+        return known(text.unique(maintain_order=True).head(_SAMPLE))
+    return sample
 
 
 def _most(cells: Sequence[str], test: Callable[[str], object]) -> bool:

@@ -1,9 +1,8 @@
 """Dates and times of day as people spell them."""
 
 import re
-from collections.abc import Callable, Sequence
-from datetime import date, datetime, time
-from typing import Any
+from collections.abc import Sequence
+from datetime import date
 
 import polars as pl
 
@@ -32,6 +31,9 @@ _SHAPES = [
     ]
 ]
 _MAX_FORMATS = 12
+# The style of dates that are a spreadsheet's count of days.
+SERIAL = "serial"
+SERIAL_OF_1970 = 25_569
 # Two-digit years fall in the hundred years that end with this one.
 _LAST_SHORT_YEAR = 2039
 
@@ -66,6 +68,25 @@ def parse_times(text: pl.Series, sample: Sequence[str]) -> dict[str, Parsed]:
     formats = list(dict.fromkeys(map(_clock_format, matches))) or ["%H.%M.%S"]
     attempts = [text.str.to_time(form, strict=False) for form in formats]
     return {"": Parsed(pl.select(pl.coalesce(attempts)).to_series(), formats[0])}
+
+
+def from_numbers(values: pl.Series, *, sure: bool) -> Parsed | None:
+    """Read numbers as dates, if all are like 20240131 or are a spreadsheet's count of days.
+
+    Unless the caller is `sure` that they are dates, a count must fall between 1980 and 2050.
+    """
+    if not values.count():
+        return None
+    if values.dtype.is_integer() and values.is_between(1700_01_01, 2200_12_31).all():
+        days = values.cast(pl.String).str.to_date("%Y%m%d", strict=False)
+        remark = "numbers such as 20240131 are read as dates"
+        return Parsed(days, "%Y%m%d", remark) if days.count() == values.count() else None
+    if not values.is_between(*((3_000, 110_000) if sure else (29_221, 54_789))).all():
+        return None
+    seconds = ((values.cast(pl.Float64) - SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
+    moments = (seconds * 1_000_000).cast(pl.Datetime("us"))
+    remark = "the numbers are read as a spreadsheet's dates, 45322 as 2024-01-31"
+    return Parsed(moments if (seconds % 86_400).sum() else moments.dt.date(), SERIAL, remark)
 
 
 def _read(text: pl.Series, dates: Sequence[str], order: str) -> Parsed:
@@ -143,20 +164,3 @@ def _field_format(field: str, text: str) -> str:
 def _clock_format(match: re.Match[str]) -> str:
     seconds = "" if not match["seconds"] else ":%S%.f" if match["fraction"] else ":%S"
     return f"%I:%M{seconds}{match['half'][:-2]}%p" if match["half"] else f"%H:%M{seconds}"
-
-
-def date_speller(neighbours: Sequence[str], form: str) -> Callable[[Any], str]:
-    """Return a function that spells a date or a time of day as its neighbours are spelled."""
-    days = [re.split(r"[ T]\d\d?:", cell)[0] for cell in neighbours]
-    unpadded = any(re.search(r"(?<![\d:])\d(?![\d:])", day) for day in days)
-    zone = "Z" if any(cell.endswith("Z") for cell in neighbours) else "+00:00"
-    form = form.replace("%.f", ".%f").replace("%#z", zone)
-
-    def spell(value: date | datetime | time) -> str:
-        if unpadded and isinstance(value, date):
-            return value.strftime(
-                form.replace("%d", str(value.day)).replace("%m", str(value.month))
-            )
-        return value.strftime(form)
-
-    return spell

@@ -11,6 +11,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from crossgrain.core.errors import InputError
@@ -22,28 +23,28 @@ from crossgrain.table.files.header import HEAD_ROWS, Header, Row, find_header, p
 from crossgrain.table.files.notes import Notes
 from crossgrain.table.files.numbers import looks_like_number
 from crossgrain.table.files.source import MAX_CELLS, check_cells, not_text, to_utf8
-from crossgrain.table.limits import MAX_COLUMNS
 
 # Of two separators that fit equally well, the earlier is the less likely to be part of the text.
 _SEPARATORS = "\t;|,"
 _HEAD_CELLS = 30_000
-_PLAIN_FLOAT = re.compile(r"(-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?)|NaN|nan")
+_BLOCK = 2**17
+# What polars would split wrongly: a lone carriage return, a quotation mark after a separator
+# (here a tab) and a blank, or one that a backslash escapes.
+_IRREGULAR = re.compile(rb'\r[^\n]|\t +"|\\"[^\t\r\n"]')
+_PLAIN_NUMBER = re.compile(r"(-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?)|NaN|nan")
 
 Record = tuple[int, Row]
 
 
 def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: Notes) -> Grid:
-    """Split a text file into cells. `as_text` forbids reading any of them as floats."""
+    """Split a text file into cells. `as_text` forbids reading any of them as numbers."""
     text = to_utf8(content)
     start = text[: 2**16]
     if start.count(b"\0") > len(start) / 3 or re.search(rb"\A[^\n]*[\x01-\x08]", start):
         raise not_text()
     line_end = "\r\n" if b"\r\n" in start else "\n"
-    if re.search(rb"\r(?!\n)", start[:-1]):
-        text = re.sub(rb'("[^"]*")|\r+\n|\r', lambda match: match[1] or b"\n", text)
     separator = _chosen_separator(options.separator) or _find_separator(text)
-    if text.count(separator.encode(), 0, text.find(b"\n") % (len(text) + 1)) > MAX_COLUMNS:
-        check_cells(1, text[: text.find(b"\n")].count(separator.encode()) + 1)
+    _check_size(text, separator)
     chosen = parse_header_option(options.header)
     head = _head(text, separator, chosen.stop if chosen else 0)
     lines, cells = [line for line, _ in head], [row for _, row in head]
@@ -60,22 +61,30 @@ def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: N
     n_named = max(map(len, top if header.row is not None else sample))
     width = max(n_named, *map(len, sample))
     header = replace(header, names=[*header.names, *[""] * width][:width])
-    if (
-        (len(text) * width > MAX_CELLS
-        and len(text) > MAX_CELLS / 2)
-        or len(text) * width > 50 * MAX_CELLS
-    ):
-        check_cells(text.count(b"\n"), width)
+    n_bytes = sum(len(cell) + 1 for row in sample for cell in row or [""])
+    if 2 * width * len(sample) * len(text) / n_bytes > MAX_CELLS:  # Count only near the limit.
+        check_cells(text.count(b"\n") - first_line + 1, width)
     split = partial(_split, text, separator, first_line, width)
-    body = split([] if as_text else _float_columns(sample, width))
+    body = split({} if as_text else _number_columns(text, sample, width))
 
     def place(row: int) -> str:
         before = body.head(row).select(pl.col(pl.String).str.count_matches("\n").sum())
         return f"line {first_line + row + sum(before.row(0) if before.width else ())}"
 
     _check_lengths(text, separator, first_line, body, n_named, notes)
-    dialect = Dialect(separator, line_end, bom=text is not content and len(text) != len(content))
-    return Grid(header, top, body, place, partial(split, []), dialect=dialect)
+    dialect = Dialect(separator, line_end, bom=text is not content)
+    return Grid(header, top, body, place, partial(split, {}), dialect=dialect)
+
+
+def _first_line_length(text: bytes) -> int:
+    match = re.search(rb"[\r\n]", text)
+    return match.start() if match else len(text)
+
+
+def _check_size(text: bytes, separator: str) -> None:
+    """Refuse a first line with too many cells before they are split."""
+    first_line = text[: _first_line_length(text)]
+    check_cells(1, first_line.count(separator.encode()) + 1)
 
 
 def _chosen_separator(separator: str | None) -> str | None:
@@ -114,12 +123,12 @@ def _head(text: bytes, separator: str, past_line: int = 0) -> list[Record]:
 
 
 def _find_separator(text: bytes) -> str:
-    start = text[: max(2**15, 3 * text.find(b"\n"))]
-    if match := re.match(rb'(?i)"?sep=([ -~\t])"?\r?\n', start):
+    start = text[: max(2**15, 3 * _first_line_length(text))]
+    if match := re.match(rb'(?i)"?sep=([ -~\t])"?[\r\n]', start):
         return match[1].decode()
     if len(start) < len(text):
         start = start[: start.rfind(b"\n") + 1] or start
-    start = re.sub(rb"(?m)^#.*\n", b"", start) or start
+    start = re.sub(rb"(?m)^#[^\r\n]*\r?\n", b"", start) or start
     start = start.decode(errors="ignore").encode()
     fits = {separator: _fit(start, separator) for separator in _SEPARATORS}
     best = max(fits, key=fits.__getitem__)
@@ -133,7 +142,7 @@ def _fit(start: bytes, separator: str) -> float:
     """Score a separator by how evenly it splits the lines, into cells free of other separators."""
     if separator.encode() not in start:
         return 0
-    rows = [row for _, row in _records(start, separator) if any(map(str.strip, row))]
+    rows = [row for _, row in _records(start, separator) if len(row) > 1 or "".join(row).strip()]
     split = [index for index, row in enumerate(rows) if len(row) > 1]
     if not split:
         return 0
@@ -145,8 +154,8 @@ def _fit(start: bytes, separator: str) -> float:
             return 0
     n_even = max(Counter(len(rows[index]) for index in split).values())
     cells = [cell for index in split[:20] for cell in rows[index][:50]]
-    n_clean = sum(not re.search("[\t;|,]", cell) or looks_like_number(cell) for cell in cells)
-    return (n_even + len(split)) * (1 + n_clean / len(cells))
+    n_clean = sum(not re.search(r"[\t;|]|,\S", cell) or looks_like_number(cell) for cell in cells)
+    return (n_even + len(split)) * (0.25 + n_clean / len(cells))
 
 
 def _lacks_first_name(
@@ -161,31 +170,49 @@ def _lacks_first_name(
     return distinct and any(row[-1].strip() for row in rows) and (quoted or separator != ",")
 
 
-def _float_columns(sample: list[Row], width: int) -> list[int]:
-    """Find the columns that start with plain decimal fractions. polars reads those quickest."""
+def _number_columns(text: bytes, sample: list[Row], width: int) -> dict[str, Any]:
+    """Find the columns that start with plain numbers, which polars reads quicker than text."""
     rows = [row for row in sample[:100] if len(row) == width]
-    return [
-        position
-        for position, cells in enumerate(zip(*rows, strict=True))
-        if all(map(_PLAIN_FLOAT.fullmatch, cells)) and shows_point(cells)
-    ]
+    floats, integers = {}, {}
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        if all(map(_PLAIN_NUMBER.fullmatch, cells)):
+            if shows_point(cells):
+                floats[str(position)] = pl.Float64
+            elif "".join(cells).replace("-", "").isdecimal():
+                integers[str(position)] = pl.Int64
+    # Reading integers would hide a later 007. A search of the file rules that out, at a cost
+    # that pays where a good part of a line is integers.
+    line_length = sum(map(len, rows[0])) + width if rows else 0
+    pays = len(text) > _BLOCK and 30 * len(integers) > line_length
+    return floats | integers if pays and not _has_padded_cell(text) else floats
+
+
+def _has_padded_cell(text: bytes) -> bool:
+    """Whether a zero and a digit follow anything but a digit, a letter or the marks -./:"""
+    codes = np.frombuffer(text, dtype=np.uint8)
+    for start in range(0, len(codes), _BLOCK):
+        block = codes[start : start + _BLOCK + 2]
+        before = block[:-2]
+        starts = (before < ord("-")) | (before == ord(";")) | (before == ord("|"))
+        if (starts & (block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10)).any():
+            return True
+    return False
 
 
 def _split(
-    text: bytes, separator: str, first_line: int, width: int, floats: list[int]
+    text: bytes, separator: str, first_line: int, width: int, numbers: dict[str, Any]
 ) -> pl.DataFrame:
-    """Split the rows from `first_line` on into cells."""
+    """Split the rows from `first_line` on into cells: text, but for the columns in `numbers`."""
     schema: dict[str, Any] = {str(position): pl.String for position in range(width)}
-    # polars does not see a quotation mark after a blank, and would split the cell.
-    if separator != " " and separator.encode() + b' "' not in text[: 2**16]:
-        for numeric in [floats, []] if floats else [[]]:
+    if separator != " " and not _IRREGULAR.search(text[: 2**16].replace(separator.encode(), b"\t")):
+        for numeric in [numbers, {}] if numbers else [{}]:
             with suppress(pl.exceptions.PolarsError, OSError):
                 return pl.read_csv(
                     text,
                     has_header=False,
                     separator=separator,
                     skip_lines=first_line - 1,
-                    schema=schema | {str(position): pl.Float64 for position in numeric},
+                    schema=schema | numeric,
                     missing_columns="insert",
                 )
     return text_frame(_irregular_rows(text, separator, first_line, width), width)

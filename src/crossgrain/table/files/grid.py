@@ -17,7 +17,7 @@ class Grid:
     top
         The rows down to the last row of the header.
     body
-        All the rows after those. Columns are text, unless they were quicker to read as floats.
+        All the rows after those. Columns are text, unless they were quicker to read as numbers.
     place
         Words where a row of `body` stands in the file, such as "line 12".
     spelled

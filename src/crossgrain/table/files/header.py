@@ -9,7 +9,7 @@ from itertools import pairwise
 from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import option
 from crossgrain.table.files.dates import looks_like_date, looks_like_time
-from crossgrain.table.files.labels import tidy
+from crossgrain.table.files.labels import BLANKS, tidy
 from crossgrain.table.files.missing import is_missing_word
 from crossgrain.table.files.notes import Notes, quoted
 from crossgrain.table.files.numbers import looks_like_number
@@ -66,11 +66,12 @@ def find_header(
         return Header([f"x{position}" for position in range(head.width)], None, start)
     # Complete names stand above their units; a band of group names stands above the names.
     order = rows if head.is_complete(rows[0]) else rows[::-1]
-    names = [next(filter(None, column), "") for column in zip(*(head.rows[i] for i in order))]  # noqa: B905
+    columns = zip(*(head.rows[index] for index in order), strict=True)
+    names = [next(filter(None, column), "") for column in columns]
     if len(rows) > 1:
         where = span(unit, lines[rows[0]], lines[rows[-1]])
         notes.add(f"The header is on {where}; the names are from {unit} {lines[order[0]]}.")
-    return Header([" ".join(name.splitlines()) for name in names], order[0], rows[-1] + 1)
+    return Header([" ".join(tidy(name).splitlines()) for name in names], order[0], rows[-1] + 1)
 
 
 def span(unit: str, first: int, last: int) -> str:
@@ -79,13 +80,19 @@ def span(unit: str, first: int, last: int) -> str:
 
 def shape_of(cell: str) -> str | None:
     """Say what a trimmed cell looks like, or None if it may be missing."""
-    if is_missing_word(cell) and cell not in ("x", "X"):
+    if is_missing_word(cell):
         return None
+    if cell.lstrip("-").replace(".", "", 1).isdecimal():
+        return "number"
     if looks_like_date(cell) or looks_like_time(cell):
         return "date"
     if looks_like_number(cell):
         return "number"
     return "truth" if cell.casefold() in ("true", "false") else "text"
+
+
+def _trimmed(cell: str) -> str:
+    return cell.strip(BLANKS)
 
 
 def _patterns(cells: Row, *, loose: bool = False) -> set[str]:
@@ -109,7 +116,7 @@ class _Head:
     def __init__(self, cells: Sequence[Row], lines: Sequence[int], unit: str) -> None:
         self.lines, self.unit = lines, unit
         self.width = max(map(len, cells), default=0)
-        self.rows = [[*map(tidy, row), *[""] * (self.width - len(row))] for row in cells]
+        self.rows = [[*map(_trimmed, row), *[""] * (self.width - len(row))] for row in cells]
         self.filled = [self.width - row.count("") for row in self.rows]
         self.used = [index for index, count in enumerate(self.filled) if count]
         if not self.used:
@@ -173,14 +180,14 @@ class _Head:
         if count == 1 and self.full > 1:
             return self.full > 2 or bool(row[0])
         start = next(position for position, cell in enumerate(row) if cell)
-        if not all(row[start : start + count]):
+        if count > max(2, self.full // 2) or not all(row[start : start + count]):
             return False
-        # Pairs such as "Exported:, 2024-01-31" end at an empty row, or at a row of names.
-        fuller = next((i for i in later if self.filled[i] > count or self._names_values(i)), None)
-        if fuller is None or fuller > index + 50 or count > max(2, self.full // 2):
-            return False
-        if row[start].endswith(":"):
+        if row[start].endswith(":") and not row[start + count - 1].endswith(":"):
             return True
+        # Pairs such as "Exported:, 2024-01-31" end at an empty row, or at a row of names.
+        ends = (i for i in later[:50] if self.filled[i] > count or self._names_values(i))
+        if (fuller := next(ends, None)) is None:
+            return False
         apart = not self.filled[fuller - 1]
         if self.filled[fuller] <= count:
             return apart and fuller - index < 10 and self.rows[fuller] != row
@@ -190,37 +197,43 @@ class _Head:
         if self.rows[lower] == self.rows[upper]:
             return False
         if self.shapes:
-            return self._names_values(lower)
+            has_values = self._typed(self.rows[lower])[1] and self.rows[lower][0]
+            return not (has_values and self.is_complete(upper)) and self._names_values(lower)
         is_band = 2 * len(set(self.rows[upper]) - {""}) <= self.full
         return is_band and self.is_complete(lower) and not self._recurs(lower)
 
     def _names_values(self, index: int) -> bool:
         """Whether the row has names, and no data, above the columns of numbers and dates."""
         row = self.rows[index]
-        typed = [position for position in self.shapes if shape_of(row[position])]
-        alike = [position for position in typed if shape_of(row[position]) == self.shapes[position]]
-        if not typed or any(
-            data[p] == row[p] for p in typed for data in self.data if data is not row
-        ):
-            return bool(typed) and not alike and len(typed) > 1 and not self._recurs(index)
-        return not alike or self._is_series(row, alike)
+        typed, alike = self._typed(row)
+        if not typed:
+            return False
+        if alike:
+            series = self._series(row, alike)
+            return len(alike) > (1 if "years" in series else 3) and bool(series)
+        # A word that comes again in its column, as X does among chromosomes, is a value.
+        others = [other for other in self.rows[index + 1 :] if other != row]
+        return not all(any(other[p] == row[p] for other in others) for p in typed)
 
-    def _is_series(self, row: Row, positions: list[int]) -> bool:
-        """Whether numbers run as names do (years, or even steps) where the data's do not."""
+    def _typed(self, row: Row) -> tuple[list[int], list[int]]:
+        """Find a row's cells in columns of numbers and dates, and those that fit their column."""
+        shapes = {p: shape for p in self.shapes if (shape := shape_of(row[p]))}
+        return list(shapes), [p for p, shape in shapes.items() if shape == self.shapes[p]]
 
+    def _series(self, row: Row, positions: list[int]) -> set[str]:
+        """Name the ways in which a row's numbers run as names do, and the data's do not."""
         mine = _patterns([row[position] for position in positions])
         for data in self.data:
             if data is not row and mine:
                 mine -= _patterns([data[position] for position in positions], loose=True)
-        return bool(mine)
+        return mine
 
     def _is_data(self, index: int) -> bool:
         row = self.rows[index]
-        typed = [position for position in self.shapes if shape_of(row[position])]
+        typed, alike = self._typed(row)
         if not typed:
             return self._recurs(index)
-        alike = all(shape_of(row[position]) == self.shapes[position] for position in typed)
-        return alike and not self._is_series(row, typed)
+        return alike == typed and not self._series(row, typed)
 
     def _recurs(self, index: int) -> bool:
         """Whether most of a row's cells occur again in their columns, as names do not."""

@@ -35,29 +35,33 @@ def read_labels(
     stand for missing among the file's numbers and dates.
     """
     name = text.name
-    if len(text) > MAX_LEVELS and text.head(MAX_LEVELS).n_unique() > 0.7 * MAX_LEVELS:
+    if len(text) > MAX_LEVELS and _rarely_repeats(text):
         words = {*ALWAYS_MISSING, *declared, *missing_elsewhere}.difference(real)
         text = text.str.strip_chars(BLANKS)
         return text.set(text.is_in(list(words)), None)
-    spellings = text.drop_nulls().alias("spelling").value_counts(name="n").rows()
-    label_of = {spelling: tidy(spelling) for spelling, _ in spellings}
-    counts: Counter[str] = Counter()
-    for spelling, count in spellings:
-        counts[label_of[spelling]] += count
-    absent = _missing_labels(counts, missing_elsewhere).difference(real).union(declared)
-    if found := sorted(label for label in counts if label in absent and label):
+    label_of = {spelling: tidy(spelling) for spelling in text.unique().drop_nulls().to_list()}
+    labels = set(label_of.values())
+    absent = _missing_labels(labels, missing_elsewhere).difference(real).union(declared)
+    if found := sorted(labels & absent - {""}):
         notes.about(name, f"{listed(found)} {'is' if len(found) == 1 else 'are'} read as missing")
-    counts = Counter({label: n for label, n in counts.items() if label not in absent})
-    if not counts:
+    if not (labels := labels - absent):
         return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
-    if "NA" in counts and "NA" not in real:
+    if "NA" in labels and "NA" not in real:
         remark = f"'NA' is kept as a label; if it means missing, set {option('missing', 'NA')}"
-        notes.about(name, remark, doubt=not _are_codes(counts))
-    if {label.casefold() for label in counts} <= _TWO_WAY[0]:
+        notes.about(name, remark, doubt=not _are_codes(labels))
+    if {label.casefold() for label in labels} <= _TWO_WAY[0]:
         truths = [s for s, label in label_of.items() if label.casefold() == "true"]
         gaps = [s for s, label in label_of.items() if label in absent]
-        return text.is_in(truths).set(text.is_in(gaps), None) if gaps else text.is_in(truths)
-    usual = _usual_cases(counts)
+        values = text == truths[0] if len(truths) == 1 else text.is_in(truths)
+        return values.set(text.is_in(gaps), None) if gaps else values
+    usual: dict[str, str] = {}
+    if groups := _case_variants(labels):
+        counts: Counter[str | None] = Counter()
+        for spelling, count in text.alias("spelling").value_counts().rows():
+            counts[label_of.get(spelling)] += count
+        for group in groups:
+            best = min(group, key=lambda label: (-counts[label], label))
+            usual.update({label: best for label in group if label != best})
     changes = {
         spelling: None if label in absent else usual.get(label, label)
         for spelling, label in label_of.items()
@@ -70,6 +74,11 @@ def read_labels(
     return text.replace(changes) if changes else text
 
 
+def _rarely_repeats(text: pl.Series) -> bool:
+    """Whether a column has so many labels that it will be set aside, and needs no merging."""
+    return all(text.head(n).n_unique() > 0.7 * n for n in (500, MAX_LEVELS))
+
+
 def _missing_labels(labels: Collection[str], missing_elsewhere: Collection[str]) -> set[str]:
     """A word such as NA or None is missing only where the file or the column shows that it is."""
     words = {label for label in labels if is_missing_word(label)}
@@ -80,9 +89,8 @@ def _missing_labels(labels: Collection[str], missing_elsewhere: Collection[str])
     missing = words.intersection({*ALWAYS_MISSING, *missing_elsewhere})
     if folded in _TWO_WAY:
         return missing | (words & {"NA"})
-    # One letter, or a sign among signs, is a code like its neighbours.
-    short = any(len(label) == 1 and not label.isalnum() for label in others)
-    kept = {"x", "X", "-"} if short else {"x", "X"}
+    # A sign among signs is a code like its neighbours.
+    kept = {"-"} if any(len(label) == 1 and not label.isalnum() for label in others) else set()
     return missing - kept - ({"NA"} if _are_codes(others) else set())
 
 
@@ -92,18 +100,17 @@ def _are_codes(labels: Collection[str]) -> bool:
     return codes > 0 and 2 * codes >= len(labels) - ("NA" in labels)
 
 
-def _usual_cases(counts: Counter[str]) -> dict[str, str]:
-    """Map words to their most frequent letter case. In short codes (Aa, mW) the case matters."""
+def _case_variants(labels: Collection[str]) -> list[list[str]]:
+    """Group the spellings of each word. In short codes, such as Aa and mW, the case matters."""
     variants: dict[str, list[str]] = {}
-    for label in counts:
+    for label in labels:
         variants.setdefault(" ".join(label.casefold().split()), []).append(label)
     is_pair = any(variants.keys() <= pair for pair in _LETTER_PAIRS)
-    usual = {}
-    for key, labels in variants.items():
-        if len(labels) > 1 and (is_pair or key in ("no", "ok") or _are_one_word(key, labels)):
-            best = min(labels, key=lambda label: (-counts[label], label))
-            usual.update({label: best for label in labels if label != best})
-    return usual
+    return [
+        group
+        for key, group in variants.items()
+        if len(group) > 1 and (is_pair or key in ("no", "ok") or _are_one_word(key, group))
+    ]
 
 
 def _are_one_word(key: str, labels: Collection[str]) -> bool:

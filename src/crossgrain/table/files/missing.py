@@ -15,8 +15,8 @@ ALWAYS_MISSING = frozenset(
 # These are missing among numbers, dates and truth values. Among labels they may be real.
 _MISSING_AMONG_VALUES = re.compile(
     r"[-–—.:*?_/#…]+|: [a-z]{1,3}|0000-00-00( 00:00:00)?|#[a-z/0]+[!?]?|-?1\.#(ind|qnan)|-nan"
-    r"|[(\[<]?(n[./]?[ad]\.?|nan|nat|none|null|nil|x|missing|unknown|undefined|blank|empty|no data"
-    r"|not (available|applicable)|k\. ?a\.)[)\]>]?",
+    r"|[(\[<]?(n[./]?[ad]\.?|nan|nat|none|null|nil|missing|unknown|undefined|blank|empty|no data"
+    r"|not (available|applicable)|k\. ?a\.)[)\]>]?|[(\[]x[)\]]",
     re.IGNORECASE,
 )
 _USUAL_CODE = re.compile(r"-?9{2,}(\.9+)?|-?9{2,}[78]|-?(8{3,}|7{3,})|-[19]|-[1-9]0{2,}|-3276[78]")

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -37,8 +37,13 @@ class Parsed(NamedTuple):
     remark: str = ""
 
 
+def match_number(text: str) -> re.Match[str] | None:
+    """Split a trimmed cell into its `digits` and the signs `before` and `after` them."""
+    return _NUMBER.fullmatch(text.translate(_TO_PLAIN))
+
+
 def looks_like_number(text: str) -> bool:
-    return _NUMBER.fullmatch(text.translate(_TO_PLAIN)) is not None
+    return match_number(text) is not None
 
 
 def plain_numbers(text: pl.Series) -> pl.Series | None:
@@ -78,7 +83,7 @@ def without_flags(text: pl.Series) -> pl.Series:
 
 def _without_affix(text: pl.Series, sample: Sequence[str]) -> tuple[pl.Series, str]:
     """Remove the column's currency sign or unit. Cells with another one stay unreadable."""
-    matches = filter(None, (_NUMBER.fullmatch(cell.translate(_TO_PLAIN)) for cell in sample))
+    matches = filter(None, map(match_number, sample))
     affixes = Counter((match["before"] or match["after"] or "").strip() for match in matches)
     currency = next((a for a, _ in affixes.most_common() if re.fullmatch(_CURRENCY, a)), None)
     affix = currency or max(affixes, key=affixes.__getitem__, default="")
@@ -105,37 +110,3 @@ def _read(text: pl.Series, mark: str, percent: bool) -> pl.Series:
         return (digits + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
     whole = digits.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == values.null_count() else values
-
-
-def number_speller(neighbours: Sequence[str], mark: str) -> Callable[[Any], str]:
-    """Return a function that spells a number as its neighbours in a column are spelled."""
-    matches = [m for cell in neighbours if (m := _NUMBER.fullmatch(cell.translate(_TO_PLAIN)))]
-    if not matches:
-        return lambda value: str(value).replace(".", mark)
-    sides = Counter(
-        (m.string[m.start("before") : m.start("digits")] if m["before"] else "", m["after"] or "")
-        for m in matches
-    )
-    before, after = sides.most_common(1)[0][0]
-    before = before.rstrip("-+(")
-    parts = [match["digits"].partition(mark) for match in matches]
-    decimals = {len(fraction) for _, _, fraction in parts}
-    groupings = re.findall(r"\d([.,'’\s])\d{3}", "|".join(whole for whole, _, _ in parts))
-    grouping = groupings[0] if groupings else ""
-    scientific = any("e" in match["digits"].lower() for match in matches)
-    brackets = any("(" in match.string for match in matches)
-
-    def spell(value: Any) -> str:
-        size = abs(value) * (100 if after.strip() == "%" else 1)
-        if scientific:
-            digits = repr(size)
-        else:
-            digits = f"{size:,.{max(decimals)}f}"
-            if len(decimals) > 1:
-                digits = digits.rstrip("0").rstrip(".")
-        shown = before + digits.translate({ord(","): grouping, ord("."): mark}) + after
-        if value >= 0 or not digits.strip("0."):
-            return shown
-        return f"({shown})" if brackets else f"-{shown}"
-
-    return spell

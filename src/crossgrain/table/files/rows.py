@@ -14,10 +14,12 @@ from crossgrain.table.files.notes import Notes, quoted
 from crossgrain.table.files.numbers import parse_numbers
 
 _MAX_FOOTER_ROWS = 200
+_JUDGED_COLUMNS = 60
 _FOOTNOTE = re.compile(
     r"(?i)(data )?(sources?|notes?|footnotes?|quelle|stand|fuente|legend)\b ?[:\d]"
-    r"|[*†‡©#]|copyright\b|\(c\) |[-_=`~]{3}|[(\[]\w[)\]] |\d\) |\(\d+ rows?\b"
-    r"|(generated|exported|downloaded|extracted|retrieved|printed|last updated?)( on| at| by| from|:)"
+    r"|[*†‡]|# |©|copyright\b|\(c\) |[-_=`~]{3}|[(\[]\w[)\]] |\d\) |\(\d+ rows?\b"
+    r"|(generated|exported|downloaded|extracted|retrieved|printed|last updated?)"
+    r"( on| at| by| from|:)"
 )
 _TOTAL = re.compile(
     r"(?i)((grand|overall) )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal|somme|all) ?:?"
@@ -69,10 +71,11 @@ def is_blank(column: pl.Series) -> pl.Series:
 
 def _empty_rows(body: pl.DataFrame) -> Mask:
     empty = np.zeros(body.height, dtype=bool)
-    # A column of numbers rules out most rows at no cost, and the rest are narrowed column by column.
-    first, *others = sorted(body, key=lambda c: (c.dtype == pl.String, c.null_count()))
-    rows = is_blank(first).arg_true()
-    for column in others:
+    # One column rules out most rows, cheaply if it holds numbers. The others narrow the rest.
+    first = min(body, key=lambda column: (column.dtype == pl.String, column.null_count()))
+    maybe = (first < "!").fill_null(True) if first.dtype == pl.String else first.is_null()
+    rows = maybe.arg_true()
+    for column in body:
         if not len(rows):
             break
         rows = rows.filter(is_blank(column.gather(rows)))
@@ -84,7 +87,10 @@ def _repeated_headers(body: pl.DataFrame, names: list[str]) -> np.ndarray:
     """Find the headers of further files that were joined to the first."""
     if any(dtype != pl.String for dtype in body.dtypes):
         return np.empty(0, dtype=int)
-    rows = pl.int_range(body.height, eager=True)
+    last = max((position for position, name in enumerate(names) if name), default=None)
+    if last is None:
+        return np.empty(0, dtype=int)
+    rows = body.to_series(last).str.starts_with(names[last]).arg_true()
     for column, name in zip(body, names, strict=True):
         if name and len(rows):
             rows = rows.filter(column.gather(rows).str.strip_chars(BLANKS) == name)
@@ -110,8 +116,9 @@ def _footer_start(body: pl.DataFrame, used: np.ndarray) -> int:
     start, tail = len(used), []
     while start > max(1, len(used) - _MAX_FOOTER_ROWS):
         filled = [(p, cell) for p, cell in enumerate(_cells(body, used[start - 1])) if cell]
-        is_pair = body.width > 2 or filled[0][1].endswith(":")
-        if len(filled) > (2 if is_pair else 1):
+        label = filled[0][1] if filled else ""
+        is_remark = _FOOTNOTE.match(label) or label.endswith(":")
+        if not filled or len(filled) > (2 if is_remark else 1):
             break
         start -= 1
         tail.append(filled)
@@ -125,7 +132,7 @@ def _footer_start(body: pl.DataFrame, used: np.ndarray) -> int:
     no_gaps = used[start - 1] - used[0] == start - 1
     for index, filled in enumerate(reversed(tail), start):
         position, cell = filled[0]
-        if position != leftmost or shape_of(cell) != "text":
+        if position != leftmost or (shape_of(cell) != "text" and not _FOOTNOTE.match(cell)):
             if not re.fullmatch(r"[-_=*]{4,}", cell):
                 continue
         elif has_marks or not (_FOOTNOTE.match(cell) or cell.endswith(":")):
@@ -140,7 +147,7 @@ def _footer_start(body: pl.DataFrame, used: np.ndarray) -> int:
 def _is_total(body: pl.DataFrame, used: np.ndarray) -> bool | None:
     """Whether the last row holds totals, or None if nothing suggests that it does."""
     cells = _cells(body, used[-1])
-    labels = [p for p, cell in enumerate(cells) if shape_of(cell) == "text"]
+    labels = [p for p, cell in enumerate(cells[:_JUDGED_COLUMNS]) if shape_of(cell) == "text"]
     named = bool(labels) and bool(_TOTAL.fullmatch(cells[labels[0]]))
     if not named and (labels or cells[0] or body.to_series(0).gather(used[:-1]).null_count()):
         return None
@@ -152,7 +159,7 @@ def _is_total(body: pl.DataFrame, used: np.ndarray) -> bool | None:
             return True
     sums = [
         _ends_with_sum(body.to_series(position).gather(used))
-        for position, cell in enumerate(cells[:60])
+        for position, cell in enumerate(cells[:_JUDGED_COLUMNS])
         if shape_of(cell) == "number"
     ]
     if named:

@@ -13,6 +13,7 @@ import polars as pl
 from crossgrain.core.errors import InputError
 from crossgrain.table.files.grid import Grid, text_frame
 from crossgrain.table.files.reading import Reading
+from crossgrain.table.files.spelling import spelled_like
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 # A spreadsheet keeps fifteen digits, and has no dates before its calendar is right.
@@ -81,9 +82,13 @@ def sheet_columns(
                 # A sign, unit or flag would be lost in a number, so such a cell stays text.
                 if value is not None and not (_is_number(value) and _has_affix(cells[row])):
                     cells[row] = value
-        for row, value in zip(rows, fills.get(name or "", ()), strict=False):
-            if value is not None:
-                cells[row] = value
+        if name in fills:
+            fill, known = fills[name], column.gather(rows)
+            spellings = known.filter(reading.frame[name].is_not_null()).head(100)
+            if fill.dtype.is_numeric() and any(map(_has_affix, spellings)):
+                fill = spelled_like(reading, known, fill)
+            for row, value in zip(rows, fill, strict=True):
+                cells[row] = cells[row] if value is None else value
         yield cells
     for column in added:
         cells = [None] * text.height

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import zlib
 from pathlib import Path
 
@@ -57,8 +58,15 @@ def read_bytes(path: Path) -> bytes:
 
 def to_utf8(content: bytes) -> bytes:
     """Return text in UTF-8, UTF-16 or Windows-1252 as UTF-8 with no byte-order mark."""
+    # A table is not prose. Judged for "mess", UTF-8 that is rich in signs loses to Windows-1252,
+    # so these settings leave only the test of which encoding the whole file is valid in.
     match = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+        content,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
     ).best()
     if match is None:
         raise not_text()

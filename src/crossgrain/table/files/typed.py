@@ -1,6 +1,5 @@
 """Formats that state their own types: Parquet and JSON Lines."""
 
-import io
 import json
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -45,7 +44,7 @@ def read_json(text: bytes) -> pl.DataFrame:
 def json_rows(text: bytes) -> list[dict[str, Any]]:
     is_array = text[:100].lstrip().startswith(b"[")
     rows = []
-    for number, line in enumerate([text] if is_array else io.BytesIO(text), 1):
+    for number, line in enumerate([text] if is_array else text.splitlines(), 1):
         try:
             found = json.loads(line) if line.strip() else []
         except json.JSONDecodeError as error:

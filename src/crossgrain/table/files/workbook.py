@@ -3,9 +3,12 @@
 import io
 import re
 import zipfile
-from functools import cache
-from typing import Any, Literal
+from collections.abc import Callable
+from functools import cache, reduce
+from typing import Any, Literal, NamedTuple
+from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 
 from crossgrain.core.errors import InputError, unknown_name
@@ -20,6 +23,14 @@ from crossgrain.table.files.source import check_size
 MAX_SHEET_CELLS = 200_000_000
 
 
+class _Merged(NamedTuple):
+    """A cell that spans the rows from `first` up to `end` of the column at `position`."""
+
+    position: int
+    first: int
+    end: int
+
+
 def read_workbook(content: bytes, options: ReadOptions, notes: Notes) -> Grid:
     import fastexcel
 
@@ -29,7 +40,8 @@ def read_workbook(content: bytes, options: ReadOptions, notes: Notes) -> Grid:
         book = fastexcel.read_excel(content)
         name, cells = _choose_sheet(book, options.sheet, notes)
         number_cells = cache(lambda: _load(book, name, "boolean").select(pl.all().is_not_null()))
-        cells = _respell(cells, _load(book, name, "float"), number_cells)
+        merged = _merged_cells(content, book, name) if content.startswith(b"PK") else []
+        cells = _respell(cells, _load(book, name, "float"))
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise InputError(
             "The file is no workbook that can be read: it is damaged, cut short, locked with a "
@@ -40,11 +52,26 @@ def read_workbook(content: bytes, options: ReadOptions, notes: Notes) -> Grid:
     head = [list(row) for row in rows]
     header = find_header(head, range(1, len(head) + 1), "row", chosen, notes)
     body = cells.slice(header.end)
+    if merged := [block for block in merged if block.first >= header.end]:
+        body = _fill_merged(cells, merged).slice(header.end)
+        notes.add("Cells that are merged over several rows give their value to each row.")
 
     def place(row: int) -> str:
         return f"row {header.end + row + 1}"
 
-    return Grid(header, head[: header.end], body, place, lambda: body, number_cells)
+    def is_number(column: pl.Series) -> pl.Series:
+        return number_cells()[column.name].slice(header.end)
+
+    marked = pl.DataFrame([_show_point(column, is_number) for column in body])
+    return Grid(header, head[: header.end], marked, place, lambda: body, number_cells)
+
+
+def _show_point(cells: pl.Series, is_number: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Add a zero to true numbers such as 1.234, which as text might group thousands."""
+    has_point = cells.str.contains(r"^-?\d+\.\d+$")
+    if not has_point.any() or not cells.filter(has_point).str.contains(EITHER_MARK).all():
+        return cells
+    return (cells + "0").zip_with((has_point & is_number(cells)).fill_null(False), cells)
 
 
 def _check_archive(content: bytes) -> None:
@@ -65,10 +92,46 @@ def _check_archive(content: bytes) -> None:
 
 def _n_cells(references: list[tuple[bytes, bytes]]) -> int:
     """Count the cells from A1 to the last row and column among references such as (AB, 12)."""
-    n_columns = 0
-    for letter in max((column for column, _ in references), key=lambda c: (len(c), c), default=b""):
-        n_columns = 26 * n_columns + letter - ord("A") + 1
+    n_columns = max(map(_column_number, {column for column, _ in references}), default=0)
     return n_columns * max((int(row) for _, row in references), default=0)
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+
+
+def _merged_cells(content: bytes, book: Any, name: str) -> list[_Merged]:
+    """List the cells of an xlsx sheet that are merged down one column. fastexcel does not."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return []
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        sheet = next(sheet for sheet in sheets if sheet.get("name") == name)
+        link_id = next(value for key, value in sheet.items() if key.endswith("}id"))
+        target = next(link.attrib["Target"] for link in links if link.get("Id") == link_id)
+        markup = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    blocks = re.findall(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"', markup)
+    if not blocks:
+        return []
+    # fastexcel leaves out the empty columns on the left.
+    skipped = book.load_sheet(name, dtypes="string").available_columns()[0].absolute_index
+    return [
+        _Merged(_column_number(column) - 1 - skipped, int(first) - 1, int(last))
+        for column, first, last in blocks
+    ]
+
+
+def _fill_merged(cells: pl.DataFrame, merged: list[_Merged]) -> pl.DataFrame:
+    sources = {position: np.arange(cells.height) for position in {m.position for m in merged}}
+    for position, first, end in merged:
+        sources[position][first:end] = first
+    return pl.DataFrame(
+        [
+            column.gather(sources[position]) if position in sources else column
+            for position, column in enumerate(cells)
+        ]
+    )
 
 
 def _load(book: Any, name: str, dtype: Literal["string", "float", "boolean"]) -> pl.DataFrame:
@@ -110,17 +173,12 @@ def _choose_sheet(book: Any, wanted: str | None, notes: Notes) -> tuple[str, pl.
     return found
 
 
-def _respell(text: pl.DataFrame, floats: pl.DataFrame, number_cells: Any) -> pl.DataFrame:
+def _respell(text: pl.DataFrame, floats: pl.DataFrame) -> pl.DataFrame:
     """Mend fastexcel's text: it rounds numbers to nine decimals, and gives every date a time."""
     columns = []
     for cells, exact in zip(text, floats, strict=True):
         rounded = (cells.cast(pl.Float64, strict=False) != exact) & exact.is_not_nan()
         cells = exact.cast(pl.String).zip_with(rounded.fill_null(False), cells).alias(cells.name)
-        fractions = cells.filter(exact != exact.floor())
-        if len(fractions) and fractions.str.contains(EITHER_MARK).all():
-            # A further zero shows that the point of a true number does not group thousands.
-            is_number = number_cells()[cells.name] & cells.str.contains(".", literal=True)
-            cells = (cells + "0").zip_with(is_number.fill_null(False), cells)
         moments = cells.filter(cells.str.contains(r"^\d{4}-\d\d-\d\d \d\d:"))
         if len(moments) and moments.str.starts_with("1899-12-31").all():
             cells = cells.str.strip_prefix("1899-12-31 ")

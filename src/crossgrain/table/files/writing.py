@@ -3,7 +3,7 @@
 import gzip
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -12,12 +12,10 @@ import polars as pl
 
 from crossgrain.core.atomic import atomic_write
 from crossgrain.core.errors import InputError
-from crossgrain.table.files.dates import date_speller
 from crossgrain.table.files.grid import Dialect, Grid, text_frame
-from crossgrain.table.files.labels import tidy
-from crossgrain.table.files.numbers import number_speller
 from crossgrain.table.files.reading import Reading
 from crossgrain.table.files.sheets import sheet_columns, write_sheet
+from crossgrain.table.files.spelling import decimal_mark, spelled_like
 from crossgrain.table.files.typed import json_rows, leaves
 from crossgrain.table.names import unique_names
 
@@ -30,7 +28,6 @@ _FORMAT_OF_SUFFIX = {
     ".parquet": "parquet",
     ".xlsx": "xlsx",
 }
-_NEIGHBOURS = 2000
 
 
 def check_output(path: str | os.PathLike[str], reading: Reading | None = None) -> str:
@@ -150,33 +147,8 @@ def _filled(reading: Reading, stored: pl.Series, fill: pl.Series | None) -> pl.S
     if fill is None:
         return stored
     if stored.dtype == pl.String and fill.dtype != pl.String:
-        fill = _spelled(reading, stored, fill)
+        fill = spelled_like(reading, stored, fill)
     return pl.select(pl.coalesce(fill, stored)).to_series().alias(stored.name)
-
-
-def _spelled(reading: Reading, cells: pl.Series, fill: pl.Series) -> pl.Series:
-    """Spell a column's new values as its known `cells` are spelled."""
-    values = reading.frame[fill.name]
-    known = cells.filter(values.is_not_null())
-    neighbours = list(map(tidy, known.gather_every(len(known) // _NEIGHBOURS + 1)))
-    style = reading.origin.styles.get(fill.name)
-    spell: Callable[[Any], str]
-    if fill.dtype.is_numeric():
-        spell = number_speller(neighbours, style or _decimal_mark(reading))
-    elif fill.dtype.is_temporal() and style:
-        spell = date_speller(neighbours, style)
-    elif fill.dtype == pl.Boolean and neighbours:
-        case = next((c for c in (str.upper, str.lower) if c(neighbours[0]) == neighbours[0]), str)
-        spell = lambda value: case(str(value))  # noqa: E731
-    else:
-        return fill.cast(pl.String)
-    spellings = [spell(value) for value in fill.drop_nulls()]
-    blank = pl.repeat(None, len(fill), dtype=pl.String, eager=True)
-    return blank.scatter(fill.is_not_null().arg_true(), pl.Series(spellings, dtype=pl.String))
-
-
-def _decimal_mark(reading: Reading) -> str:
-    return "," if "," in reading.origin.styles.values() else "."
 
 
 def _as_text(column: pl.Series) -> pl.Series:
@@ -244,7 +216,7 @@ def _write_grid(
     for column in map(_inert, added):
         text = column.cast(pl.String)
         if column.dtype.is_float():
-            text = text.str.replace(".", _decimal_mark(reading), literal=True)
+            text = text.str.replace(".", decimal_mark(reading), literal=True)
         cells = columns[0].clear(len(columns[0])).scatter(rows, text)
         if grid.header.row is not None:
             cells = cells.scatter(grid.header.row, column.name)
