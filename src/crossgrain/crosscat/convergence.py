@@ -1,0 +1,101 @@
+"""Average the chains' partitions, and say whether chains from different starts agree."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats
+from crossgrain.core.text import plural
+from crossgrain.crosscat.model import NO_VIEW
+
+# Two same-view matrices agree if they differ by this share of their total at most.
+_RELATIVE_TOLERANCE = 0.1
+# Clusters have settled once the log posterior gains less than this for each cell.
+_GAIN_TOLERANCE = 0.01
+
+_ENDINGS = {
+    "agreement": "the chains agreed",
+    "budget": "the budget of work ended",
+    "n_sweeps": "n_sweeps was reached",
+    "max_time": "max_time ran out",
+}
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """How far a fit can be trusted.
+
+    Attributes
+    ----------
+    converged
+        Whether chains from different kinds of start agree on the views, and their clusters have
+        stopped improving. Never true if all chains had one kind of start.
+    stopped_by
+        "agreement", "budget", "n_sweeps" or "max_time".
+    disagreement
+        The mean absolute difference between the same-view matrices of two kinds of start, for the
+        two that differ most. NaN with one kind of start.
+    n_sweeps
+        The sweeps over all rows that every chain finished.
+    """
+
+    converged: bool
+    stopped_by: str
+    disagreement: float
+    n_sweeps: int
+    n_chains: int
+
+    def __str__(self) -> str:
+        verdict = "Converged" if self.converged else "Not shown to have converged"
+        work = f"{plural(self.n_sweeps, 'sweep')} of {plural(self.n_chains, 'chain')}"
+        if math.isnan(self.disagreement):
+            comparison = "All chains had the same kind of start"
+        else:
+            comparison = f"Different starts differ by {self.disagreement:.3f} on average"
+        return f"{verdict}: {_ENDINGS[self.stopped_by]} after {work}. {comparison}."
+
+
+def same_view_matrix(partitions: np.ndarray) -> Floats:
+    """The share of partitions, over all leading axes, in which each two columns share a view."""
+    n_columns = partitions.shape[-1]
+    distinct, repeats = np.unique(partitions.reshape(-1, n_columns), axis=0, return_counts=True)
+    counts = np.zeros((n_columns, n_columns), np.min_scalar_type(repeats.sum()))
+    for views, repeat in zip(distinct, repeats.astype(counts.dtype), strict=True):
+        counts += (np.where(views == NO_VIEW, NO_VIEW - 1, views)[:, None] == views) * repeat
+    np.fill_diagonal(counts, repeats.sum())
+    return counts / repeats.sum()
+
+
+def same_view_error(partitions: np.ndarray) -> Floats:
+    """The standard error of the same-view matrix, from the spread of (chain, sweep, column)."""
+    mean, n_chains = same_view_matrix(partitions), len(partitions)
+    if n_chains == 1:
+        return np.full_like(mean, np.nan)
+    squares = sum((same_view_matrix(chain) - mean) ** 2 for chain in partitions)
+    return np.sqrt(squares / (n_chains * (n_chains - 1)))
+
+
+def compare_starts(partitions: np.ndarray, starts: Sequence[str]) -> tuple[float, bool]:
+    """Return the disagreement between kinds of start, and whether it is small enough.
+
+    The test is relative, because in a wide table nearly all pairs agree by being apart.
+    """
+    kinds = np.array(starts)
+    matrices = [same_view_matrix(partitions[kinds == kind]) for kind in dict.fromkeys(starts)]
+    if len(matrices) < 2:
+        return math.nan, False
+    gaps = [(np.abs(a - b).sum(), np.maximum(a, b).sum()) for a, b in combinations(matrices, 2)]
+    n_pairs = max(matrices[0].size - len(matrices[0]), 1)
+    agree = all(gap <= _RELATIVE_TOLERANCE * total for gap, total in gaps)
+    return float(max(gap for gap, _ in gaps) / n_pairs), agree
+
+
+def has_settled(gains_per_cell: Floats) -> bool:
+    """Whether the chains' gains in log posterior are small, or no more than noise."""
+    if not np.isfinite(gains_per_cell).all():
+        return False
+    error = gains_per_cell.std() / math.sqrt(len(gains_per_cell))
+    return bool(gains_per_cell.mean() <= _GAIN_TOLERANCE + 2 * error)

@@ -1,0 +1,327 @@
+"""The CrossCat estimator: it checks input, calls the engine, and words the results."""
+
+import math
+import time
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.errors import InputError, check_choice, unknown_name
+from crossgrain.core.plotting import axes_or_new
+from crossgrain.core.seeds import Seed, seed_sequence
+from crossgrain.crosscat import output, queries
+from crossgrain.crosscat.chains import make_plan
+from crossgrain.crosscat.convergence import same_view_error, same_view_matrix
+from crossgrain.crosscat.fitting import Posterior, check_size, fit_table
+from crossgrain.crosscat.heatmap import draw_heatmap
+from crossgrain.crosscat.model import NO_VIEW
+from crossgrain.crosscat.pairs import dependence_probability
+from crossgrain.crosscat.predictive import Predictive
+from crossgrain.crosscat.surprise import find_surprises
+from crossgrain.table import UNSEEN, Column, ColumnTypes, Container, Table, TableEstimator
+from crossgrain.table.containers import vector_cells
+from crossgrain.table.convert import to_codes, to_values
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_SIMILARITIES = 10**9
+
+# The tables that queries build are kept beside the model, so that they are never saved with it.
+_predictives: WeakKeyDictionary[Posterior, Predictive] = WeakKeyDictionary()
+
+
+class CrossCat(TableEstimator):
+    """A Bayesian model of a whole table: which columns depend on each other, and how.
+
+    Columns fall into views, and each view clusters the rows in its own way. Columns may be
+    numbers, counts, dates, categories and booleans, with any cells missing.
+
+    Parameters
+    ----------
+    n_chains
+        Independent runs of the sampler. "auto" is 4 to 64, fewer for a larger table.
+    n_sweeps
+        Sweeps of each chain over all rows, of which the second half is averaged. "auto" runs until
+        chains from different kinds of start agree, or a few seconds' budget of work ends.
+    max_time
+        Seconds after which no new sweep starts. A fit that this cuts short is not reproducible.
+    init
+        How chains start: "data" (groups of related columns), "one_view", "singletons", or "auto"
+        for a mix of the three. Only "auto" can show convergence.
+    column_types
+        The kind of any column that is inferred wrongly, by name.
+    random_state, n_jobs
+        A seed gives the same result for any number of threads.
+
+    Attributes
+    ----------
+    convergence_
+        Whether the chains converged, why they stopped, and how much they disagree.
+    column_partitions_
+        (n_chains, n_columns): the view of each column in each chain's last state. A column in no
+        view has a label of its own, and one that is set aside has -1.
+    views_
+        The views of the most probable of those states, largest first, with their row clusters.
+    posterior_
+        What the queries use.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_chains: int | str = "auto",
+        n_sweeps: int | str = "auto",
+        max_time: float | None = None,
+        init: str = "auto",
+        column_types: ColumnTypes = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_chains = n_chains
+        self.n_sweeps = n_sweeps
+        self.max_time = max_time
+        self.init = init
+        self.column_types = column_types
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Sample the posterior of the table `X`. `y` is ignored."""
+        n_chains = None if self.n_chains == "auto" else _count("n_chains", self.n_chains)
+        n_sweeps = None if self.n_sweeps == "auto" else _count("n_sweeps", self.n_sweeps)
+        check_choice("init", self.init, ("auto", "data", "one_view", "singletons"))
+        seconds = math.inf if self.max_time is None else self.max_time
+        if not (isinstance(seconds, Real) and seconds > 0):
+            raise InputError(f"max_time must be a positive number of seconds, not {seconds!r}.")
+        deadline = time.time() + seconds
+        table = self._read_table(X)
+        check_size(table)
+        plan = make_plan(table.n_rows, len(table.columns), n_chains, n_sweeps, self.init)
+        fit = fit_table(table, plan, self.random_state, deadline, self.n_jobs)
+        self.posterior_, self.views_, self.convergence_ = fit
+        self.column_partitions_ = self._last_partitions()
+        return self
+
+    def dependence_probability(
+        self, kind: str = "mutual_information", return_std: bool = False
+    ) -> Any:
+        """Return the probability that each two columns are dependent, as a matrix.
+
+        Parameters
+        ----------
+        kind
+            "mutual_information" is P[MI > 0]: are the two related? "same_view" is the probability
+            that they share a view: are they best modelled together?
+        return_std
+            Also return the matrix of Monte Carlo standard errors.
+        """
+        check_is_fitted(self)
+        check_choice("kind", kind, ("mutual_information", "same_view"))
+        posterior = self.posterior_
+
+        def of_kind(same_view: Floats) -> Floats:
+            same_view = np.clip(same_view, 0, 1)
+            return (
+                same_view
+                if kind == "same_view"
+                else dependence_probability(posterior.pairs, same_view)
+            )
+
+        same_view = same_view_matrix(posterior.partitions)
+        matrix = self._in_input_order(of_kind(same_view), diagonal=1)
+        if not return_std:
+            return matrix
+        error = same_view_error(posterior.partitions)
+        if kind != "same_view":
+            error = (of_kind(same_view + error) - of_kind(same_view - error)) / 2
+        return matrix, self._in_input_order(error, diagonal=0)
+
+    def mutual_information(self, a: object = None, b: object = None) -> Any:
+        """Return the mutual information in nats of columns `a` and `b`, or of all pairs.
+
+        It is estimated from the rows where both are known, and shrunk towards 0 where those are
+        too few to show dependence. The diagonal is 0.
+        """
+        check_is_fitted(self)
+        information = self.posterior_.pairs.information
+        if a is None and b is None:
+            return self._in_input_order(information, diagonal=0)
+        if a is None or b is None:
+            raise InputError("Name two columns, or none for the whole matrix.")
+        indices = [self.posterior_.positions == self.schema_.find(key).position for key in (a, b)]
+        return float(information[np.ix_(*indices)].sum())
+
+    def impute(self, X: Any, return_uncertainty: bool = False) -> Any:
+        """Return a copy of `X` with each missing cell guessed from the rest of its row.
+
+        A number gets its median, and a label the likeliest one. Set-aside columns stay as they are.
+
+        Parameters
+        ----------
+        return_uncertainty
+            Also return a table with a line for each filled cell: its `row` (a position) and
+            `column`, a 90% interval `low` to `high` for a number, and the `probability` of a
+            label. A date's interval is in seconds since 1970.
+        """
+        cells, columns = self._cells(X), self._columns()
+        guesses = queries.guess_missing(self._predictive(), cells)
+        by_column = {columns[index]: found for index, found in guesses.items()}
+        filled = output.fill(X, self.schema_, {c: (g.rows, g.cells) for c, g in by_column.items()})
+        if not return_uncertainty:
+            return filled
+        return filled, _container(X).result_table(output.describe_guesses(by_column))
+
+    def sample(
+        self, n: int = 1, given: Mapping[Any, Any] | None = None, random_state: Seed = None
+    ) -> Any:
+        """Draw `n` new rows, in the container of the fitted table. Set-aside columns are empty.
+
+        Parameters
+        ----------
+        given
+            Values by column name, which every row has and the other columns are conditioned on.
+        random_state
+            A seed in place of the model's own.
+        """
+        predictive, columns = self._predictive(), self._columns()
+        known = {}
+        for key, value in (given or {}).items():
+            index = self._index_of(key)
+            column, raw = columns[index], vector_cells([value], columns[index].time_zone)
+            known[index] = (
+                to_values(column.name, raw, column.kind)
+                if column.is_numeric
+                else to_codes(raw, column.levels)
+            )
+            if column.is_labelled and known[index][0] == UNSEEN:
+                raise unknown_name(f"value of {column.name!r} called", value, column.levels)
+        seed = seed_sequence(self.random_state if random_state is None else random_state)
+        drawn = queries.draw_rows(predictive, _count("n", n), known, np.random.default_rng(seed))
+        cells = {column.name: values for column, values in zip(columns, drawn, strict=True)}
+        return output.new_rows(self.schema_, self.container_, cells, n)
+
+    def score_samples(self, X: Any) -> Floats:
+        """Return each row's log density in the data's units, with missing cells marginalised.
+
+        Labels, whole numbers and days count by their probability; other dates are per second.
+        """
+        return queries.log_densities(self._predictive(), self._cells(X))
+
+    def score(self, X: Any, y: object = None) -> float:
+        """Return the mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def surprisal(self, X: Any) -> Floats:
+        """Return −log density of each cell given the rest of its row, as (n_rows, n_columns).
+
+        The columns are those of the fitted table. Missing and set-aside cells are NaN.
+        """
+        used = queries.surprisals(self._predictive(), self._cells(X))
+        result = np.full((used.shape[1], self.n_features_in_), np.nan)
+        result[:, self.posterior_.positions] = used.T
+        return result
+
+    def surprising_cells(self, X: Any, top_k: int = 10, significance: float | None = 0.05) -> Any:
+        """List the cells that contradict their row, or lie far outside their column.
+
+        The table has each cell's `row` (a position), `column`, `value` and `expected` value, the
+        last two as text, and a `p_value` that allows for all the cells of `X`.
+
+        Parameters
+        ----------
+        top_k
+            The most cells to list.
+        significance
+            The largest p-value to list, or None for no limit.
+        """
+        if significance is not None and not 0 < significance <= 1:
+            raise InputError(f"significance must be in (0, 1] or None, not {significance!r}.")
+        cells, columns = self._cells(X), self._columns()
+        found = find_surprises(self._predictive(), cells, _count("top_k", top_k))
+        found = [cell for cell in found if significance is None or cell.p_value <= significance]
+        return _container(X).result_table(output.describe_surprises(found, columns, cells))
+
+    def row_similarity(self, X: Any, column: object, other: Any = None) -> Floats:
+        """Return the probability that two rows share a cluster in the view of `column`.
+
+        The matrix has a line for each row of `X`, and an entry for each row of `other` or else `X`.
+        """
+        predictive, index = self._predictive(), self._index_of(column)
+        tables = [self._cells(rows) for rows in ([X] if other is None else [X, other])]
+        if len(tables[0][0]) * len(tables[-1][0]) > _MAX_SIMILARITIES:
+            raise InputError(
+                f"That is over {_MAX_SIMILARITIES:,} pairs of rows: pass fewer rows as `other`."
+            )
+        sides = [queries.cluster_memberships(predictive, cells, index) for cells in tables]
+        similarity = (sides[0].T / len(predictive.states)) @ sides[-1]
+        if other is None:
+            np.fill_diagonal(similarity, 1)
+        return np.minimum(similarity, 1, out=similarity)
+
+    def plot(self, ax: "Axes | None" = None, kind: str = "mutual_information") -> "Axes":
+        """Draw `dependence_probability(kind)`, with the columns of each of `views_` outlined."""
+        matrix, names = self.dependence_probability(kind), self.schema_.names
+        labels = np.full(len(names), NO_VIEW)
+        for index, view in enumerate(self.views_):
+            labels[[self.schema_.find(name).position for name in view.columns]] = index
+        order = np.lexsort((labels, labels == NO_VIEW))
+        ax = axes_or_new(ax, (7.5, 6.5))
+        image = draw_heatmap(
+            ax, matrix[np.ix_(order, order)], [names[i] for i in order], labels[order]
+        )
+        meaning = "sharing a view" if kind == "same_view" else "dependence"
+        ax.figure.colorbar(image, ax=ax, shrink=0.6, label=f"Probability of {meaning}")
+        return ax
+
+    def _predictive(self) -> Predictive:
+        check_is_fitted(self)
+        posterior = self.posterior_
+        if posterior not in _predictives:
+            _predictives[posterior] = Predictive(posterior.margins, posterior.states)
+        return _predictives[posterior]
+
+    def _columns(self) -> list[Column]:
+        """The columns in use, in the sampler's order."""
+        check_is_fitted(self)
+        return [self.schema_.columns[position] for position in self.posterior_.positions]
+
+    def _cells(self, X: Any) -> queries.Cells:
+        return self._encode(X, self._columns()).cells
+
+    def _index_of(self, key: object) -> int:
+        column = self.schema_.find(key)
+        if not column.is_used:
+            raise InputError(f"Column {column.name!r} was set aside as {column.kind}.")
+        return self._columns().index(column)
+
+    def _in_input_order(self, matrix: np.ndarray, diagonal: float) -> Floats:
+        positions = self.posterior_.positions
+        result = np.zeros((self.n_features_in_, self.n_features_in_))
+        result[np.ix_(positions, positions)] = matrix
+        np.fill_diagonal(result, diagonal)
+        return result
+
+    def _last_partitions(self) -> Ints:
+        last = self.posterior_.partitions[:, -1].astype(np.int64)
+        labels = np.where(last == NO_VIEW, last.shape[1] + np.arange(last.shape[1]), last)
+        result = np.full((len(last), self.n_features_in_), -1)
+        result[:, self.posterior_.positions] = [
+            np.unique(row, return_inverse=True)[1] for row in labels
+        ]
+        return result
+
+
+def _count(parameter: str, value: object) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InputError(f"{parameter} must be a positive whole number, not {value!r}.")
+    return int(value)
+
+
+def _container(X: Any) -> Container:
+    return X.container if isinstance(X, Table) else Container.of(X)

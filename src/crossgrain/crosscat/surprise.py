@@ -1,0 +1,88 @@
+"""Find the cells that the model expected least, with a p-value that allows for the whole table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.crosscat.margins import NO_BIN, NumberMargin
+from crossgrain.crosscat.predictive import Predictive
+from crossgrain.crosscat.queries import Cells, bin_rows, guess
+
+# A wrong cell in the fitted table can make a cluster of its own, which must not vouch for it.
+_LEAST_CLUSTER = 4
+_CANDIDATES_PER_FINDING = 20
+_TESTS_PER_CELL = 2
+
+
+class Surprise(NamedTuple):
+    p_value: float
+    row: int
+    column: int
+    expected: float
+
+
+def find_surprises(predictive: Predictive, cells: Cells, top_k: int) -> list[Surprise]:
+    """Return the `top_k` cells with the least p-values, Bonferroni-corrected.
+
+    A cell is tested against the rest of its row, and a number also against its column's tail.
+    """
+    rows, columns, n_known = _candidates(predictive, cells, _CANDIDATES_PER_FINDING * top_k)
+    bins = bin_rows(predictive, cells, rows)
+    each = np.arange(len(rows))
+    own = bins[columns, each]
+    bins[columns, each] = NO_BIN
+    memberships = predictive.condition(bins, _LEAST_CLUSTER)[0]
+    found = []
+    for column in np.unique(columns).tolist():
+        chosen = np.flatnonzero(columns == column)
+        chances = predictive.distributions(column, memberships, chosen)
+        # The chance of any bin that the rest of the row speaks against at least as strongly.
+        ratios = chances / predictive.mixture(column).masses
+        as_unlikely = ratios <= ratios[np.arange(len(chosen)), own[chosen], None] * (1 + 1e-4)
+        in_tail = _tail_chances(predictive, column, cells[column][rows[chosen]])
+        least = np.minimum((chances * as_unlikely).sum(axis=1), in_tail)
+        expected = guess(predictive.margins[column], chances, chosen).cells
+        for chance, row, cell in zip(least.tolist(), rows[chosen].tolist(), expected, strict=True):
+            found.append(Surprise(chance * _TESTS_PER_CELL * n_known, row, column, cell))
+    return [cell._replace(p_value=min(cell.p_value, 1.0)) for cell in sorted(found)[:top_k]]
+
+
+def _candidates(predictive: Predictive, cells: Cells, count: int) -> tuple[Ints, Ints, int]:
+    """Return the rows and columns of the most promising cells, and how many cells are known.
+
+    A cell's p-value lies between its bin's probability and that over the bin's mass, both of which
+    are cheap. Their geometric mean ranks the cells.
+    """
+    kept, n_known = [np.empty((3, 0))], 0
+    for rows in predictive.chunks(len(cells[0])):
+        bins = bin_rows(predictive, cells, rows)
+        memberships = predictive.condition(bins, _LEAST_CLUSTER)[0]
+        promise = np.empty(bins.shape)
+        for column, own in enumerate(bins):
+            ratios = predictive.ratios_given_rest(column, memberships, own)
+            in_tail = _tail_chances(predictive, column, cells[column][rows])
+            promise[column] = np.minimum(
+                ratios * np.sqrt(predictive.mixture(column).masses[own]), in_tail
+            )
+        known = np.flatnonzero(bins != NO_BIN)
+        n_known += len(known)
+        best = known[_least(promise.ravel()[known], count)]
+        columns, offsets = np.divmod(best, bins.shape[1])
+        kept.append(np.array([promise.ravel()[best], rows.start + offsets, columns]))
+    table = np.hstack(kept)
+    found_rows, found_columns = table[1:, _least(table[0], count)].astype(np.int64)
+    return found_rows, found_columns, n_known
+
+
+def _least(values: Floats, count: int) -> Ints:
+    return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
+
+
+def _tail_chances(predictive: Predictive, column: int, cells: np.ndarray) -> Floats:
+    """The two-sided chance of numbers this far out in their column, and 1 for other cells."""
+    margin = predictive.margins[column]
+    if not isinstance(margin, NumberMargin):
+        return np.ones(len(cells))
+    lower, upper = margin.tails
+    return np.minimum(2 * np.minimum(lower.chance_beyond(-cells), upper.chance_beyond(cells)), 1)
