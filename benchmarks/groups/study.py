@@ -7,138 +7,131 @@ splits: a quarter of the labelled rows to test on, and 30, 100 or all of the res
 
 import sys
 import time
-import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import ElasticNetCV, LassoCV
-from sklearn.model_selection import KFold
+from sklearn.metrics import adjusted_rand_score
 
-import crossgrain as cg
 from benchmarks.groups import tables
+from benchmarks.groups.methods import methods
 from benchmarks.harness import print_table
-from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.arrays import Floats
 
-SPLITS = {"30": 12, "100": 8, "all": 4}
-REFERENCE = "lasso"
-# The test rows' predictions, and the selected columns if the method selects.
-Outcome = tuple[Floats, list[str] | None]
-
-
-def grouped(X: pd.DataFrame, y: Floats, train: Ints, test: Ints, **options: Any) -> Outcome:
-    model = cg.GroupLassoCV(n_jobs=1, **options).fit(X.iloc[train], y[train])
-    return model.predict(X.iloc[test]), model.selected_columns_
+SPLITS = {"30": 20, "100": 10, "all": 5}
+GROUPED = ("CrossCat", "correlation", "hierarchical", "random", "whole", "orthonormal")
+OTHERS = ("CrossCat", "no groups", "elastic net", "imputed lasso", "CrossCat alone")
+SELECTING = (*GROUPED[:5], "no groups", "lasso", "elastic net")
 
 
-def plain(model: Any, encoded: pd.DataFrame, y: Floats, train: Ints, test: Ints) -> Outcome:
-    """Fit a scikit-learn model on standardised features, with means in the missing cells."""
-    seen = encoded.iloc[train]
-    scaled = (encoded.fillna(seen.mean()) - seen.mean()).fillna(0).to_numpy()
-    varies = (seen.max() > seen.min()).to_numpy()
-    scaled = scaled[:, varies] / scaled[train][:, varies].std(axis=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(scaled[train], y[train])
-    chosen = encoded.columns[varies][model.coef_ != 0]
-    return model.predict(scaled[test]), [name.split("\0")[0] for name in chosen]
+class Cell(NamedTuple):
+    """One table at one size: by method, each split's test error and weights of the columns."""
+
+    table: str
+    size: str
+    errors: dict[str, Floats]
+    weights: dict[str, Floats]
 
 
-def crosscat_predictor(X: pd.DataFrame, y: Floats, train: Ints, test: Ints) -> Outcome:
-    """Impute the target. This fit sees targets, so it is made for each split, and kept small."""
-    model = cg.CrossCat(n_chains=4, n_sweeps=10, n_jobs=1)
-    model.fit(X.iloc[train].assign(target=y[train]))
-    return model.impute(X.iloc[test].assign(target=np.nan))["target"].to_numpy(float), None
-
-
-def methods(task: tables.Task, learned: dict[str, Any]) -> Iterator[tuple[str, Callable]]:
-    """Yield each method's name, and its function of the training rows and the test rows."""
-    X, y, labels = task.X, task.y, learned["CrossCat"]
-    encoded, imputed = (
-        pd.get_dummies(frame, prefix_sep="\0").astype(float) for frame in (X, learned["imputed"])
-    )
-    folds, random = KFold(5, shuffle=True, random_state=0), np.random.default_rng(0)
-    yield "default", lambda *rows: grouped(X, y, *rows, groups=labels)
-    yield "correlation", lambda *rows: grouped(X, y, *rows, groups=learned["correlation"])
-    yield "hierarchical", lambda *rows: grouped(X, y, *rows, groups=learned["hierarchical"])
-    yield "random", lambda *rows: grouped(X, y, *rows, groups=random.permutation(labels))
-    yield "no groups", lambda *rows: grouped(X, y, *rows, groups=[], l1_ratio=1)
-    yield "whole groups", lambda *rows: grouped(X, y, *rows, groups=labels, l1_ratio=0)
-    yield "lasso", lambda *rows: plain(LassoCV(cv=folds), encoded, y, *rows)
-    yield "elastic net", lambda *rows: plain(ElasticNetCV(cv=folds), encoded, y, *rows)
-    yield "imputed lasso", lambda *rows: plain(LassoCV(cv=folds), imputed, y, *rows)
-    yield "CrossCat alone", lambda *rows: crosscat_predictor(X, y, *rows)
-
-
-def run(name: str) -> dict[tuple[str, str], list[tuple[float, np.ndarray | None]]]:
-    """Return each split's test error and selected columns, by training size and method."""
-    task = tables.load(name)
+def run(name: str, task: tables.Task, learned: dict[str, Any]) -> Iterable[Cell]:
     # The elastic net is the one method whose fit depends on the target's units.
-    task = task._replace(y=(task.y - np.nanmean(task.y)) / np.nanstd(task.y))
-    learned, results = tables.learn(name, task.X), defaultdict(list)
-    labelled = np.flatnonzero(~np.isnan(task.y))
-    for method, fit in methods(task, learned):
-        start = time.process_time()
-        for size, n_splits in SPLITS.items():
-            for split in range(n_splits):
-                rows = np.random.default_rng(split).permutation(labelled)
-                test, rest = np.split(rows, [len(rows) // 4])
-                if size == "all" or int(size) < len(rest):
-                    predicted, selected = fit(rest if size == "all" else rest[: int(size)], test)
-                    mask = None if selected is None else task.X.columns.isin(selected)
-                    results[size, method].append((np.mean((predicted - task.y[test]) ** 2), mask))
-        print(f"{name}, {method}: {time.process_time() - start:.1f} s", file=sys.stderr)
-    return results
+    y = (task.y - np.nanmean(task.y)) / np.nanstd(task.y)
+    labelled, fits = np.flatnonzero(~np.isnan(y)), methods(task.X, y, learned)
+    n_test = len(labelled) // 4
+    for size, n_splits in SPLITS.items():
+        end = len(labelled) if size == "all" else n_test + int(size)
+        if end > len(labelled):
+            continue
+        cell, start = Cell(name, size, {}, {}), time.process_time()
+        orders = [np.random.default_rng(split).permutation(labelled) for split in range(n_splits)]
+        truth = np.array([y[rows[:n_test]] for rows in orders])
+        for method, fit in fits.items():
+            predicted, weights = zip(*(fit(r[n_test:end], r[:n_test]) for r in orders), strict=True)
+            cell.errors[method] = ((np.array(predicted) - truth) ** 2).mean(axis=1)
+            cell.weights[method] = np.array(weights)
+        print(f"{name}, {size} rows: {time.process_time() - start:.0f} s", file=sys.stderr)
+        yield cell
 
 
-def jackknife(statistic: Callable[[np.ndarray], float], samples: np.ndarray) -> tuple[float, float]:
+def error_ratio(cell: Cell, method: str, reference: str) -> tuple[float, float]:
+    """A geometric mean, so that one split with an extreme test row does not decide alone."""
+    logs = np.log(cell.errors[method] / cell.errors[reference])
+    return jackknife(lambda some: np.exp(some.mean()), logs)
+
+
+def set_stability(weights: Floats) -> float:
+    """Agreement of the selected sets: 1 if they are equal, and 0 for chance sets of their size."""
+    masks = weights > 0
+    chance = masks.mean() * (1 - masks.mean())
+    return float(1 - masks.var(axis=0, ddof=1).mean() / chance) if chance else 0.0
+
+
+def weight_stability(weights: Floats) -> float:
+    """The mean correlation between two splits' weights; an empty model correlates with none."""
+    centred = weights - weights.mean(axis=1, keepdims=True)
+    unit = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-300)
+    return float((unit @ unit.T)[np.triu_indices(len(unit), 1)].mean())
+
+
+def jackknife(statistic: Callable[[Floats], float], samples: Floats) -> tuple[float, float]:
     """Return a statistic of the splits, and its standard error."""
     others = [statistic(np.delete(samples, split, axis=0)) for split in range(len(samples))]
     return statistic(samples), float(np.std(others) * np.sqrt(len(samples) - 1))
 
 
-def error_ratio(errors: Floats) -> float:
-    """The geometric mean, so that one split with an extreme test row does not decide alone."""
-    return float(np.exp(np.log(errors[:, 0] / errors[:, 1]).mean()))
-
-
-def stability(masks: np.ndarray) -> float:
-    """Agreement of the selections: 1 if they are equal, and 0 for chance sets of their size."""
-    chance = masks.mean() * (1 - masks.mean())
-    return float(1 - masks.var(axis=0, ddof=1).mean() / chance) if chance else 0.0
-
-
-def worded(mean: float, standard_error: float) -> str:
-    return f"{mean:.2f} ± {standard_error:.2f}"
+def show(
+    title: str, cells: list[Cell], names: Iterable[str], measure: Callable, each_real: bool = True
+) -> None:
+    """Print `measure(cell, method)` for the cells, and its mean over the real tables."""
+    rows = [
+        (cell.table, cell.size, np.array([measure(cell, name) for name in names])) for cell in cells
+    ]
+    means = []
+    for size in SPLITS:
+        real = np.array([v for table, own, v in rows if table in tables.REAL and own == size])
+        if len(real) > 1:
+            spread = np.sqrt((real[..., 1] ** 2).sum(axis=0)) / len(real)
+            means.append(("mean of real", size, np.column_stack([real[..., 0].mean(0), spread])))
+    rows = means + [row for row in rows if each_real or row[0] not in tables.REAL]
+    worded = [
+        {"table": table, "rows": size}
+        | {name: f"{a:.2f} ± {b:.2f}" for name, (a, b) in zip(names, values, strict=True)}
+        for table, size, values in rows
+    ]
+    if worded:
+        print_table(title, worded)
 
 
 def main(names: list[str]) -> None:
-    errors, stabilities, recoveries = [], [], []
+    cells: list[Cell] = []
+    relevant, recoveries = {}, []
     for name in names:
-        results, relevant = run(name), tables.load(name).relevant
-        for size in dict.fromkeys(size for size, _ in results):
-            reference = [error for error, _ in results[size, REFERENCE]]
-            heading = {"table": name, "rows": size}
-            error_row = heading | {"lasso's error": f"{np.median(reference):.3f}"}
-            stability_row, recovery_row = dict(heading), dict(heading)
-            for method in (method for other, method in results if other == size):
-                own, masks = map(np.array, zip(*results[size, method], strict=True))
-                if method != REFERENCE:
-                    pairs = np.column_stack([own, reference])
-                    error_row[method] = worded(*jackknife(error_ratio, pairs))
-                if masks.ndim == 2:
-                    stability_row[method] = worded(*jackknife(stability, masks))
-                if masks.ndim == 2 and relevant is not None:
-                    scores = 2 * masks[:, relevant].sum(axis=1) / (masks.sum(1) + relevant.sum())
-                    recovery_row[method] = worded(*jackknife(np.mean, scores))
-            errors.append(error_row)
-            stabilities.append(stability_row)
-            recoveries += [recovery_row] * (relevant is not None)
-    print_table("Test error relative to the lasso's", errors)
-    print_table("Stability of the selected columns", stabilities)
-    print_table("F1 score of the selected columns against the planted ones", recoveries)
+        task = tables.load(name)
+        learned = tables.learn(task.X)
+        cells += run(name, task, learned)
+        if task.relevant is not None:
+            relevant[name] = task.relevant
+            scores = {m: adjusted_rand_score(task.true_labels, learned[m]) for m in GROUPED[:3]}
+            recoveries.append({"table": name} | scores)
+
+    def f1_score(cell: Cell, method: str) -> tuple[float, float]:
+        masks, truth = cell.weights[method] > 0, relevant[cell.table]
+        return jackknife(np.mean, 2 * masks[:, truth].sum(1) / (masks.sum(1) + truth.sum()))
+
+    def of_weights(statistic: Callable[[Floats], float]) -> Callable:
+        return lambda cell, method: jackknife(statistic, cell.weights[method])
+
+    show("Test error / lasso's", cells, OTHERS, lambda c, m: error_ratio(c, m, "lasso"))
+    show("Test error / no groups'", cells, GROUPED, lambda c, m: error_ratio(c, m, "no groups"))
+    for title, statistic in (
+        ("Share of columns selected", lambda weights: (weights > 0).mean()),
+        ("Stability of the selected set", set_stability),
+        ("Stability of the columns' weights", weight_stability),
+    ):
+        show(title, cells, SELECTING, of_weights(statistic), each_real=False)
+    show("F1 of the selection", [c for c in cells if c.table in relevant], SELECTING, f1_score)
+    if recoveries:
+        print_table("Adjusted Rand index of the groups", recoveries)
 
 
 if __name__ == "__main__":

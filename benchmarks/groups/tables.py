@@ -1,7 +1,5 @@
 """The tables of the study, and what is learned from their features before any target is seen."""
 
-import hashlib
-import pickle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +9,7 @@ from scipy.spatial.distance import squareform
 
 import crossgrain as cg
 from benchmarks.groups import planted
-from benchmarks.harness import CACHE, DATA, ROOT
+from benchmarks.harness import DATA
 from crossgrain.core.arrays import Floats, Ints
 
 # File, target, and a pattern for the columns that are identifiers or parts of the target.
@@ -53,22 +51,14 @@ def load(name: str) -> Task:
     return Task(pd.DataFrame(X).add_prefix("x"), y, labels, relevant)
 
 
-def learn(name: str, X: pd.DataFrame) -> dict[str, Any]:
+def learn(X: pd.DataFrame) -> dict[str, Any]:
     """Return each method's labels, and the table as CrossCat imputes it."""
-    engine = sorted((ROOT / "src" / "crossgrain" / "crosscat").rglob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in engine) + X.to_csv().encode())
-    cached = CACHE / "study" / f"{name}-{digest.hexdigest()[:16]}.pickle"
-    if not cached.exists():
-        model = cg.CrossCat(n_jobs=1).fit(X)
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        cached.write_bytes(pickle.dumps((model, model.impute(X))))
-    model, imputed = pickle.loads(cached.read_bytes())
-    crosscat = cg.FeatureGroups(model).fit(X)
+    crosscat = cg.FeatureGroups(n_jobs=1).fit(X)
     correlation = cg.FeatureGroups("correlation").fit(X)
     tree = hierarchy.average(squareform(1 - correlation.dependence_, checks=False))
     return {
         "CrossCat": crosscat.labels_,
         "correlation": correlation.labels_,
         "hierarchical": hierarchy.fcluster(tree, 0.5, "distance"),
-        "imputed": imputed,
+        "imputed": cg.CrossCat(n_jobs=1).fit(X).impute(X),
     }

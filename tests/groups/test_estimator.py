@@ -48,7 +48,7 @@ def test_results_cover_every_input_column(frame, dependence):
 
 @pytest.mark.parametrize("wrap", [lambda model: model, FrozenEstimator])
 def test_a_fitted_crosscat_is_reused_and_matched_by_name(frame, crosscat, wrap, monkeypatch):
-    monkeypatch.delattr(cg.CrossCat, "fit")
+    monkeypatch.setattr(cg.CrossCat, "fit", lambda *_: pytest.fail("it was fitted again"))
     found = cg.FeatureGroups(wrap(crosscat)).fit(frame[["alone", "a2", "a1"]])
     assert found.groups_ == [["a2", "a1"], ["alone"]]
     expected = crosscat.dependence_probability()[np.ix_([6, 3, 1], [6, 3, 1])]
@@ -96,7 +96,7 @@ def test_the_threshold_leaves_out_the_diagonal():
     found = cg.FeatureGroups(matrix).fit(X)
     assert found.clusters_.tolist() == [0, 0, 1, 1]
     assert found.labels_.tolist() == [0, 0, 1, 2]
-    assert cg.FeatureGroups(matrix, threshold=0.4).fit(X).strengths_.tolist() == [0.9, 0.4]
+    assert cg.FeatureGroups(matrix, threshold=0.4).fit(X).strengths_ == pytest.approx([0.9, 0.4])
     assert cg.FeatureGroups(matrix, n_clusters=1, threshold=0).fit(X).labels_.tolist() == [0] * 4
 
 

@@ -10,7 +10,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
 from crossgrain.groups.correlation import correlations
-from crossgrain.table import Table
+from crossgrain.table import Column, Table
 from crossgrain.table.containers import Frame
 from crossgrain.table.schema import find_position
 
@@ -20,7 +20,9 @@ _PROBABILITY_THRESHOLD = 0.5
 # A pair that is less sure than this to be dependent has no tie.
 _SURE = 0.9
 # More rows than this change a correlation by less than 0.01.
-_MAX_ROWS = 50_000
+_MAX_ROWS = 20_000
+# Ties rest mostly on each pair's own rows, so a full run of the sampler would add little.
+_SHORT_RUN: dict[str, Any] = {"n_chains": 12, "n_sweeps": 8}
 
 
 @dataclass(frozen=True)
@@ -54,22 +56,25 @@ def measure_dependence(source: Any, table: Table, seed: int, n_jobs: int | None)
         return Dependence(matrix, matrix, _PROBABILITY_THRESHOLD)
     if len(table.columns) == 1:
         return Dependence(np.ones((1, 1)), np.ones((1, 1)), _PROBABILITY_THRESHOLD)
+    sample = sample_rows(table, _MAX_ROWS, seed)
     if source == "correlation":
-        matrix, significant = correlations(sample_rows(table, _MAX_ROWS, seed))
+        matrix, significant = correlations(sample)
         return Dependence(matrix, matrix * significant, _CORRELATION_THRESHOLD)
 
-    model = _fitted_crosscat(source, table, seed, n_jobs)
+    model = _fitted_crosscat(source, sample if isinstance(source, str) else table, seed, n_jobs)
     positions = _positions_in(model, table)
     pairs, views = np.ix_(positions, positions), model.column_partitions_[:, positions]
     if source == "same_view":
         matrix = model.dependence_probability(kind="same_view")[pairs]
         return Dependence(matrix, matrix, _PROBABILITY_THRESHOLD, views)
     # With enough rows every faint link is certain, so probabilities cannot tell groups apart.
-    # Information can, on the scale of a correlation (Linfoot 1957). The model has none between
-    # views, which cut through real dependence, so the plain correlation sets a lower bound.
+    # Information can, on the scale of a correlation (Linfoot 1957). It is estimated from bins,
+    # which blur the tightest links, so the plain correlation sets a lower bound.
     matrix = model.dependence_probability()[pairs]
-    information = np.maximum(model.mutual_information()[pairs], 0)
-    plain = correlations(sample_rows(table, _MAX_ROWS, seed))[0]
+    information = model.mutual_information()[pairs]
+    bits = np.array([_bits(column, cells) for column, cells in sample])
+    information = information / np.maximum.outer(bits, bits)
+    plain = correlations(sample)[0]
     ties = np.maximum(np.sqrt(-np.expm1(-2 * information)), plain) * (matrix >= _SURE)
     return Dependence(matrix, ties, _CORRELATION_THRESHOLD, views)
 
@@ -81,11 +86,24 @@ def sample_rows(table: Table, most: int, seed: Seed) -> Table:
     return table.take(np.sort(np.random.default_rng(seed).choice(table.n_rows, most, False)))
 
 
+def _bits(column: Column, cells: np.ndarray) -> float:
+    """How many yes-or-no questions a category amounts to; 1 for a number.
+
+    Its information is divided by this, or a column of many labels would tie to everything.
+    """
+    if len(column.levels) <= 2 or column.ordered:
+        return 1.0
+    counts = np.bincount(cells[cells >= 0])
+    shares = counts[counts > 0] / counts.sum()
+    return max(float(-shares @ np.log2(shares)), 1.0)
+
+
 def _fitted_crosscat(source: Any, table: Table, seed: int, n_jobs: int | None) -> Any:
     if isinstance(source, str):
         from crossgrain.crosscat import CrossCat
 
-        return CrossCat(random_state=seed, n_jobs=n_jobs).fit(table)
+        budget = _SHORT_RUN if source == "crosscat" else {}
+        return CrossCat(**budget, random_state=seed, n_jobs=n_jobs).fit(table)
     return source if hasattr(source, "schema_") else clone(source).fit(table)
 
 

@@ -1,9 +1,9 @@
 """How a fitted model that is made of groups of columns shows itself."""
 
 from collections.abc import Callable, Sequence
-from html import escape
 from typing import Any
 
+from crossgrain.core.display import html_table
 from crossgrain.core.text import printable
 
 _MAX_ROWS = 20
@@ -32,13 +32,7 @@ class Summarised:
         return {"text/plain": str(self), "text/html": self._repr_html_()}
 
     def _html(self) -> str:
-        headline, rows = self._shown()
-        lines = (
-            "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
-            for tag, row in zip(["th"] + ["td"] * len(rows), rows, strict=False)
-        )
-        body = "".join(f"<tr>{line}</tr>" for line in lines)
-        return f'<div class="tex2jax_ignore"><p>{escape(headline)}</p><table>{body}</table></div>'
+        return html_table(*self._shown())
 
     def _shown(self) -> tuple[str, list[tuple[str, ...]]]:
         headline, rows = self._summary()

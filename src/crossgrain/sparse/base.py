@@ -177,7 +177,7 @@ class GroupRegressor(RegressorMixin, GroupModel):
     def _read_target(self, y: Any, n_rows: int) -> tuple[Target, int]:
         if isinstance(y, Target) and y.is_class:
             raise InputError(f"The target {y.column.name!r} holds classes, not numbers.")
-        return y if isinstance(y, Target) else encode_target(y, n_rows, "number"), 0
+        return encode_target(y, n_rows, "number"), 0
 
 
 class GroupClassifier(ClassifierMixin, GroupModel):
@@ -197,7 +197,7 @@ class GroupClassifier(ClassifierMixin, GroupModel):
         return self.classes_[probabilities.argmax(axis=1)]
 
     def _read_target(self, y: Any, n_rows: int) -> tuple[Target, int]:
-        target = y if isinstance(y, Target) else encode_target(y, n_rows, "class")
+        target = encode_target(y, n_rows, "class")
         levels = target.column.levels
         if not levels or (len(levels) > 2 and any(isinstance(v, float) and v % 1 for v in levels)):
             raise InputError(

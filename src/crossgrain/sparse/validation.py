@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats
+from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.sparse.folds import Fold, fold_limits, make_folds, restrict, sample_for_search
 from crossgrain.sparse.training import Training, predictions_of
@@ -132,7 +132,7 @@ def cross_validate(
         reached = row, slice(len(curve.alphas))
         alphas[reached] = curve.alphas
         errors[reached], deviations[reached] = split.pool(np.array([f.errors for f in curve.folds]))
-    row, column = best = _choose(errors, deviations)
+    row, column = best = _choose(errors, deviations, curves, training.groups)
 
     constants = [sample.constant_prediction(fold.train) for fold in sampled]
     baseline, baseline_deviation = split.pool(
@@ -161,11 +161,20 @@ def cross_validate(
         )
 
 
-def _choose(errors: Floats, deviations: Floats) -> tuple[int, int]:
-    """Take the first curve that comes near the least error, at the first point where it does."""
+def _choose(
+    errors: Floats, deviations: Floats, curves: list[Curve], groups: Ints
+) -> tuple[int, int]:
+    """Of the points where a curve first comes near the least error, take that of fewest groups."""
     least = np.nanargmin(errors)
     slack = np.fmin(deviations.flat[least], _TOLERANCE * errors.flat[least])
-    return divmod(int(np.argmax(errors <= errors.flat[least] + slack)), errors.shape[1])
+    near = errors <= errors.flat[least] + slack
+
+    def n_groups(point: tuple[int, int]) -> int:
+        coefs = (fold.coefs[point[1]] for fold in curves[point[0]].folds)
+        return sum(len(np.unique(groups[np.nonzero(coef)[0]])) for coef in coefs)
+
+    points = [(row, int(own.argmax())) for row, own in enumerate(near) if own.any()]
+    return min(points, key=n_groups)
 
 
 def _mean_loss(training: Training, fold: Fold, prediction: Floats) -> float:
