@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 from crossgrain import InputError, read_table
-from crossgrain.table.files import ReadOptions, read_file, source
+from crossgrain.table.files import ReadOptions, read_file, source, write_table
 
 
 def workbook(**sheets):
@@ -141,6 +141,28 @@ def test_a_name_is_only_a_name(read, tmp_path, name):
     content = {"parquet": parquet(pl.DataFrame({"a": [1]})), "jsonl": b'{"a": 1}'}
     content["GZ"] = gzip.compress(b"a\n1\n")
     assert read(content.get(name.split(".")[-1], b"a\n1\n"), name).frame.rows() == [(1,)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("size", range(1000, 1006))
+def test_large_files_in_each_encoding(read, monkeypatch, encoding, size):
+    monkeypatch.setattr(source, "_COPIED_BYTES", size + size % 2)
+    monkeypatch.setattr(source, "BLOCK", 64)
+    names = ["plain"] * 500 + ["é" * size + "€§°"] * 3
+    text = "name,x\n" + "".join(f"{name},1.5\n" for name in names)
+    assert read(text.encode(encoding), "t[1]*.csv").frame["name"].to_list() == names
+
+
+def test_a_large_file_that_mixes_encodings_or_changes(read, monkeypatch, tmp_path):
+    monkeypatch.setattr(source, "_COPIED_BYTES", 100)
+    text = "name,x\n" + "é,1.5\n" * 5000
+    with pytest.raises(InputError, match="mixes encodings"):
+        read(text.encode() + "é,2\n".encode("cp1252"))
+    reading = read(text)
+    write_table(reading, tmp_path / "table.csv", appended={"y": [1] * 5000})
+    assert read_file(tmp_path / "table.csv").frame.row(-1) == ("é", 1.5, 1)
+    with pytest.raises(InputError, match="has changed since it was read"):
+        write_table(reading, tmp_path / "out.csv")
 
 
 def test_limits_on_unpacked_size(read, monkeypatch):

@@ -108,6 +108,9 @@ class ColumnReader:
         sample = _sample(text, declared)
         if kind not in NUMERIC_KINDS and not any(map(_DIGIT.search, sample)):
             return None
+        if (days := dates.iso_dates(text, sample)) is not None:
+            self.styles[text.name] = "%Y-%m-%d"
+            return days
         text = text.str.strip_chars(BLANKS)
         if declared:
             text = text.set(text.is_in(list(declared)), None)

@@ -46,6 +46,14 @@ def looks_like_time(text: str) -> bool:
     return bool(_TIME.fullmatch(text) or re.fullmatch(r"\d\d\.\d\d\.\d\d", text))
 
 
+def iso_dates(text: pl.Series, sample: Sequence[str]) -> pl.Series | None:
+    """Read a column quickly, if all of it is like 2024-01-31."""
+    if not sample or not all(re.fullmatch(r"\d{4}-\d\d-\d\d", cell) for cell in sample):
+        return None
+    days = text.str.to_date("%Y-%m-%d", strict=False, cache=False)
+    return days if days.count() == text.count() and (days > date(100, 1, 1)).all() else None
+
+
 def parse_dates(text: pl.Series, sample: Sequence[str], chosen: str | None) -> dict[str, Parsed]:
     """Read trimmed cells in each order of day and month that may apply."""
     dates = [cell for cell in sample if looks_like_date(cell)]

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,12 +21,21 @@ from crossgrain.table.files.grid import Dialect, Grid, text_frame
 from crossgrain.table.files.header import HEAD_ROWS, Header, Row, find_header, parse_header_option
 from crossgrain.table.files.notes import Notes
 from crossgrain.table.files.numbers import looks_like_number
-from crossgrain.table.files.source import MAX_CELLS, check_cells, not_text, to_utf8
+from crossgrain.table.files.source import (
+    BLOCK,
+    MAX_CELLS,
+    Content,
+    Mapped,
+    blocks,
+    check_cells,
+    keeper,
+    not_text,
+    to_utf8,
+)
 
 # Of two separators that fit equally well, the earlier is the less likely to be part of the text.
 _SEPARATORS = "\t;|,"
 _HEAD_CELLS = 30_000
-_BLOCK = 2**17
 # What polars would split wrongly: a lone carriage return, a quotation mark after a separator
 # (here a tab) and a blank, or one that a backslash escapes.
 _IRREGULAR = re.compile(rb'\r[^\n]|\t +"|\\"[^\t\r\n"]')
@@ -36,7 +44,7 @@ _PLAIN_NUMBER = re.compile(r"(-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?)|NaN|nan")
 Record = tuple[int, Row]
 
 
-def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: Notes) -> Grid:
+def read_delimited(content: Content, options: ReadOptions, as_text: bool, notes: Notes) -> Grid:
     """Split a text file into cells. `as_text` forbids reading any of them as numbers."""
     text = to_utf8(content)
     start = text[: 2**16]
@@ -63,9 +71,14 @@ def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: N
     header = replace(header, names=[*header.names, *[""] * width][:width])
     n_bytes = sum(len(cell) + 1 for row in sample for cell in row or [""])
     if 2 * width * len(sample) * len(text) / n_bytes > MAX_CELLS:  # Count only near the limit.
-        check_cells(text.count(b"\n") - first_line + 1, width)
-    split = partial(_split, text, separator, first_line, width)
-    body = split({} if as_text else _number_columns(text, sample, width))
+        n_lines = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks(text))
+        check_cells(max(1, n_lines - first_line + 1), width)
+    numbers = {} if as_text else _number_columns(text, sample, width)
+    body = _split(text, separator, first_line, width, numbers)
+    again = keeper(text)
+
+    def spelled() -> pl.DataFrame:
+        return _split(again(), separator, first_line, width, {}) if numbers else body
 
     def place(row: int) -> str:
         before = body.head(row).select(pl.col(pl.String).str.count_matches("\n").sum())
@@ -73,15 +86,15 @@ def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: N
 
     _check_lengths(text, separator, first_line, body, n_named, notes)
     dialect = Dialect(separator, line_end, bom=text is not content)
-    return Grid(header, top, body, place, partial(split, {}), dialect=dialect)
+    return Grid(header, top, body, place, spelled, dialect=dialect)
 
 
-def _first_line_length(text: bytes) -> int:
+def _first_line_length(text: Content) -> int:
     match = re.search(rb"[\r\n]", text)
     return match.start() if match else len(text)
 
 
-def _check_size(text: bytes, separator: str) -> None:
+def _check_size(text: Content, separator: str) -> None:
     """Refuse a first line with too many cells before they are split."""
     first_line = text[: _first_line_length(text)]
     check_cells(1, first_line.count(separator.encode()) + 1)
@@ -94,23 +107,27 @@ def _chosen_separator(separator: str | None) -> str | None:
     return separator
 
 
-def _records(text: bytes, separator: str, first_line: int = 1, **quoting: Any) -> Iterator[Record]:
+def _records(
+    text: Content, separator: str, first_line: int = 1, **quoting: Any
+) -> Iterator[Record]:
     """Yield each row with the line that it starts on. Unlike polars, this tells a row's length."""
     csv.field_size_limit(2**31 - 1)
-    lines = islice(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""), first_line - 1, None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **quoting)
+    file = text.path.open("rb") if isinstance(text, Mapped) else io.BytesIO(text)
     line = first_line
     try:
-        for row in reader:
-            yield line, row
-            line = first_line + reader.line_num
+        with io.TextIOWrapper(file, "utf-8", newline="") as stream:
+            lines = islice(stream, first_line - 1, None)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **quoting)
+            for row in reader:
+                yield line, row
+                line = first_line + reader.line_num
     except csv.Error:
         raise InputError(
             f"Line {line} has a quotation mark that is never closed, or text after a closing one."
         ) from None
 
 
-def _head(text: bytes, separator: str, past_line: int = 0) -> list[Record]:
+def _head(text: Content, separator: str, past_line: int = 0) -> list[Record]:
     """Return enough of the first rows to find the header: fewer where they are long."""
     head: list[Record] = []
     n_cells = 0
@@ -122,7 +139,7 @@ def _head(text: bytes, separator: str, past_line: int = 0) -> list[Record]:
     return head
 
 
-def _find_separator(text: bytes) -> str:
+def _find_separator(text: Content) -> str:
     start = text[: max(2**15, 3 * _first_line_length(text))]
     if match := re.match(rb'(?i)"?sep=([ -~\t])"?[\r\n]', start):
         return match[1].decode()
@@ -159,7 +176,7 @@ def _fit(start: bytes, separator: str) -> float:
 
 
 def _lacks_first_name(
-    text: bytes, separator: str, header: Header, top: list[Row], sample: list[Row]
+    text: Content, separator: str, header: Header, top: list[Row], sample: list[Row]
 ) -> bool:
     """Whether the file is as R writes a table: each row starts with its name, under no header."""
     rows = [row for row in sample if row]
@@ -170,7 +187,7 @@ def _lacks_first_name(
     return distinct and any(row[-1].strip() for row in rows) and (quoted or separator != ",")
 
 
-def _number_columns(text: bytes, sample: list[Row], width: int) -> dict[str, Any]:
+def _number_columns(text: Content, sample: list[Row], width: int) -> dict[str, Any]:
     """Find the columns that start with plain numbers, which polars reads quicker than text."""
     rows = [row for row in sample[:100] if len(row) == width]
     floats, integers = {}, {}
@@ -183,15 +200,13 @@ def _number_columns(text: bytes, sample: list[Row], width: int) -> dict[str, Any
     # Reading integers would hide a later 007. A search of the file rules that out, at a cost
     # that pays where a good part of a line is integers.
     line_length = sum(map(len, rows[0])) + width if rows else 0
-    pays = len(text) > _BLOCK and 30 * len(integers) > line_length
+    pays = len(text) > BLOCK and 30 * len(integers) > line_length
     return floats | integers if pays and not _has_padded_cell(text) else floats
 
 
-def _has_padded_cell(text: bytes) -> bool:
+def _has_padded_cell(text: Content) -> bool:
     """Whether a zero and a digit follow anything but a digit, a letter or the marks -./:"""
-    codes = np.frombuffer(text, dtype=np.uint8)
-    for start in range(0, len(codes), _BLOCK):
-        block = codes[start : start + _BLOCK + 2]
+    for block in blocks(text, overlap=2):
         before = block[:-2]
         starts = (before < ord("-")) | (before == ord(";")) | (before == ord("|"))
         if (starts & (block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10)).any():
@@ -200,7 +215,7 @@ def _has_padded_cell(text: bytes) -> bool:
 
 
 def _split(
-    text: bytes, separator: str, first_line: int, width: int, numbers: dict[str, Any]
+    text: Content, separator: str, first_line: int, width: int, numbers: dict[str, Any]
 ) -> pl.DataFrame:
     """Split the rows from `first_line` on into cells: text, but for the columns in `numbers`."""
     schema: dict[str, Any] = {str(position): pl.String for position in range(width)}
@@ -208,7 +223,8 @@ def _split(
         for numeric in [numbers, {}] if numbers else [{}]:
             with suppress(pl.exceptions.PolarsError, OSError):
                 return pl.read_csv(
-                    text,
+                    text.path if isinstance(text, Mapped) else text,
+                    glob=False,
                     has_header=False,
                     separator=separator,
                     skip_lines=first_line - 1,
@@ -218,7 +234,7 @@ def _split(
     return text_frame(_irregular_rows(text, separator, first_line, width), width)
 
 
-def _irregular_rows(text: bytes, separator: str, first_line: int, width: int) -> list[Row]:
+def _irregular_rows(text: Content, separator: str, first_line: int, width: int) -> list[Row]:
     """Split what polars rejects: inch marks, escaped quotes, rows that end in separators."""
     quotings: list[dict[str, Any]] = [{}, {"escapechar": "\\"}]
     if separator in "\t\x1f":
@@ -246,7 +262,7 @@ def _check_length(line: int, row: Row, n_named: int) -> None:
 
 
 def _check_lengths(
-    text: bytes, separator: str, first_line: int, body: pl.DataFrame, n_named: int, notes: Notes
+    text: Content, separator: str, first_line: int, body: pl.DataFrame, n_named: int, notes: Notes
 ) -> None:
     """Refuse rows with more cells than the header, and point out those with fewer."""
     if any(column.null_count() < len(column) for column in body[:, n_named:]):
@@ -255,13 +271,15 @@ def _check_lengths(
     last = body.to_series(n_named - 1)
     if n_named < 3 or not last.null_count():
         return
-    suspects = body.filter(last.is_null()).select(pl.sum_horizontal(pl.all().is_not_null()) > 1)
-    if not suspects.to_series().any():
+    # Most rows whose last cell is empty end in a separator. Only if some do not is it worth a look.
+    n_ended = int(text[-1:] == separator.encode())
+    for block in blocks(text, overlap=1):
+        ends = (block[1:] == ord("\n")) | (block[1:] == ord("\r"))
+        n_ended += int(np.count_nonzero(ends & (block[:-1] == ord(separator))))
+    if n_ended >= last.null_count():
         return
-    # Most rows whose last cell is empty end in a separator; any that do not are short.
-    mark = separator.encode()
-    n_ended = text.count(mark + (b"\r\n" if b"\r\n" in text[: 2**16] else b"\n"))
-    if n_ended + text.endswith(mark) >= suspects.to_series().sum():
+    others = body.filter(last.is_null()).select(pl.sum_horizontal(pl.all().is_not_null()) > 1)
+    if n_ended >= others.to_series().sum():
         return
     short = [
         line

@@ -58,11 +58,15 @@ def plain_numbers(text: pl.Series) -> pl.Series | None:
 
 def has_leading_zeros(text: pl.Series) -> bool:
     """Whether a cell starts with a zero and another digit, as in the code 007."""
-    return bool(((text >= "00") & (text < "0:")).any())
+    return bool(text.filter(text.str.starts_with("0")).str.contains(r"^0\d").any())
 
 
 def parse_numbers(text: pl.Series, sample: Sequence[str]) -> dict[str, Parsed]:
     """Read trimmed cells with each decimal mark that may apply."""
+    if any(re.fullmatch(r"-?\d+,(\d\d?|\d{4,})", cell) for cell in sample):
+        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if values.count() == text.count() and not text.str.contains(".", literal=True).any():
+            return {",": Parsed(values, ","), ".": Parsed(values.clear(len(values)))}
     if not all(cell.isascii() for cell in sample) or text.str.contains("[^ -~]").any():
         text = text.str.replace_many(_LOOKALIKES)
     text, affix = _without_affix(text, sample)

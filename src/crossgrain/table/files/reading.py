@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from crossgrain.core.errors import check_choice
+from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.read_options import ReadOptions, option
 from crossgrain.table.files.arff import read_arff
 from crossgrain.table.files.columns import ColumnReader
@@ -21,7 +21,7 @@ from crossgrain.table.files.grid import Grid
 from crossgrain.table.files.missing import is_usual_code, suspect_missing_code
 from crossgrain.table.files.notes import Notes, listed
 from crossgrain.table.files.rows import data_rows, is_blank
-from crossgrain.table.files.source import check_cells, read_bytes, to_utf8
+from crossgrain.table.files.source import check_cells, read_content, to_utf8
 from crossgrain.table.files.typed import read_json, read_parquet
 from crossgrain.table.files.workbook import read_workbook
 from crossgrain.table.names import unique_names
@@ -138,7 +138,10 @@ def read_file(
     options = options or ReadOptions()
     _check_options(options, column_types)
     file, notes = Path(path).expanduser(), Notes()
-    source = _open(file, options, column_types, notes)
+    try:
+        source = _open(file, options, column_types, notes)
+    except UnicodeDecodeError:
+        raise InputError("The file mixes encodings. Save it again as UTF-8.") from None
     if isinstance(source, Grid):
         cells, rows, positions = _table_of(source, notes)
         usual_mark = "." if source.dialect.separator == "," else None
@@ -180,16 +183,16 @@ def _open(
             if stream.read(5) == b"PAR1\x15":  # Parquet has no limit in bytes.
                 stream.seek(0)
                 return (frame := read_parquet(stream)), frame, None
-    content = read_bytes(file)
+    content = read_content(file)
     suffix = Path(file.name.casefold().removesuffix(".gz")).suffix
-    if content.startswith(_WORKBOOK_MARKS):
-        return read_workbook(content, options, notes)
-    if content.startswith(b"PAR1\x15") or suffix == ".parquet":
-        return (frame := read_parquet(BytesIO(content))), frame, None
+    if content[:8].startswith(_WORKBOOK_MARKS):
+        return read_workbook(content[:], options, notes)
+    if content[:8].startswith(b"PAR1\x15") or suffix == ".parquet":
+        return (frame := read_parquet(BytesIO(content[:]))), frame, None
     if suffix == ".arff" or _ARFF_START.match(content):
-        return *read_arff(to_utf8(content).decode()), None
+        return *read_arff(str(to_utf8(content), "utf-8")), None
     if suffix in (".jsonl", ".ndjson", ".json") or _JSON_START.match(content):
-        text = to_utf8(content)
+        text = to_utf8(content)[:]
         return (frame := read_json(text)), frame, text
     as_text = any(kind not in (Kind.NUMBER, Kind.COUNT) for kind in (column_types or {}).values())
     return read_delimited(content, options, as_text, notes)
