@@ -74,7 +74,7 @@ def test_options_reach_the_search(run):
     assert "cancelled_on" in findings("-t churned --keep cancelled_on")[0]["description"]
     assert not any("plan" in f["sql"] for f in findings("-t churned --ignore plan --ignore age"))
     assert {f["classes"]["classes"][1] for f in findings("-t churned --target-class no")} == {"no"}
-    assert "classes" in findings("-t calls --type calls=category --target-class 4 --top-k 1")[0]
+    assert "classes" in findings("-t calls --type calls=category --top-k 1")[0]
     assert all(f["numbers"]["shift"] == "lower" for f in findings("-t spend_web --direction lower"))
 
 
@@ -108,7 +108,7 @@ def test_apply_adds_subgroups_and_predictions(run):
     [
         ("report absent.csv", "No such file or directory: absent.csv"),
         ("report customers.csv --target chruned", "Did you mean 'churned'?"),
-        ("report empty.csv", "empty"),
+        ("report empty.csv", "holds no table"),
         ("report header.csv", "no rows"),
         ("report customers.csv -o customers.csv", "would replace the input"),
         ("report customers.csv -o absent/page.html", "no folder 'absent'"),

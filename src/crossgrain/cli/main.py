@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -19,7 +19,7 @@ _EXAMPLES = """Examples:
   crossgrain apply rules.crossgrain new.csv -o flagged.csv
 
 Run "crossgrain COMMAND --help" for a command's options."""
-_COMMANDS = (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     commands.demo,
     commands.report,
     commands.subgroups,

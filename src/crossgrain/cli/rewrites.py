@@ -37,8 +37,7 @@ def run_impute(
             find_units=False,
         )
         model = crossgrain.CrossCat(random_state=run.seed, n_jobs=run.jobs).fit(roles.features)
-        filled = model.impute(read.frame).select(pl.nth(c.position for c in roles.features.columns))
-        write_table(read, output, filled=filled)
+        write_table(read, output, filled=model.impute(read.frame))
     table = describe_table(roles, read.notes).summary
     terminal.print_notes({"table": plain(table)})
     counts = {

@@ -4,11 +4,11 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.crosscat import CrossCat
+from crossgrain.report.pairs import SURE_DEPENDENCE
 from crossgrain.report.section import Plain
 from crossgrain.subgroups import SubgroupDiscovery
 from crossgrain.table import Table
 
-_MIN_DEPENDENCE = 0.99
 _MAX_CLUSTERS = 5
 _MIN_CLUSTER_SHARE = 0.03
 _MIN_CLUSTER_ROWS = 5
@@ -22,7 +22,7 @@ def describe_views(table: Table, crosscat: CrossCat, dependence: Floats) -> list
     views = []
     for view in crosscat.views_:
         positions = [table.schema.find(name).position for name in view.columns]
-        if np.triu(dependence[np.ix_(positions, positions)], 1).max() < _MIN_DEPENDENCE:
+        if np.triu(dependence[np.ix_(positions, positions)], 1).max() < SURE_DEPENDENCE:
             continue
         own = table.without(set(table.schema.names) - set(view.columns))
         sizes = np.bincount(view.row_clusters)
@@ -51,6 +51,7 @@ def _best_rule(table: Table, members: np.ndarray) -> Plain | None:
     hits = np.count_nonzero(rule.mask(table) & members)
     return {
         "size": members.sum(),
+        "share_of_rows": members.mean(),
         "rule": rule.description,
         "precision": hits / rule.size,
         "recall": hits / members.sum(),

@@ -7,13 +7,13 @@ import narwhals as nw
 import numpy as np
 
 from crossgrain.core import progress
-from crossgrain.core.arrays import Ints
+from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.seeds import Seed
 from crossgrain.core.text import plural
 from crossgrain.crosscat import CrossCat
 from crossgrain.groups import FeatureGroups
 from crossgrain.report.clusters import describe_views
-from crossgrain.report.pairs import uncorrelated_pairs
+from crossgrain.report.pairs import SURE_DEPENDENCE, uncorrelated_pairs
 from crossgrain.report.roles import Roles
 from crossgrain.report.section import Picture, Plain, Section, listing
 from crossgrain.table import Kind, Table
@@ -47,6 +47,7 @@ def describe_columns(roles: Roles, fit: ColumnFit) -> Section:
     """Summarise the groups, the pairs that correlation misses, odd cells and row clusters."""
     dependence = fit.crosscat.dependence_probability()
     positions = [column.position for column in fit.table.columns]
+    among_used = dependence[np.ix_(positions, positions)]
     groups = [
         {"name": name, "columns": columns, "strength": strength, "stability": stability}
         for name, columns, strength, stability in zip(
@@ -68,7 +69,7 @@ def describe_columns(roles: Roles, fit: ColumnFit) -> Section:
     for kind in ("given", "clustered", "thresholded"):
         pictures[f"heatmap-{kind}"] = Picture(partial(fit.groups.plot, kind), size)
     summary = {
-        "headlines": _headlines(groups, pairs, cells, len(positions)),
+        "headlines": _headlines(groups, pairs, cells, among_used),
         "notes": _notes(roles, fit),
         "groups": groups,
         "single_columns": [columns[0] for columns in fit.groups.groups_ if len(columns) == 1],
@@ -78,7 +79,7 @@ def describe_columns(roles: Roles, fit: ColumnFit) -> Section:
         "n_rows": fit.table.n_rows,
         "convergence": asdict(fit.crosscat.convergence_),
         "names": [column.name for column in fit.table.columns],
-        "dependence": dependence[np.ix_(positions, positions)].round(3),
+        "dependence": among_used.round(3),
     }
     return Section(summary, pictures)
 
@@ -105,18 +106,28 @@ def _surprising_cells(roles: Roles, fit: ColumnFit) -> list[Plain]:
         row = fit.rows[cell["row"]]
         cell["row"] = row + 1
         known = labels is not None and labels.codes[row] >= 0
-        cell["identifier"] = str(labels.levels[labels.codes[row]]) if labels and known else None
+        label = labels.levels[labels.codes[row]] if labels and known else None
+        cell["identifier"] = None if label in (None, row + 1) else str(label)
     return cells
 
 
-def _headlines(groups: list[Plain], pairs: list[Plain], cells: list[Plain], n: int) -> list[str]:
+def _headlines(
+    groups: list[Plain], pairs: list[Plain], cells: list[Plain], dependence: Floats
+) -> list[str]:
+    n = len(dependence)
     if groups:
         largest = max((group["columns"] for group in groups), key=len)
         grouped = sum(len(group["columns"]) for group in groups)
         which = "It" if len(groups) == 1 else "The largest"
+        how_many = "All" if grouped == n else f"{grouped:,} of the"
         headlines = [
-            f"{grouped:,} of the {n:,} columns analysed fall into {plural(len(groups), 'group')} "
+            f"{how_many} {n:,} columns analysed fall into {plural(len(groups), 'group')} "
             f"of related columns. {which} holds {listing(largest)}."
+        ]
+    elif n_related := np.count_nonzero(np.triu(dependence >= SURE_DEPENDENCE, 1)):
+        headlines = [
+            f"No columns are related closely enough to form a group, though {n_related:,} of the "
+            f"{plural(n * (n - 1) // 2, 'pair')} {'is' if n_related == 1 else 'are'} related."
         ]
     else:
         headlines = ["No group of related columns was found."]
@@ -140,4 +151,7 @@ def _notes(roles: Roles, fit: ColumnFit) -> list[str]:
         notes.append("The target is left out of the column analysis.")
     if roles.weight is not None or roles.unit is not None:
         notes.append("The column analysis ignores weights and units: every row counts once.")
-    return [*notes, str(fit.crosscat.convergence_)]
+    return [
+        *notes,
+        f"On the sampler behind the views and the stability: {fit.crosscat.convergence_}",
+    ]

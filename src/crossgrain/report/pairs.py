@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_PAIRS = 6
-_MIN_PROBABILITY = 0.99
+SURE_DEPENDENCE = 0.99
 # In nats: what a correlation of 0.3 carries.
 _MIN_INFORMATION = 0.047
 _MAX_CORRELATION = 0.25
@@ -35,7 +35,7 @@ def uncorrelated_pairs(
     numeric = [(column, cells) for column, cells in table if column.is_numeric]
     block = np.ix_(*[[column.position for column, _ in numeric]] * 2)
     dependence, information = dependence[block], information[block]
-    likely = np.triu((dependence >= _MIN_PROBABILITY) & (information >= _MIN_INFORMATION), 1)
+    likely = np.triu((dependence >= SURE_DEPENDENCE) & (information >= _MIN_INFORMATION), 1)
     candidates = np.argwhere(likely)[np.argsort(-information[likely], kind="stable")]
     pairs: list[Plain] = []
     pictures = {}

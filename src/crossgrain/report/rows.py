@@ -1,6 +1,9 @@
 """The part of a report on subgroups: of the target itself, or of a model's errors."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
+
+import numpy as np
 
 from crossgrain.core.text import number, percent, plural
 from crossgrain.report.section import Picture, Plain, Section
@@ -15,7 +18,7 @@ def describe_subgroups(found: SubgroupDiscovery, target: str, n_rows: int) -> Se
     headlines = [finding["sentence"] for finding in findings[:_HEADLINE_FINDINGS]]
     nothing = f"No subgroup was found in which “{target}” differs by more than chance explains."
     pictures = {}
-    if len(findings) > 1:
+    if np.triu(found.overlap_, 1).any():
         pictures["overlap"] = Picture(found.plot_overlap, (8, 1.2 + 0.4 * len(findings)))
     summary = {
         "headlines": headlines or [nothing],
@@ -56,6 +59,7 @@ def _focused(subgroup: Subgroup, focus: int) -> Subgroup:
 def _describe(subgroup: Subgroup, target: str, n_rows: int, reference: str) -> Plain:
     summary = subgroup.summary
     estimate, low, high = summary.headline()[2:]
+    word: Callable[[float], str]
     if isinstance(summary, ClassSummary):
         kind, word = "classes", percent
         contrast = _class_contrast(summary, target, reference)

@@ -99,13 +99,15 @@ def _headlines(
     if target.is_class:
         gain = f"its log loss is {number(cv.error)}, against {number(cv.baseline_error)}"
     else:
+        explained = percent(1 - cv.error / cv.baseline_error)
         gain = (
-            f"it explains {percent(1 - cv.error / cv.baseline_error)} of the variance: its root mean "
-            f"square error is {number(cv.error**0.5)}, against {number(cv.baseline_error**0.5)}"
+            f"it explains {explained} of the variance: its root mean square "
+            f"error is {number(cv.error**0.5)}, against {number(cv.baseline_error**0.5)}"
         )
+    used = f"{len(model.selected_columns_):,} of {plural(len(model.schema_.used), 'column')}"
     headlines = [
-        f"A linear model on {len(selected):,} of {plural(len(model.groups_), 'group')} predicts "
-        f"“{name}”, led by {listing(selected[0]['used'])}. On held-out rows {gain} for a constant."
+        f"A linear model on {used}, in {plural(len(selected), 'group')}, predicts “{name}”, led "
+        f"by {listing(selected[0]['used'])}. On held-out rows {gain} for a constant."
     ]
     if failures:
         headlines.append(f"That model has a weak spot. {failures[0]['sentence']}")

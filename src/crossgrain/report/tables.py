@@ -1,5 +1,6 @@
 """The summary's lists as worded tables, which the page and the terminal both show."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from crossgrain.core.text import number, percent
@@ -10,7 +11,7 @@ class Grid(NamedTuple):
     """Each cell is text or a list of names. `figures` are the headers of the numeric columns."""
 
     headers: list[str]
-    rows: list[list[str | list[str]]]
+    rows: Sequence[Sequence[Sequence[str]]]
     figures: tuple[str, ...] = ()
 
 
@@ -79,7 +80,7 @@ def surprising_cells(columns: Plain) -> Grid:
 
 def cluster_rules(view: Plain) -> Grid:
     rows = [
-        [c["rule"], f"{c['size']:,}", percent(c["precision"]), percent(c["recall"])]
+        [c["rule"], percent(c["share_of_rows"]), percent(c["precision"]), percent(c["recall"])]
         for c in view["clusters"]
     ]
     figures = ("Rows", "Precision", "Recall")

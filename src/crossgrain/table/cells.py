@@ -1,5 +1,6 @@
 """One column of any container, reduced to one of three plain forms."""
 
+import sys
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -61,43 +62,51 @@ def from_numpy(array: np.ndarray) -> Cells:
             return from_objects(array.tolist())
 
 
-def from_pandas(series: Any, time_zone: str | None = None) -> Cells:
-    """Read a pandas series. Moments that have a time zone move to `time_zone`, if it is given."""
-    dtype = series.dtype
+def from_pandas(column: Any, time_zone: str | None = None) -> Cells:
+    """Read a pandas series, index or array. Zoned moments move to `time_zone`, if it is given."""
+    dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return from_numpy(series.to_numpy())
+        return from_numpy(np.asarray(column))
     if dtype.name == "category":
-        levels = [plain_level(level) for level in dtype.categories.tolist()]
-        return Labels(series.array.codes, levels, True, bool(dtype.ordered))
+        levels = dtype.categories.array.tolist()
+        if set(map(type, levels)) not in ({str}, {int}):
+            levels = [plain_level(level) for level in levels]
+        return Labels(getattr(column, "array", column).codes, levels, True, bool(dtype.ordered))
+    pandas = sys.modules["pandas"]
     if dtype.kind == "f":
-        return Numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
+        return Numbers(column.to_numpy(dtype=np.float64, na_value=np.nan))
     if dtype.name.startswith("period"):
-        return from_pandas(series.dt.to_timestamp())
+        return from_pandas(pandas.Series(column).dt.to_timestamp())
     if (zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)) is not None:
-        clock = series.dt.tz_convert(time_zone or zone).dt.tz_localize(None)
+        clock = pandas.Series(column).dt.tz_convert(time_zone or zone).dt.tz_localize(None)
         moments = from_numpy(clock.to_numpy(dtype="M8[us]", na_value=np.datetime64("NaT")))
         return Moments(moments[0], time_zone or str(zone))
     try:
-        codes, distinct = series.factorize()
+        codes, distinct = pandas.factorize(column)
     except (TypeError, NotImplementedError):  # Lists and dictionaries have no hash.
-        return from_objects(series.tolist())
-    return _spread(from_objects(distinct.tolist(), time_zone), codes)
+        return from_objects(column.tolist())
+    values = distinct.tolist()
+    if set(map(type, values)) == {str}:
+        return Labels(codes, values)
+    return _spread(from_objects(values, time_zone), codes)
 
 
 def from_polars(series: pl.Series, time_zone: str | None = None) -> Cells:
     """Read a polars series. Moments that have a time zone move to `time_zone`, if it is given."""
     dtype = series.dtype
     if dtype.is_integer() and _beyond_floats(series.min() or 0, series.max() or 0):
-        codes, levels = _factorize(series.cast(pl.String))
-        return Labels(codes, [int(level) for level in levels])
+        labels = _factorize(series.cast(pl.String))
+        return labels._replace(levels=[int(level) for level in labels.levels])
     if dtype.is_numeric() or dtype == pl.Null:
         return Numbers(series.cast(pl.Float64).to_numpy())
     if dtype == pl.Boolean:
         return Labels(series.cast(pl.Int8).fill_null(MISSING).to_numpy(), (False, True))
     if isinstance(dtype, pl.Enum):
-        return Labels(_enum_codes(series), dtype.categories.to_list(), True, True)
-    if dtype in (pl.String, pl.Categorical):
-        return Labels(*_factorize(series.cast(pl.String)), declared=dtype != pl.String)
+        return Labels(_physical_codes(series), dtype.categories.to_list(), True, True)
+    if isinstance(dtype, pl.Categorical):
+        return _from_categorical(series, dtype.categories)
+    if dtype == pl.String:
+        return _factorize(series)
     if dtype == pl.Time:
         clock = series.dt.to_string("%H:%M:%S%.f")
         return from_polars(clock.cast(pl.Enum(clock.unique().drop_nulls().sort())))
@@ -130,7 +139,7 @@ def from_objects(values: list[Any], time_zone: str | None = None) -> Cells:
     plain = [None if value is None else plain_level(value) for value in values]
     types = set(map(type, plain)) - {type(None)}
     exact = not any(_beyond_floats(value, value) for value in plain if type(value) is int)
-    if types <= {int, float} and exact:
+    if exact and types.issubset({int, float}):
         return Numbers(np.array(plain, dtype=np.float64))
     code_of_level: dict[Level, int] = {}
     codes = [
@@ -160,9 +169,11 @@ def as_labels(values: np.ndarray) -> Labels:
     return Labels(codes, [plain_level(level) for level in distinct[:known].tolist()])
 
 
-def look_up(table: Any, codes: np.ndarray, missing: float) -> np.ndarray:
+def look_up(table: np.ndarray, codes: np.ndarray, missing: float) -> np.ndarray:
     """Return `table[codes]`, with `missing` where a code is MISSING."""
-    return np.append(table, np.array(missing, dtype=np.asarray(table).dtype)).take(codes)
+    padded = np.empty(len(table) + 1, dtype=table.dtype)
+    padded[:-1], padded[-1] = table, missing
+    return padded.take(codes)
 
 
 def _spread(distinct: Cells, codes: np.ndarray) -> Cells:
@@ -172,13 +183,25 @@ def _spread(distinct: Cells, codes: np.ndarray) -> Cells:
     return distinct._replace(values=look_up(distinct.values, codes, np.nan))
 
 
-def _factorize(strings: pl.Series) -> tuple[np.ndarray, list[Level]]:
-    distinct = strings.unique().drop_nulls()
-    return _enum_codes(strings.cast(pl.Enum(distinct))), distinct.to_list()
+def _factorize(strings: pl.Series) -> Labels:
+    own = pl.Categories.random()
+    coded = strings.cast(pl.Categorical(own))
+    return Labels(_physical_codes(coded), own.to_series().to_list())
 
 
-def _enum_codes(series: pl.Series) -> np.ndarray:
-    return series.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+def _from_categorical(series: pl.Series, categories: pl.Categories) -> Labels:
+    """Pick out the labels in use: all of a process's categorical columns may share theirs."""
+    codes = _physical_codes(series)
+    used = np.flatnonzero(np.bincount(np.add(codes, 1, dtype=np.intp))[1:])
+    new_code = np.zeros(used.max(initial=0) + 1, dtype=np.int32)
+    new_code[used] = np.arange(len(used))
+    levels = [str(categories[code]) for code in used.tolist()]
+    return Labels(look_up(new_code, codes, MISSING), levels, declared=True)
+
+
+def _physical_codes(series: pl.Series) -> np.ndarray:
+    codes = series.to_physical().cast(pl.Int32)
+    return (codes.fill_null(MISSING) if codes.has_nulls() else codes).to_numpy()
 
 
 def _beyond_floats(lowest: Any, highest: Any) -> bool:

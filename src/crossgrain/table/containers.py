@@ -58,10 +58,10 @@ class Frame:
         self.n_rows, n_columns = data.shape
         self.named = self.container is not Container.NUMPY
         if self.named:
-            self.names = unique_names(list(data.columns))
+            is_pandas = self.container is Container.PANDAS
+            self.names = unique_names(data.columns.tolist() if is_pandas else data.columns)
         else:
             self.names = [f"x{position}" for position in range(n_columns)]
-        self._series: list[Any] | None = None
 
     def column(self, position: int) -> Any:
         """Return one column as the caller's library holds it."""
@@ -69,11 +69,13 @@ class Frame:
             return self.data[:, position]
         if self.container is Container.POLARS:
             return self.data.to_series(position)
-        if self._series is None:
-            self._series = [series for _, series in self.data.items()]
-        return self._series[position]
+        return self.data.iloc[:, position]
 
     def cells(self, position: int, time_zone: str | None = None) -> Cells:
+        # Building a series takes as long as searching a small column. pandas has a way round
+        # that, but does not promise to keep it.
+        if self.container is Container.PANDAS and hasattr(self.data, "_get_column_array"):
+            return from_pandas(self.data._get_column_array(position), time_zone)
         return vector_cells(self.column(position), time_zone)
 
 
@@ -81,10 +83,8 @@ def vector_cells(vector: Any, time_zone: str | None = None) -> Cells:
     """Read one series, array or list."""
     if isinstance(vector, pl.Series):
         return from_polars(vector, time_zone)
-    if hasattr(vector, "iloc"):
+    if hasattr(vector, "factorize"):
         return from_pandas(vector, time_zone)
-    if hasattr(vector, "factorize"):  # A pandas index or extension array.
-        return from_pandas(sys.modules["pandas"].Series(vector), time_zone)
     return from_numpy(_as_array(vector))
 
 

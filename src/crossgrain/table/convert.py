@@ -8,6 +8,7 @@ from crossgrain.core.errors import InputError
 from crossgrain.table.cells import Cells, Labels, Moments, Numbers, as_labels, look_up, plain_level
 from crossgrain.table.schema import MISSING, UNSEEN, Column, Kind, Level
 
+_BYTE_CODES = 128
 _ISO_MOMENTS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M")
 
 
@@ -28,21 +29,36 @@ def tidy_labels(labels: Labels) -> tuple[Labels, int]:
     Also return the number of cells that are not missing.
     """
     codes, levels = labels.codes, labels.levels
-    head = np.bincount(np.add(codes[:4096], 1, dtype=np.intp), minlength=len(levels) + 1)
-    if len(codes) <= 4096:
-        counts, n_missing = head, int(head[0])
-    else:
-        complete = head[1:].all()
-        counts = head if complete else np.bincount(np.add(codes, 1, dtype=np.intp))
-        n_missing = int(np.count_nonzero(codes < 0))
-    kept = [code for code, count in enumerate(counts[1:].tolist()) if count]
+    kept, n_missing = _occurring(codes, len(levels))
     if not labels.ordered:
-        kept.sort(key=lambda code: (type(levels[code]) is str, levels[code]))
+        try:
+            kept.sort(key=levels.__getitem__)
+        except TypeError:  # Text among numbers.
+            kept.sort(key=lambda code: (type(levels[code]) is str, levels[code]))
     if kept != list(range(len(levels))):
-        new_code = np.full(len(levels), MISSING, dtype=np.int16 if len(kept) < 2**15 else np.int64)
-        new_code[kept] = np.arange(len(kept))
-        codes, levels = look_up(new_code, codes, MISSING), [levels[code] for code in kept]
+        codes, levels = _renumbered(codes, kept, len(levels)), [levels[code] for code in kept]
     return Labels(codes, levels, labels.declared, labels.ordered), len(codes) - n_missing
+
+
+def _occurring(codes: np.ndarray, n_levels: int) -> tuple[list[int], int]:
+    """List the codes that occur, and count the missing cells."""
+    if n_levels < _BYTE_CODES:
+        # A search of bytes stops at the first hit, so it beats counting many times over.
+        raw = codes.astype(np.int8, copy=False).tobytes()
+        n_missing = np.count_nonzero(codes < 0) if MISSING % 256 in raw else 0
+        return [code for code in range(n_levels) if code in raw], int(n_missing)
+    counts = np.bincount(np.add(codes, 1, dtype=np.intp))
+    return np.flatnonzero(counts[1:]).tolist(), int(counts[0])
+
+
+def _renumbered(codes: np.ndarray, kept: list[int], n_levels: int) -> np.ndarray:
+    """Replace each code by its index in `kept`."""
+    if n_levels < _BYTE_CODES:
+        table = bytes.maketrans(bytes(kept), bytes(range(len(kept))))
+        return np.frombuffer(codes.astype(np.int8, copy=False).tobytes().translate(table), np.int8)
+    new_code = np.full(n_levels, MISSING, dtype=np.int16 if len(kept) < 2**15 else np.int64)
+    new_code[kept] = np.arange(len(kept))
+    return look_up(new_code, codes, MISSING)
 
 
 def to_codes(cells: Cells, levels: tuple[Level, ...]) -> Codes:

@@ -69,7 +69,7 @@ def kind_of_labels(name: str, labels: Labels, n_known: int) -> Kind:
     if n_levels == 1:
         return kind_of_one_value(n_known < len(labels.codes))
     if n_levels == 2:
-        words = tuple(str(level).casefold() for level in labels.levels)
+        words = str(labels.levels[0]).casefold(), str(labels.levels[1]).casefold()
         return Kind.BOOLEAN if words in _TRUTH_WORDS else Kind.CATEGORY
     if n_levels < _MIN_ROWS_FOR_IDENTIFIER:
         return Kind.CATEGORY
