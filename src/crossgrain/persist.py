@@ -174,6 +174,8 @@ class _Encoder:
             return {"is": name, "text": value.isoformat()}
         if isinstance(value, timedelta):
             return {"is": "timedelta", "items": [value.days, value.seconds, value.microseconds]}
+        if isinstance(value, np.str_):
+            return {"is": "str_", "text": str(value)}
         if isinstance(value, np.generic):
             return {"is": "scalar", "dtype": value.dtype.str, "bytes": value.tobytes().hex()}
         if isinstance(value, np.random.Generator):
@@ -239,6 +241,8 @@ class _Decoder:
                 return self._shared[encoded["as"]]
             case "float":
                 return float(encoded["text"])
+            case "str_":
+                return np.str_(encoded["text"])
             case "Decimal":
                 return Decimal(encoded["text"])
             case "tuple" | "set" | "frozenset":

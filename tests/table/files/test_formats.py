@@ -123,6 +123,7 @@ def test_parquet_keeps_its_types_and_takes_declared_values(read):
         (workbook(data=[]), "a.xlsx", "no table"),
         (parquet(pl.DataFrame({"a": [1]}))[:-9], "a.parquet", "cut short"),
         ('{"a": 1}\n{"a": ', "a.jsonl", "Line 2 is not valid JSON"),
+        ('{"a": [1, 2], "b": [3, 4]}', "a.json", "one object"),
         ("[1, 2]\n", "a.jsonl", "object for each row"),
         (ARFF + "1, 1\n", "a.arff", "Line 11 has 2 values for 4"),
         (ARFF + "big, 1, x, ?\n", "a.arff", "Line 11 has 'big'"),

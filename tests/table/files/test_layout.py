@@ -41,6 +41,8 @@ def table(reading):
         CLEAN.replace("Cy", "name,age,score\nCy"),
         CLEAN + ",,\n  \n",
         CLEAN + "Total,158,9\n",
+        CLEAN + "Average,39.5,2.25\n",
+        CLEAN.replace(",", "  "),
         CLEAN + "Source: the office\nAll rights reserved\n",
         CLEAN + "\nTotal,158,9\n\nSource:,the office,\n",
         CLEAN + "Scores are averages over the whole year,,\n",
@@ -57,7 +59,7 @@ def test_what_is_skipped_is_noted(read):
     assert reading.notes[0] == "Skipped line 1, above the table: 'Staff'."
     assert reading.doubts == (
         "Skipped 1 row below the table, from line 9: 'Source: the office'.",
-        "Skipped line 8, which holds the totals of the rows above.",
+        "Skipped line 8, which sums up the rows above.",
     )
 
 
@@ -112,6 +114,11 @@ def test_unusual_but_sound_files(read, text, names, first):
     assert (frame.columns, frame.row(0)) == (names, first)
 
 
+def test_free_text_with_no_label_is_no_footnote(read):
+    review = "one of the better films that I have seen this year"
+    assert read(f"text,label\n{review},1\nbad,0\nNote: dull,\n").frame.height == 3
+
+
 def test_an_empty_line_in_a_single_column_is_a_missing_cell(read):
     assert table(read("a\n1\n\n3\n\n")) == {"a": [1, None, 3]}
 
@@ -152,6 +159,8 @@ def test_a_short_line_is_pointed_out(read):
         (CLEAN + "\ncity,rank,area\nRome,1,2.5\n", {}, "line 7"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81\x8d", {}, "not a workbook, Parquet, or text"),
         (CLEAN.encode("utf-16-le"), {}, "byte-order mark"),
+        ("Title\n1,2,7\n4,6,9\n", {}, "Line 2 looks like data"),
+        (CLEAN, {"missing": ("aeg=0",)}, "Did you mean 'age'"),
         (CLEAN, {"header": "0"}, "counted from 1"),
         (CLEAN, {"header": "9"}, "no column names on line 9"),
         (CLEAN, {"separator": ";;"}, "one character"),

@@ -89,6 +89,18 @@ def test_parquet_keeps_its_types(read, tmp_path):
     assert pl.read_parquet(out).rows() == [(1, "x", 1, [1]), (2, "y", 2.5, None)]
 
 
+def test_labels_keep_their_spelling_in_a_typed_format(read, tmp_path):
+    write_table(read(GERMAN), out := tmp_path / "out.parquet")
+    assert pl.read_parquet(out).row(0)[:6] == (
+        "007",
+        1234.5,
+        0.12,
+        date(2024, 1, 31),
+        True,
+        " köln",
+    )
+
+
 def test_arff_to_text(read, tmp_path):
     write_table(read(ARFF, "in.arff"), out := tmp_path / "out.csv", filled={"my size": [2.5] * 3})
     assert out.read_text().splitlines()[1:3] == ["1.5,1,it's,01/02/2024", '2.5,"a, b",?,']

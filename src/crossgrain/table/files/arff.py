@@ -47,7 +47,8 @@ def read_arff(text: str) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _attributes(lines: Iterator[tuple[int, str]]) -> tuple[list[str], list[str]]:
-    names, types = [], []
+    names: list[str] = []
+    types: list[str] = []
     for number, line in lines:
         if line.casefold().startswith("@data"):
             return names, types

@@ -137,7 +137,10 @@ class ColumnReader:
     def _are_codes(self, text: pl.Series) -> bool:
         """Whether reading the cells as numbers would lose digits."""
         if numbers.has_leading_zeros(text):
-            self.notes.about(text.name, "leading zeros are kept, so the cells are labels")
+            remark = "leading zeros are kept, so the cells are labels"
+            if doubt := bool(text.str.contains(r"\d[.,]\d").any()):
+                remark += "; if they are measurements, set the type to number (--type)"
+            self.notes.about(text.name, remark, doubt=doubt)
             return True
         long = text.filter(text.str.contains(r"^[-+]?\d{19,}$"))
         overflows = long.cast(pl.Int64, strict=False).null_count() > 0
@@ -311,7 +314,7 @@ def _sample(text: pl.Series, declared: set[str]) -> list[str]:
         return [cell for cell in trimmed if cell not in declared and not is_missing_word(cell)]
 
     text = text.drop_nulls()
-    sample = known(text.gather(range(0, len(text), len(text) // _SAMPLE + 1)))
+    sample = known(text.gather_every(len(text) // _SAMPLE + 1))
     if len(sample) < _SAMPLE / 8 and len(text) >= _SAMPLE:
         return known(text.unique(maintain_order=True).head(_SAMPLE))
     return sample

@@ -30,6 +30,12 @@ _SHAPES = [
         ("mdy", rf"(?P<a>{_MONTH})(?P<s>\.? |[-/])(?P<b>{_DAY})(?P<t>,? |[-/,])(?P<c>{_YEAR})"),
     ]
 ]
+# A month stands for its first day.
+_MONTH_FORMATS = {
+    "%Y-%m": re.compile(r"(1[89]|20)\d\d-(0[1-9]|1[0-2])"),
+    "%m/%Y": re.compile(r"(0?[1-9]|1[0-2])/(1[89]|20)\d\d"),
+    "%b %Y": re.compile(rf"({_MONTH}) \d{{4}}", re.IGNORECASE),
+}
 _MAX_FORMATS = 12
 # The style of dates that are a spreadsheet's count of days.
 SERIAL = "serial"
@@ -39,7 +45,13 @@ _LAST_SHORT_YEAR = 2039
 
 
 def looks_like_date(text: str) -> bool:
-    return any(shape.fullmatch(text) for _, shape in _SHAPES)
+    return any(shape.fullmatch(text) for _, shape in _SHAPES) or bool(_month_format(text))
+
+
+def _month_format(text: str) -> str | None:
+    form = next((form for form, shape in _MONTH_FORMATS.items() if shape.fullmatch(text)), None)
+    is_season = form == "%Y-%m" and int(text[2:4]) + 1 == int(text[5:])
+    return None if is_season else form
 
 
 def looks_like_time(text: str) -> bool:
@@ -127,6 +139,8 @@ def _read_format(text: pl.Series, form: str) -> pl.Series:
     repeats = text.head(2000).n_unique() < 1800
     # polars takes only the short names of months for %b, and either kind for %B.
     form = form.replace("%b", "%B")
+    if form == "%m/%Y":
+        text = text.str.zfill(7)
     if "%M" in form:
         if "%#z" in form:
             text = (
@@ -149,7 +163,7 @@ def _format(text: str, file_order: str) -> str | None:
         if (match := shape.fullmatch(text)) and (order := order or file_order):
             break
     else:
-        return None
+        return _month_format(text)
     if order == "ymd" and len(match["c"]) == 4:
         return None
     first, second, third = map(_field_format, order, match.group("a", "b", "c"))

@@ -17,7 +17,7 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import ReadOptions, option
 from crossgrain.core.text import plural
 from crossgrain.table.files.columns import shows_point
-from crossgrain.table.files.grid import Dialect, Grid, text_frame
+from crossgrain.table.files.grid import ONE_COLUMN, Dialect, Grid, text_frame
 from crossgrain.table.files.header import HEAD_ROWS, Header, Row, find_header, parse_header_option
 from crossgrain.table.files.notes import Notes
 from crossgrain.table.files.numbers import looks_like_number
@@ -39,6 +39,7 @@ _HEAD_CELLS = 30_000
 # What polars would split wrongly: a lone carriage return, a quotation mark after a separator
 # (here a tab) and a blank, or one that a backslash escapes.
 _IRREGULAR = re.compile(rb'\r[^\n]|\t +"|\\"[^\t\r\n"]')
+_ONE_NUMBER = re.compile(r"[-$€£]*([\d.]+,\d+|\d{1,3}(,\d{3})+(\.\d+)?) ?[%€]?")
 _PLAIN_NUMBER = re.compile(r"(-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?)|NaN|nan")
 
 Record = tuple[int, Row]
@@ -151,8 +152,10 @@ def _find_separator(text: Content) -> str:
     best = max(fits, key=fits.__getitem__)
     if fits[best] > 0:
         return best
-    # One column. Its cells may hold any separator, so take a character that text never holds.
-    return "\x1f"
+    words = [line.split() for line in start.decode().splitlines() if line.strip()]
+    lengths = set(map(len, words))
+    is_aligned = len(lengths) == 1 and min(lengths) > 2 and any(map(looks_like_number, words[-1]))
+    return " " if is_aligned else ONE_COLUMN
 
 
 def _fit(start: bytes, separator: str) -> float:
@@ -167,7 +170,7 @@ def _fit(start: bytes, separator: str) -> float:
         gaps = split[-1] - split[0] + 1 - len(split)
         if len(split) == 1 or (gaps and len(split) < 0.8 * (len(rows) - split[0])):
             return 0
-        if separator == "," and all(looks_like_number(",".join(rows[i])) for i in split[:50]):
+        if separator == "," and all(_ONE_NUMBER.fullmatch(",".join(rows[i])) for i in split):
             return 0
     n_even = max(Counter(len(rows[index]) for index in split).values())
     cells = [cell for index in split[:20] for cell in rows[index][:50]]
@@ -237,7 +240,7 @@ def _split(
 def _irregular_rows(text: Content, separator: str, first_line: int, width: int) -> list[Row]:
     """Split what polars rejects: inch marks, escaped quotes, rows that end in separators."""
     quotings: list[dict[str, Any]] = [{}, {"escapechar": "\\"}]
-    if separator in "\t\x1f":
+    if separator in ("\t", ONE_COLUMN):
         quotings.append({"quoting": csv.QUOTE_NONE})
     errors = []
     for quoting in quotings:

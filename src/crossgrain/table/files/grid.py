@@ -7,6 +7,18 @@ import polars as pl
 
 from crossgrain.table.files.header import Header, Row
 
+# The separator of a file with one column, whose cells may hold any of the usual ones.
+ONE_COLUMN = "\x1f"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file was written. `bom` asks for the mark by which Excel knows UTF-8."""
+
+    separator: str | None = None
+    line_end: str = "\n"
+    bom: bool = False
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -32,16 +44,7 @@ class Grid:
     place: Callable[[int], str]
     spelled: Callable[[], pl.DataFrame]
     number_cells: Callable[[], pl.DataFrame] | None = None
-    dialect: "Dialect" = field(default_factory=lambda: Dialect())
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """How a text file was written. `bom` asks for the mark by which Excel knows UTF-8."""
-
-    separator: str | None = None
-    line_end: str = "\n"
-    bom: bool = False
+    dialect: Dialect = field(default_factory=Dialect)
 
 
 def text_frame(rows: list[Row], width: int) -> pl.DataFrame:

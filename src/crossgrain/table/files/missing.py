@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from crossgrain.core.errors import unknown_name
+
 # These are missing wherever they stand.
 ALWAYS_MISSING = frozenset(
     [
@@ -33,6 +35,8 @@ def declared_for(name: str, names: Collection[str], declared: Iterable[str]) -> 
     values = set()
     for entry in declared:
         column, _, value = entry.rpartition("=")
+        if column[:1].isalpha() and column not in names and re.fullmatch(r"-?[\d.,]+", value):
+            raise unknown_name("column", column, names)
         if column not in names:
             values.add(entry.strip())
         elif column == name:

@@ -87,13 +87,15 @@ def without_flags(text: pl.Series) -> pl.Series:
 
 def _without_affix(text: pl.Series, sample: Sequence[str]) -> tuple[pl.Series, str]:
     """Remove the column's currency sign or unit. Cells with another one stay unreadable."""
-    matches = filter(None, map(match_number, sample))
+    matches = filter(None, (match_number(cell) for cell in sample if cell != "0"))
     affixes = Counter((match["before"] or match["after"] or "").strip() for match in matches)
     currency = next((a for a, _ in affixes.most_common() if re.fullmatch(_CURRENCY, a)), None)
     affix = currency or max(affixes, key=affixes.__getitem__, default="")
     if not affix:
         return text, ""
     sign = pl.escape_regex(affix)
+    if affix.isalpha() and len(affix) > 2:  # 1 day, 2 days
+        sign = f"{sign.removesuffix('s')}s?"
     bare = text.str.replace(rf"^([-+(]?) *{sign} *| *{sign}([-)]?)$", "${1}${2}")
     if currency:  # Accountants write zero as a sign and a dash.
         return bare.set((bare == "-") & (text != "-"), "0"), affix

@@ -1,5 +1,6 @@
 """Tell the rows of data below a header from empty rows, totals and footnotes."""
 
+import math
 import re
 from collections.abc import Callable
 
@@ -14,6 +15,7 @@ from crossgrain.table.files.notes import Notes, quoted
 from crossgrain.table.files.numbers import parse_numbers
 
 _MAX_FOOTER_ROWS = 200
+_MAX_SUMMARY_ROWS = 4
 _JUDGED_COLUMNS = 60
 _FOOTNOTE = re.compile(
     r"(?i)(data )?(sources?|notes?|footnotes?|quelle|stand|fuente|legend)\b ?[:\d]"
@@ -22,7 +24,8 @@ _FOOTNOTE = re.compile(
     r"( on| at| by| from|:)"
 )
 _TOTAL = re.compile(
-    r"(?i)((grand|overall) )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal|somme|all) ?:?"
+    r"(?i)((grand|overall) )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal|somme|all"
+    r"|mean|average|avg|mittelwert|durchschnitt) ?:?"
 )
 
 
@@ -53,13 +56,15 @@ def data_rows(
             f"Skipped {count} below the table, from {place(used[start])}: {first}.", doubt=True
         )
         used = used[:start]
-    if len(used) > 2:
-        where = place(used[-1]) if (verdict := _is_total(body, used)) is not None else ""
-        if verdict:
-            keep[used[-1]] = False
-            notes.add(f"Skipped {where}, which holds the totals of the rows above.", doubt=True)
-        elif where:
+    for end in range(len(used), max(2, len(used) - _MAX_SUMMARY_ROWS), -1):
+        if (verdict := _is_summary(body, used[:end])) is None:
+            break
+        where = place(used[end - 1])
+        if not verdict:
             notes.add(f"Kept {where} as data: it is named like a total, but is no sum.", doubt=True)
+            break
+        keep[used[end - 1]] = False
+        notes.add(f"Skipped {where}, which sums up the rows above.", doubt=True)
     return keep
 
 
@@ -129,23 +134,24 @@ def _footer_start(body: pl.DataFrame, used: np.ndarray) -> int:
     has_values = _holds_values(above)
     most_words = max((len(cell.split()) for cell in above), default=0)
     has_marks = any(_FOOTNOTE.match(cell) or cell.endswith(":") for cell in above)
+    is_free_text = most_words > 8
     no_gaps = used[start - 1] - used[0] == start - 1
     for index, filled in enumerate(reversed(tail), start):
         position, cell = filled[0]
-        if position != leftmost or (shape_of(cell) != "text" and not _FOOTNOTE.match(cell)):
-            if not re.fullmatch(r"[-_=*]{4,}", cell):
-                continue
-        elif has_marks or not (_FOOTNOTE.match(cell) or cell.endswith(":")):
-            apart = no_gaps and used[index] > used[index - 1] + 1
-            is_prose = len(cell.split()) > (most_words if apart else 2 * most_words + 2)
-            if len(filled) > 1 or not (has_values or is_prose):
-                continue
-        return index
+        apart = no_gaps and used[index] > used[index - 1] + 1
+        is_marked = not has_marks and (_FOOTNOTE.match(cell) or cell.endswith(":"))
+        is_prose = len(cell.split()) > (most_words if apart else 2 * most_words + 2)
+        is_remark = (is_marked or is_prose) and (apart or not is_free_text)
+        is_rule = re.fullmatch(r"[-_=*]{4,}", cell)
+        if is_rule or (
+            position == leftmost and (is_remark or (has_values and shape_of(cell) == "text"))
+        ):
+            return index
     return len(used)
 
 
-def _is_total(body: pl.DataFrame, used: np.ndarray) -> bool | None:
-    """Whether the last row holds totals, or None if nothing suggests that it does."""
+def _is_summary(body: pl.DataFrame, used: np.ndarray) -> bool | None:
+    """Whether the last row holds totals or means, or None if nothing suggests that it does."""
     cells = _cells(body, used[-1])
     labels = [p for p, cell in enumerate(cells[:_JUDGED_COLUMNS]) if shape_of(cell) == "text"]
     named = bool(labels) and bool(_TOTAL.fullmatch(cells[labels[0]]))
@@ -157,21 +163,24 @@ def _is_total(body: pl.DataFrame, used: np.ndarray) -> bool | None:
             return None
         if _holds_values(_above(body, labels[0], used[:-1])):
             return True
+    is_mean = named and bool(re.match(r"(?i)mean|av|mittel|durch", label))
     sums = [
-        _ends_with_sum(body.to_series(position).gather(used))
+        _ends_with_sum(body.to_series(position).gather(used), is_mean)
         for position, cell in enumerate(cells[:_JUDGED_COLUMNS])
         if shape_of(cell) == "number"
     ]
     if named:
-        return any(sums) or (False if sums and label.casefold() != "all" else None)
+        return any(sums) or (False if sums and not is_mean and label.casefold() != "all" else None)
     return (len(sums) > 1 and len(used) > 4 and all(sums)) or None
 
 
-def _ends_with_sum(column: pl.Series) -> bool:
+def _ends_with_sum(column: pl.Series, is_mean: bool) -> bool:
     text = column.cast(pl.String).str.strip_chars(BLANKS)
     for parsed in parse_numbers(text, [text[-1]]).values():
         values = parsed.values.cast(pl.Float64)
-        parts = values.head(-1)
-        if values[-1] and (parts != 0).sum() > 1 and np.isclose(parts.sum(), values[-1], 2e-3, 0):
-            return True
+        parts, last = values.head(-1), values[-1]
+        if last and (parts != 0).sum() > 1:
+            whole = last * parts.count() if is_mean else last
+            if math.isclose(parts.sum(), whole, rel_tol=2e-3):
+                return True
     return False

@@ -24,7 +24,7 @@ _NUMBER_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "h
 
 def write_sheet(file: BinaryIO, columns: Iterable[list[Any]]) -> None:
     """Write columns of cells, from the top row down."""
-    import xlsxwriter
+    import xlsxwriter  # type: ignore[import-untyped]
 
     table = list(columns)
     if len(table) > _MAX_COLUMNS or any(len(column) > _MAX_ROWS for column in table):
@@ -82,7 +82,7 @@ def sheet_columns(
                 # A sign, unit or flag would be lost in a number, so such a cell stays text.
                 if value is not None and not (_is_number(value) and _has_affix(cells[row])):
                     cells[row] = value
-        if name in fills:
+        if name is not None and name in fills:
             fill, known = fills[name], column.gather(rows)
             spellings = known.filter(reading.frame[name].is_not_null()).head(100)
             if fill.dtype.is_numeric() and any(map(_has_affix, spellings)):

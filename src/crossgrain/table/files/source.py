@@ -64,12 +64,14 @@ def read_content(path: Path) -> Content:
     if not content.startswith(b"\x1f\x8b"):
         return content
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
+        with gzip.GzipFile(fileobj=(unread := io.BytesIO(content))) as packed:
             start = packed.read(_UNPACKED_ON_TRUST)
             if len(start) < _UNPACKED_ON_TRUST:
                 return start
             while packed.read(_UNPACKING_STEP):
-                check_size(packed.tell())
+                # At the rate so far, a file that is far too large need not be unpacked to its end.
+                expected = packed.tell() * len(content) // unread.tell()
+                check_size(max(packed.tell(), expected * 2 // 3))
             packed.seek(0)
             return packed.read()
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:

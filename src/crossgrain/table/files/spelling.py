@@ -60,12 +60,12 @@ def _number_speller(neighbours: Sequence[str], mark: str) -> Callable[[Any], str
     decimals = {len(fraction) for _, _, fraction in parts}
     groupings = re.findall(r"\d([.,'’\s])\d{3}", "|".join(whole for whole, _, _ in parts))
     grouping = groupings[0] if groupings else ""
-    scientific = any("e" in match["digits"].lower() for match in matches)
+    unrounded = max(decimals) > 14 or any("e" in match["digits"].lower() for match in matches)
     brackets = any("(" in match.string for match in matches)
 
     def spell(value: Any) -> str:
         size = abs(value) * (100 if after.strip() == "%" else 1)
-        if scientific:
+        if unrounded and not grouping:
             digits = repr(size)
         elif isinstance(size, int) and decimals == {0}:
             digits = f"{size:,}"

@@ -10,6 +10,11 @@ from crossgrain.core.errors import InputError
 from crossgrain.table.files.source import check_cells
 from crossgrain.table.names import unique_names
 
+_NOT_ROWS = (
+    "The JSON is one object, not an object for each row. Save it as JSON Lines or as an array of "
+    "records."
+)
+
 
 def read_parquet(file: BinaryIO) -> pl.DataFrame:
     try:
@@ -30,7 +35,10 @@ def read_json(text: bytes) -> pl.DataFrame:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         pass
     # polars has no NaN, rounds long integers, and cannot name the line of an error.
-    rows = [{path: holder[key] for path, holder, key in leaves(row)} for row in json_rows(text)]
+    objects = json_rows(text)
+    if len(objects) == 1 and all(isinstance(value, list | dict) for value in objects[0].values()):
+        raise InputError(_NOT_ROWS)
+    rows = [{path: holder[key] for path, holder, key in leaves(row)} for row in objects]
     paths = list(dict.fromkeys(path for row in rows for path in row))
     check_cells(len(rows), len(paths))
     return pl.DataFrame(
@@ -48,6 +56,8 @@ def json_rows(text: bytes) -> list[dict[str, Any]]:
         try:
             found = json.loads(line) if line.strip() else []
         except json.JSONDecodeError as error:
+            if line.strip() == b"{":
+                raise InputError(_NOT_ROWS) from None
             where = error.lineno if is_array else number
             raise InputError(f"Line {where} is not valid JSON: {error.msg}.") from None
         for row in found if isinstance(found, list) else [found]:

@@ -12,7 +12,7 @@ import polars as pl
 
 from crossgrain.core.atomic import atomic_write
 from crossgrain.core.errors import InputError
-from crossgrain.table.files.grid import Dialect, Grid, text_frame
+from crossgrain.table.files.grid import ONE_COLUMN, Dialect, Grid, text_frame
 from crossgrain.table.files.reading import Reading
 from crossgrain.table.files.sheets import sheet_columns, write_sheet
 from crossgrain.table.files.spelling import decimal_mark, spelled_like
@@ -89,11 +89,8 @@ def write_table(
         elif origin.json is not None and form == "jsonl":
             _write_json(file, reading, origin.json, fills, added)
         else:
-            # ARFF is stored as text, which only a text file should get.
             is_text = form in ("csv", "tsv")
-            stored = origin.stored
-            if stored is None or (not is_text and stored.dtypes != frame.dtypes):
-                stored = frame
+            stored = _stored_columns(reading, is_text)
             columns = [_filled(reading, column, fills.get(column.name)) for column in stored]
             added = [_inert(column) for column in added] if is_text else added
             _write_frame(file, pl.DataFrame([*columns, *added]), form)
@@ -124,6 +121,19 @@ def _columns(columns: Columns | None, n_rows: int) -> list[pl.Series]:
     if frame.width and frame.height != n_rows:
         raise InputError(f"The table has {n_rows:,} rows, but the new cells have {frame.height:,}.")
     return [column.fill_nan(None) if column.dtype.is_float() else column for column in frame]
+
+
+def _stored_columns(reading: Reading, as_text: bool) -> Iterator[pl.Series]:
+    """Yield the columns as they were stored, but typed where a typed format gets them as text."""
+    origin = reading.origin
+    if origin.grid is not None:
+        assert origin.rows is not None
+        stored = origin.grid.spelled()[origin.rows, origin.positions]
+    else:
+        assert origin.stored is not None
+        stored = origin.stored
+    for cells, values in zip(stored, reading.frame, strict=True):
+        yield cells.alias(values.name) if as_text or cells.dtype == values.dtype else values
 
 
 def _only_gaps(column: pl.Series, values: pl.Series) -> pl.Series:
@@ -236,7 +246,7 @@ def _separator(dialect: Dialect, form: str, source: Path) -> str:
     if form == "tsv":
         return "\t"
     from_tsv = dialect.separator == "\t" and ".csv" not in source.name.lower()
-    return "," if from_tsv or dialect.separator in (None, "\x1f") else cast(str, dialect.separator)
+    return "," if from_tsv or dialect.separator == ONE_COLUMN else dialect.separator or ","
 
 
 def _write_json(
