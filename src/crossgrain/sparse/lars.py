@@ -85,7 +85,7 @@ def group_lars_path(
     table, means, scales = _standardise(np.column_stack([X, y]), weights / weights.sum())
     if len(table) > 2 * table.shape[1]:
         # Only inner products matter, and the triangular factor has the same ones in fewer rows.
-        table = np.linalg.qr(table, mode="r")
+        table = np.asarray(np.linalg.qr(table, mode="r"))
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
     bases, to_coefs = zip(*(_orthonormalise(table[:, :-1][:, own]) for own in members), strict=True)
     ranks = np.array([len(basis) for basis in bases])
@@ -206,7 +206,7 @@ class _Span:
         # The second pass removes what rounding left of the first.
         again = rest @ vectors.T
         left, values, right = np.linalg.svd(rest - again @ vectors, full_matrices=False)
-        gain = min(np.sum(values > _RANK_TOLERANCE), len(self._vectors) - self.rank)
+        gain = min(int(np.sum(values > _RANK_TOLERANCE)), len(self._vectors) - self.rank)
         mix, new = (left[:, :gain] / values[:gain]).T, slice(self.rank, self.rank + gain)
         self._vectors[new] = right[:gain]
         self._recipes[new, :used] = -mix @ (overlap + again) @ self._recipes[: self.rank, :used]

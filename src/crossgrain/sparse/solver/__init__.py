@@ -1,13 +1,17 @@
 """The sparse group lasso for squared, logistic and multinomial loss.
 
-From the outside in: `problem` is what callers hold, and `design` prepares its matrix. The rest
-are kernels. `continuation` moves from one penalty to the next and replaces the `losses` by a
-`quadratic` model, which `blocks` and `newton` minimise together with the `penalty`, while
-`screening` keeps most groups out of that work. docs/methods/solver.md gives the method.
+docs/methods/solver.md gives the method. From the outside in:
+
+- `problem` is what callers hold. It prepares a `design` and a `response`, and gives `results`.
+- `walk` drives the kernels along a path, on the arrays of `state`.
+- `continuation` is their main loop. It replaces the `losses` by a `quadratic` model, and
+  `screening` chooses the groups to work on.
+- `blocks` and `newton` (with `face` and `preconditioner`) minimise model plus `penalty`.
+- `products` and `algebra` do the arithmetic.
 """
 
+from crossgrain.sparse.solver.losses import LOSSES
 from crossgrain.sparse.solver.problem import MAX_ITER, Problem
 from crossgrain.sparse.solver.results import Path
-from crossgrain.sparse.solver.walk import LOSSES
 
 __all__ = ["LOSSES", "MAX_ITER", "Path", "Problem"]

@@ -1,8 +1,7 @@
-"""The linear algebra that the kernels spend their time in.
+"""Small vector operations and dense factorisations, in forms that compile quickly.
 
-The products take a list of rows, because the groups in use lie scattered through the matrix.
-They read four rows at a time, which is what keeps up with the cache. LAPACK is called directly:
-Numba's own `np.linalg` takes seconds to compile and cannot work in place.
+LAPACK is called directly: Numba's own `np.linalg` takes seconds to compile and cannot work in
+place. Matrices are flat and stored row by row.
 """
 
 from typing import Any
@@ -23,7 +22,7 @@ INNER: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": True,
 }
-# Those that allocate nothing also skip reference counts, which cost more than a small group does.
+# Those that allocate nothing also skip reference counts, which are slow to compile and to run.
 LEAF: dict[str, Any] = INNER | {"_nrt": False}
 
 
@@ -58,6 +57,17 @@ _dsyevd = _fortran("cython_lapack", "dsyevd")
 _UPPER, _TRANSPOSE, _VECTORS = b"UTV"
 
 
+# Each use of `np.empty` is compiled by itself, so all go through these two.
+@njit(**INNER)
+def floats(length: int) -> Floats:
+    return np.empty(length)
+
+
+@njit(**INNER)
+def ints(length: int) -> Ints:
+    return np.empty(length, np.int64)
+
+
 @njit(**LEAF)
 def dot(left: Floats, right: Floats) -> float:
     total = 0.0
@@ -85,48 +95,6 @@ def clear(out: Floats) -> None:
 
 
 @njit(**LEAF)
-def add_rows(matrix: Floats, rows: Ints, first: int, scales: Floats, out: Floats) -> None:
-    """out[k] += Σ scales[row, k]·matrix[row, first:], with `scales` flat."""
-    width, length = out.shape
-    whole = len(rows) - len(rows) % 4
-    for at in range(0, whole, 4):
-        a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
-        xa, xb, xc, xd = matrix[a, first:], matrix[b, first:], matrix[c, first:], matrix[d, first:]
-        for k in range(width):
-            sa, sb = scales[a * width + k], scales[b * width + k]
-            sc, sd = scales[c * width + k], scales[d * width + k]
-            target = out[k]
-            for i in range(length):
-                target[i] += sa * xa[i] + sb * xb[i] + sc * xc[i] + sd * xd[i]
-    for at in range(whole, len(rows)):
-        for k in range(width):
-            add(scales[rows[at] * width + k], matrix[rows[at], first : first + length], out[k])
-
-
-@njit(**LEAF)
-def dot_rows(matrix: Floats, rows: Ints, first: int, vectors: Floats, out: Floats) -> None:
-    """out[row, k] = matrix[row, first:]·vectors[k], with `out` flat."""
-    width, length = vectors.shape
-    whole = len(rows) - len(rows) % 4
-    for at in range(0, whole, 4):
-        a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
-        xa, xb, xc, xd = matrix[a, first:], matrix[b, first:], matrix[c, first:], matrix[d, first:]
-        for k in range(width):
-            vector = vectors[k]
-            sa = sb = sc = sd = 0.0
-            for i in range(length):
-                sa += xa[i] * vector[i]
-                sb += xb[i] * vector[i]
-                sc += xc[i] * vector[i]
-                sd += xd[i] * vector[i]
-            out[a * width + k], out[b * width + k] = sa, sb
-            out[c * width + k], out[d * width + k] = sc, sd
-    for at in range(whole, len(rows)):
-        for k in range(width):
-            out[rows[at] * width + k] = dot(vectors[k], matrix[rows[at], first:])
-
-
-@njit(**LEAF)
 def add_gram(rows: Floats, length: int, out: Floats) -> None:
     """Add the products of the first `length` entries of `rows` to the lower triangle of `out`."""
     size, stride = rows.shape
@@ -137,8 +105,8 @@ def add_gram(rows: Floats, length: int, out: Floats) -> None:
 def eigendecompose(matrix: Floats, values: Floats) -> None:
     """Replace a flat symmetric matrix by its eigenvectors, one to a row, smallest value first."""
     size = len(values)
-    work = np.empty(2 * size * size + 40 * size + 1)
-    pivots = np.empty(5 * size + 4, np.int64)
+    work = floats(2 * size * size + 40 * size + 1)
+    pivots = ints(5 * size + 4)
     _dsyevd((_VECTORS, _UPPER, size, matrix, size, values, work, len(work), pivots, len(pivots), 0))
 
 
@@ -149,6 +117,27 @@ def factorise(matrix: Floats, size: int) -> None:
         matrix[0] = np.sqrt(matrix[0])
     else:
         _dpotrf((_UPPER, size, matrix, size, 0))
+
+
+@njit(**LEAF)
+def unfactorise(factor: Floats, place: int, cosines: Floats, sines: Floats) -> None:
+    """Make `factor` that of the matrix without one row and column, which become the identity's.
+
+    The column is rotated into those after it. The other arguments are scratch, of the same size.
+    """
+    size = len(cosines)
+    clear(factor[place * size : place * size + place])
+    factor[place * size + place] = 1.0
+    for i in range(place + 1, size):
+        row = factor[i * size :]
+        spill, row[place] = row[place], 0.0
+        for j in range(place + 1, i):
+            row[j], spill = (
+                cosines[j] * row[j] + sines[j] * spill,
+                cosines[j] * spill - sines[j] * row[j],
+            )
+        length = np.sqrt(row[i] ** 2 + spill**2)
+        cosines[i], sines[i], row[i] = row[i] / length, spill / length, length
 
 
 @njit(**LEAF)

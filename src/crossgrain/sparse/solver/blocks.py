@@ -15,7 +15,9 @@ from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_grad
 
 # Curvature below this share of a block's largest is rounding, and is raised to it.
 FLATTEST = 1e-11
-_SPARSE_CYCLES = 3
+# Beyond this size, an eigenbasis costs more than it saves.
+_WIDEST_EXACT = 64
+_CYCLES = 3
 
 
 class Blocks(NamedTuple):
@@ -33,11 +35,11 @@ class Blocks(NamedTuple):
 
 @njit(**INNER)
 def prepare_block(model: Quadratic, penalty: Penalty, blocks: Blocks, group: int) -> None:
-    """Work out a group's Hessian and, if it has no ℓ₁ term, its eigenbasis."""
+    """Work out a group's Hessian and, if it can be minimised exactly, its eigenbasis."""
     begin, end = blocks.offsets[group], blocks.offsets[group + 1]
     rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
     read_hessian(model, rows, blocks.hessians[begin:end])
-    if penalty.l1[group] == 0 and end - begin > 1:
+    if penalty.l1[group] == 0 and 1 < end - begin <= _WIDEST_EXACT**2:
         values = blocks.eigenvalues[penalty.starts[group] : penalty.starts[group + 1]]
         copy(blocks.hessians[begin:end], blocks.eigenvectors[begin:end])
         eigendecompose(blocks.eigenvectors[begin:end], values)
@@ -75,11 +77,11 @@ def sweep(
         if stop - start == 1:
             curvature = blocks.hessians[at]
             coef[0] = shrink(curvature * coef[0] - gradient[0], l2 + l1) / curvature
-        elif l1 == 0:
+        elif l1 == 0 and stop - start <= _WIDEST_EXACT:
             values = blocks.eigenvalues[start:stop]
             _minimise_group(blocks.eigenvectors[at:], values, coef, gradient, pull, l2)
         else:
-            _descend_sparse_group(blocks.hessians[at:], coef, gradient, pull, l2, l1)
+            _descend_group(blocks.hessians[at:], coef, gradient, pull, l2, l1)
         for j in range(len(coef)):
             step[j] = coef[j] - step[j]
         push(model, rows, blocks.step, point.slope)
@@ -120,7 +122,7 @@ def _minimise_group(
 
 
 @njit(**LEAF)
-def _descend_sparse_group(
+def _descend_group(
     hessian: Floats, coef: Floats, gradient: Floats, pull: Floats, l2: float, l1: float
 ) -> None:
     """Lower b'Hb/2 − pull·b + l2·‖b‖ + l1·‖b‖₁, which has no closed form unless b is zero.
@@ -134,7 +136,7 @@ def _descend_sparse_group(
     if shrunk_norm(pull, l1) <= l2:
         clear(coef)
         return
-    for _ in range(_SPARSE_CYCLES):
+    for _ in range(_CYCLES):
         if _gain(coef, pull, l2, l1) <= 0:
             for j in range(size):
                 coef[j] = shrink(pull[j], l1)

@@ -4,12 +4,14 @@ It is kept as columns, or as a Gram matrix when that is all that least squares n
 the intercept's column comes last, as a group of its own.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.sparse.solver.products import Matrix
 
 # Copies go through pieces that stay in the cache.
 _TILE_CELLS = 2**16
@@ -85,34 +87,34 @@ class Design:
     """One of `columns` and `gram` is empty."""
 
     layout: Layout
-    columns: Floats  # (n_columns + 1, n_rows)
+    columns: Matrix
     gram: Floats
-    with_target: Floats  # each column's covariance with y, beside a Gram matrix
+    with_target: Floats  # (n_columns + 1, n_outputs): the covariances with the targets
     means: Floats
     squares: Floats  # each column's sum of squares, or its variance in a Gram matrix
     bases: list[Basis] = field(default_factory=list)
 
     @classmethod
-    def of_columns(cls, X: Floats, weights: Floats, layout: Layout) -> Self:
+    def of_columns(
+        cls, X: Floats, targets: Floats, weights: Floats, layout: Layout, *, packed: bool
+    ) -> Self:
         n_rows, n_columns = X.shape
-        columns = np.empty((n_columns + 1, n_rows))
-        columns[-1] = 1
+        columns = Matrix.blank(n_columns + 1, n_rows, packed=packed)
+        columns.store(slice(n_columns, None), np.ones((1, n_rows)))
         means, squares = np.zeros(n_columns + 1), np.full(n_columns + 1, float(n_rows))
-        is_unmoved, origin = layout.is_unmoved, X[np.argmax(weights), layout.order]
-        width = max(_TILE_CELLS // n_rows, 32)
-        height = n_rows if X.flags.f_contiguous else _TILE_CELLS // width
-        for first in range(0, n_columns, width):
-            part = slice(first, min(first + width, n_columns))
-            block, chosen = columns[part], part if is_unmoved else layout.order[part]
-            for top in range(0, n_rows, height):
-                block[:, top : top + height] = X[top : top + height, chosen].T
+        with_target = np.zeros((n_columns + 1, len(targets)))
+        deviations = (weights * (targets - (targets @ weights)[:, None])).T
+        origin = X[np.argmax(weights), layout.order]
+        for part, block in _transposed_blocks(X, layout):
             centre = block @ weights
             # Rounding in the mean must not give a constant column a spread.
             for j in np.flatnonzero(np.abs(centre - origin[part]) < 1e-9 * np.abs(centre)):
-                centre[j] = origin[first + j] + (block[j] - origin[first + j]) @ weights
+                centre[j] = origin[part][j] + (block[j] - origin[part][j]) @ weights
             block -= centre[:, None]
             means[part], squares[part] = centre, np.vecdot(block, block)
-        return cls(layout, columns, np.empty((0, 0)), np.empty(0), means, squares)
+            with_target[part] = block @ deviations
+            columns.store(part, block)
+        return cls(layout, columns, np.empty((0, 0)), with_target, means, squares)
 
     @classmethod
     def of_moments(cls, moments: Moments, layout: Layout) -> Self:
@@ -128,7 +130,12 @@ class Design:
         if not layout.is_unmoved:
             gram = gram.take(order, axis=0).take(order, axis=1)
         means = np.append(moments.origin + shift[:-2], 0)[order]
-        return cls(layout, np.empty((0, 0)), gram, with_target[order], means, np.diag(gram).copy())
+        columns = Matrix.of(np.empty((0, 0)))
+        return cls(layout, columns, gram, with_target[order, None], means, np.diag(gram).copy())
+
+    def group_norms(self, squares: Floats) -> Floats:
+        """Return the root of each group's sum."""
+        return np.sqrt(np.add.reduceat(np.abs(squares), self.layout.starts[:-1]))
 
     def orthonormalise(self, weights: Floats) -> None:
         """Give each group uncorrelated columns of variance 1, and of 0 beyond its rank."""
@@ -138,15 +145,16 @@ class Design:
             if self.gram.size:
                 covariances = self.gram[places[:, :, None], places[:, None, :]]
                 whiten = _whitening(covariances)
-                for array in (self.gram, self.gram.T, self.with_target[:, None]):
+                for array in (self.gram, self.gram.T):
                     array[places] = whiten.mT @ array[places]
                 self.squares[places] = self.gram[places, places]
             else:
-                columns = self.columns[places]
+                columns = self.columns.plain[places, : len(weights)]
                 covariances = (columns * weights) @ columns.mT
                 whiten = _whitening(covariances)
-                self.columns[places] = columns = whiten.mT @ columns
+                self.columns.plain[places, : len(weights)] = columns = whiten.mT @ columns
                 self.squares[places] = np.vecdot(columns, columns)
+            self.with_target[places] = whiten.mT @ self.with_target[places]
             self.bases.append(Basis(places, whiten, whiten.mT @ covariances))
 
     def restore(self, solved: Floats) -> tuple[Floats, Floats]:
@@ -163,6 +171,20 @@ class Design:
         for basis in self.bases:
             solved[basis.places] = basis.from_columns @ solved[basis.places]
         return solved
+
+
+def _transposed_blocks(X: Floats, layout: Layout) -> Iterator[tuple[slice, Floats]]:
+    """Yield the columns in their new order, a few at a time, as the rows of a reused buffer."""
+    n_rows, n_columns = X.shape
+    width = min(max(_TILE_CELLS // n_rows, 16), n_columns)
+    height = n_rows if X.flags.f_contiguous else _TILE_CELLS // width
+    buffer, is_unmoved = np.empty((width, n_rows)), layout.is_unmoved
+    for first in range(0, n_columns, width):
+        part = slice(first, min(first + width, n_columns))
+        block, chosen = buffer[: part.stop - first], part if is_unmoved else layout.order[part]
+        for top in range(0, n_rows, height):
+            block[:, top : top + height] = X[top : top + height, chosen].T
+        yield part, block
 
 
 def _whitening(covariances: Floats) -> Floats:

@@ -1,42 +1,48 @@
 """The three losses: all that the solver knows of them is here."""
 
+from math import factorial
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INNER, LEAF, add, add_rows, clear, copy, dot, dot_rows
+from crossgrain.core.arrays import Floats
+from crossgrain.sparse.solver.algebra import INNER, LEAF, add, clear, copy, dot, floats, ints
+from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, weighted_gram
 
-SQUARED, LOGISTIC, MULTINOMIAL = range(3)
+LOSSES = ("squared", "logistic", "multinomial")
+SQUARED, LOGISTIC, MULTINOMIAL = range(len(LOSSES))
 
 # A run of rows is read twice, for predictions and then for the gradient, while it is cached.
 _RUN = 2048
-# Keeps a little curvature in rows that are fitted perfectly, so that steps stay finite.
+# Probabilities are kept from 0 and their sum from 1, so that every direction has some curvature.
 _LEAST_SHARE = 1e-12
+_MOST_SHARE = 1 - 1e-9
+_EXP_SERIES = tuple(1 / factorial(power) for power in range(16, -1, -1))
+_ARTANH_SERIES = tuple(1 / power for power in range(29, 0, -2))
 
 
 class Loss(NamedTuple):
     """The mean loss on some rows. Least squares with a Gram matrix needs no rows."""
 
     kind: int
-    columns: Floats  # (n_columns, n_rows), centred, with the intercept's last
+    columns: Matrix  # (n_columns, n_rows), centred, with the intercept's last
     targets: Floats  # (n_outputs, n_rows); without rows, (1, n_columns): X'y
     weights: Floats  # they sum to 1
-    fitted: Floats  # the mean of each target at the point last evaluated
+    shares: Floats  # the class probabilities at the point last evaluated
 
 
 @njit(**INNER)
 def evaluate(loss: Loss, model: Quadratic, point: Point) -> float:
     """Return the loss at the point, up to a constant, and give the point its true slope."""
     n_outputs, n_rows = len(loss.targets), len(loss.weights)
-    used = np.empty(len(point.coef) // n_outputs, np.int64)
+    used = ints(len(point.coef))
     n_used = 0
-    for column in range(len(used)):
-        coef = point.coef[column * n_outputs : (column + 1) * n_outputs]
-        used[n_used] = column
-        n_used += dot(coef, coef) > 0
+    for entry in range(len(point.coef)):
+        if point.coef[entry] != 0 and (n_used == 0 or used[n_used - 1] != entry // n_outputs):
+            used[n_used] = entry // n_outputs
+            n_used += 1
     used = used[:n_used]
 
     if model.explicit:
@@ -47,15 +53,21 @@ def evaluate(loss: Loss, model: Quadratic, point: Point) -> float:
         return (dot(point.coef, point.slope[0]) - dot(point.coef, loss.targets[0])) / 2
 
     total = 0.0
-    gradient = np.empty(len(point.coef))
+    gradient = floats(len(point.coef))
     for first in range(0, n_rows, _RUN):
         run = np.empty((n_outputs, min(_RUN, n_rows - first)))
         for k in range(n_outputs):
             clear(run[k])
         add_rows(loss.columns, used, first, point.coef, run)
-        total += _differentiate(loss, first, run)
+        targets, weights = loss.targets[0, first:], loss.weights[first:]
+        if loss.kind == SQUARED:
+            total += _squared(run[0], targets, weights)
+        elif loss.kind == LOGISTIC:
+            total += _logistic(run[0], targets, weights, loss.shares[0, first:])
+        else:
+            total += _multinomial(run, loss, first)
         if model.explicit:
-            dot_rows(loss.columns, model.all_rows[: len(loss.columns)], first, run, gradient)
+            dot_rows(loss.columns, model.all_rows[: len(loss.columns.steps)], first, run, gradient)
             add(1.0, gradient, point.slope[0])
         else:
             for k in range(n_outputs):
@@ -64,39 +76,70 @@ def evaluate(loss: Loss, model: Quadratic, point: Point) -> float:
 
 
 @njit(**LEAF)
-def _differentiate(loss: Loss, first: int, run: Floats) -> float:
+def _squared(run: Floats, targets: Floats, weights: Floats) -> float:
     """Sum the loss over a run of linear predictors, and replace each by its derivative."""
-    n_outputs, length = run.shape
     total = 0.0
-    for i in range(length):
-        row = first + i
-        if loss.kind == SQUARED:
-            loss.fitted[0, row] = run[0, i]
-            value = run[0, i] * (run[0, i] / 2 - loss.targets[0, row])
-        elif loss.kind == LOGISTIC:
-            odds = np.exp(-abs(run[0, i]))
-            loss.fitted[0, row] = (1.0 if run[0, i] > 0 else odds) / (1 + odds)
-            value = np.log(1 + odds) + max(run[0, i], 0.0) - loss.targets[0, row] * run[0, i]
-        else:
-            top, mass, value = -np.inf, 0.0, 0.0
-            for k in range(n_outputs):
-                top = max(top, run[k, i])
-            for k in range(n_outputs):
-                loss.fitted[k, row] = np.exp(run[k, i] - top)
-                mass += loss.fitted[k, row]
-                value += loss.targets[k, row] * (top - run[k, i])
-            for k in range(n_outputs):
-                loss.fitted[k, row] /= mass
-            value += np.log(mass)
-        total += loss.weights[row] * value
-        for k in range(n_outputs):
-            run[k, i] = loss.weights[row] * (loss.fitted[k, row] - loss.targets[k, row])
+    for i in range(len(run)):
+        total += weights[i] * run[i] * (run[i] / 2 - targets[i])
+        run[i] = weights[i] * (run[i] - targets[i])
     return total
 
 
 @njit(**LEAF)
-def _curvature(kind: int, fitted: float) -> float:
-    return max(fitted * (1 - fitted) if kind == LOGISTIC else fitted, _LEAST_SHARE)
+def _logistic(run: Floats, targets: Floats, weights: Floats, shares: Floats) -> float:
+    """As `_squared`, and note the probabilities."""
+    total = 0.0
+    for i in range(len(run)):
+        odds = _decay(abs(run[i]))
+        shares[i] = (1.0 if run[i] > 0 else odds) / (1 + odds)
+        total += weights[i] * (_log1p(odds) + max(run[i], 0.0) - targets[i] * run[i])
+        run[i] = weights[i] * (shares[i] - targets[i])
+    return total
+
+
+@njit(**LEAF)
+def _multinomial(run: Floats, loss: Loss, first: int) -> float:
+    """As `_logistic`, for the rows from `first` on."""
+    n_classes, length = run.shape
+    weights, total = loss.weights[first:], 0.0
+    for i in range(length):
+        top = run[0, i]
+        for k in range(n_classes):
+            top = max(top, run[k, i])
+        for k in range(n_classes):
+            run[k, i] = top - run[k, i]
+    for k in range(n_classes):
+        targets = loss.targets[k, first:]
+        for i in range(length):
+            total += weights[i] * targets[i] * run[k, i]
+            run[k, i] = _decay(run[k, i])
+    for i in range(length):
+        mass = 0.0
+        for k in range(n_classes):
+            mass += run[k, i]
+        total += weights[i] * np.log(mass)
+        for k in range(n_classes):
+            share = loss.shares[k, first + i] = run[k, i] / mass
+            run[k, i] = weights[i] * (share - loss.targets[k, first + i])
+    return total
+
+
+@njit(**LEAF)
+def _decay(x: float) -> float:
+    """Return exp(−x) for x ≥ 0, to within 1e-14. Unlike the library's, this vectorises."""
+    small, value = min(x, 50.0) / -64, 0.0
+    for term in _EXP_SERIES:
+        value = value * small + term
+    return value**64
+
+
+@njit(**LEAF)
+def _log1p(x: float) -> float:
+    """Return ln(1 + x) = 2·artanh(x / (2 + x)) for x in [0, 1]."""
+    small, value = x / (2 + x), 0.0
+    for term in _ARTANH_SERIES:
+        value = value * (small * small) + term
+    return 2 * small * value
 
 
 @njit(**LEAF)
@@ -105,9 +148,9 @@ def curvature_drift(loss: Loss, model: Quadratic) -> float:
     if loss.kind == SQUARED:
         return 0.0
     change = total = 0.0
-    for k in range(len(loss.fitted)):
+    for k in range(len(loss.shares)):
         for i in range(len(loss.weights)):
-            old, new = model.shares[k, i], loss.fitted[k, i]
+            old, new = model.shares[k, i], loss.shares[k, i]
             change += loss.weights[i] * abs(old * (1 - old) - new * (1 - new))
             total += loss.weights[i] * new * (1 - new)
     return change / (total + _LEAST_SHARE)
@@ -116,11 +159,13 @@ def curvature_drift(loss: Loss, model: Quadratic) -> float:
 @njit(**INNER)
 def take_curvature(loss: Loss, model: Quadratic) -> None:
     """Give the model the curvature of the point last evaluated."""
-    for k in range(len(loss.fitted)):
-        copy(loss.fitted[k], model.shares[k])
+    for k in range(len(loss.shares)):
         for i in range(len(loss.weights)):
-            model.curvature[k, i] = loss.weights[i] * _curvature(loss.kind, loss.fitted[k, i])
+            share = model.shares[k, i] = max(loss.shares[k, i], _LEAST_SHARE) * _MOST_SHARE
+            model.curvature[k, i] = loss.weights[i] * share
+            if loss.kind == LOGISTIC:
+                model.curvature[k, i] *= 1 - share
     if model.explicit:
-        every: Ints = model.all_rows[: len(loss.columns)]
-        flat = model.matrix.reshape(model.matrix.size)
+        every = model.all_rows[: len(loss.columns.steps)]
+        flat = model.matrix.plain.reshape(model.matrix.plain.size)
         weighted_gram(loss.columns, every, model.curvature, model.shares, flat)

@@ -1,308 +1,172 @@
-"""Newton steps on the face where the non-zero coefficients keep their signs.
+"""Newton steps on the face of non-zero coefficients, by conjugate gradients.
 
-Sweeps crawl when groups are correlated with each other. On the face the objective is smooth, and
-conjugate gradients do not mind a few strong common factors. They are preconditioned by each
-group's own block or, once that has proved dearer, by a factorisation of the whole face.
+Sweeps crawl when groups are correlated with each other. Conjugate gradients do not mind a few
+strong common factors, and with a factorisation they do not mind anything.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import (
-    INNER,
-    LEAF,
-    add,
-    clear,
-    copy,
-    dot,
-    factorise,
-    solve_factorised,
+from crossgrain.sparse.solver.algebra import LEAF, add, clear, copy, dot
+from crossgrain.sparse.solver.blocks import prepare_block
+from crossgrain.sparse.solver.face import (
+    Face,
+    backtrack,
+    bend_along,
+    downhill,
+    find_face,
+    first_edge,
 )
-from crossgrain.sparse.solver.blocks import FLATTEST, Blocks, prepare_block
-from crossgrain.sparse.solver.penalty import Penalty
-from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient, read_hessian
+from crossgrain.sparse.solver.preconditioner import (
+    discard,
+    factorise_face,
+    factorise_parts,
+    precondition,
+    take_out,
+)
+from crossgrain.sparse.solver.quadratic import Quadratic, push, read_gradient
+from crossgrain.sparse.solver.state import Walk
 
-# A factorisation does about this many multiplications in the time that a product does one.
+# A factorisation does this many multiplications in the time that a product does one.
 _FACTORISATION_SPEED = 4.0
-_LARGEST_FACTORISATION = 6000
-_MAX_PRODUCTS = 1000
+# A factorisation that costs fewer products than this is made afresh for every step.
+_CHEAP = 12.0
+_MAX_PRODUCTS = 1000.0
+# The penalty is not quadratic, so a step aims no further than this share of its first violation.
+_FORCING = 0.01
 
 
-class Face(NamedTuple):
-    """The non-zero coefficients, packed. Part k of them, cuts[k]:cuts[k + 1], is from groups[k]."""
+@njit(**LEAF)
+def newton_step(walk: Walk, groups: Ints, alpha: float, target: float) -> int:
+    """Move the point towards the minimum of its face, and return the number of products spent.
 
-    entries: Ints
-    rows: Ints  # of the model's matrix
-    groups: Ints
-    cuts: Ints
-    coef: Floats
-    norms: Floats
-
-
-@njit(**INNER)
-def newton_step(
-    model: Quadratic,
-    penalty: Penalty,
-    blocks: Blocks,
-    point: Point,
-    groups: Ints,
-    alpha: float,
-    target: float,
-    hardness: Floats,
-) -> int:
-    """Move the point towards the face's minimum, and return the number of products spent.
-
-    `hardness[0]` remembers how many products the groups' own blocks are thought to need.
+    The face is factorised when the products spent for want of that have cost as much.
     """
-    face = _find_face(model, penalty, point, groups)
-    size = len(face.entries)
-    if size == 0:
-        return 0
-    forming = 0.0 if model.explicit else len(face.rows) * len(point.slope) / 8
-    products = point.slope.size * len(face.rows) * (1 if model.explicit else 2)
-    price = 3 + (size**3 / 6 / products + forming) / _FACTORISATION_SPEED
-    if size > _LARGEST_FACTORISATION:
-        price = np.inf
-    whole = price <= hardness[0]
-    factors = _precondition(model, penalty, blocks, face, alpha, whole)
-
-    step, direction, residual = np.empty(size), np.empty(size), np.empty(size)
-    start, gradient, product = np.empty(size), np.empty(size), np.empty(size)
-    free, scaled = np.empty(size), np.empty(size)
-    read_gradient(model, face.rows, point.slope, blocks.gradient)
-    for j in range(size):
-        start[j] = gradient[j] = blocks.gradient[face.entries[j]]
-        step[j], direction[j], free[j] = 0.0, 0.0, 1.0
-    for row in face.rows:
-        clear(blocks.step[row * len(point.slope) : (row + 1) * len(point.slope)])
-    image, moved = np.empty(point.slope.shape), np.empty(point.slope.shape)
-    for k in range(len(moved)):
-        clear(moved[k])
-
-    spent, last_fit, length, leaving = 0, np.inf, 0.0, False
-    while True:
-        if not leaving:
-            worst = _residual(penalty, face, alpha, step, gradient, free, residual)
-            if spent == 0:
-                target = max(target, 0.01 * worst)
-            if worst <= target or spent >= _MAX_PRODUCTS:
-                break
-            if not whole and spent >= price:
-                hardness[0] = 2 * price
-                break
-            copy(residual, scaled)
-            _apply(factors, face.cuts, whole, scaled)
-            fit = dot(residual, scaled)
-            for j in range(size):
-                direction[j] = free[j] * (scaled[j] + fit / last_fit * direction[j])
-            last_fit = fit
-
-        for k in range(len(image)):
-            clear(image[k])
-        for j in range(size):
-            blocks.step[face.entries[j]] = direction[j]
-        push(model, face.rows, blocks.step, image)
-        read_gradient(model, face.rows, image, blocks.gradient)
-        for j in range(size):
-            product[j] = blocks.gradient[face.entries[j]]
-        spent += 1
-
-        first = last = 0
-        if leaving:
-            length, leaving = 1.0, False
-        else:
-            curvature = dot(direction, product) + _bend(penalty, face, alpha, direction)
-            length = last_fit / curvature if curvature > 0 else np.inf
-            length, first, last = _first_edge(penalty, face, step, direction, length)
-            if not length < np.inf:
-                break
-        add(length, direction, step)
-        add(length, product, gradient)
-        for k in range(len(image)):
-            add(length, image[k], moved[k])
-        if last > first:
-            # What has reached zero stays there, and the search starts afresh on the rest.
-            clear(direction)
-            for j in range(first, last):
-                direction[j] = -face.coef[j] - step[j]
-                free[j] = 0.0
-            last_fit, leaving = np.inf, last - first > 1
-
-    for j in range(size):
-        if free[j] == 0:
-            step[j] = -face.coef[j]
-    slope = dot(start, step)
-    length = _backtrack(penalty, face, alpha, step, slope, dot(gradient, step) - slope)
-    if length > 0:
-        for j in range(size):
-            point.coef[face.entries[j]] += length * step[j]
-        for k in range(len(moved)):
-            add(length, moved[k], point.slope[k])
+    model, penalty, factor, memo = walk.model, walk.penalty, walk.factor, walk.memo
+    spent = 0
+    for _ in range(2):
+        face = find_face(model, groups, walk.point.coef, walk.lists, walk.values)
+        if len(face.entries) == 0:
+            break
+        price = _price(model, face) if len(face.entries) <= len(factor.entries) else np.inf
+        if memo.debt >= price or price <= _CHEAP or price > memo.hardness:
+            discard(factor)
+            memo.debt = 0.0
+        limit = min(price - memo.debt, _MAX_PRODUCTS)
+        if factor.size[0] == 0 and price <= memo.hardness:
+            factorise_face(model, penalty, face, alpha, factor)
+            limit = _MAX_PRODUCTS
+        for entry in factor.entries[: factor.size[0]]:
+            if walk.point.coef[entry] == 0:
+                take_out(factor, entry)
+        for part in range(len(face.groups)):
+            factor.lacking[part] = False
+            for entry in face.entries[face.cuts[part] : face.cuts[part + 1]]:
+                factor.lacking[part] |= factor.places[entry] < 0
+            if factor.lacking[part] and not walk.blocks.ready[face.groups[part]]:
+                prepare_block(model, penalty, walk.blocks, face.groups[part])
+        factorise_parts(penalty, walk.blocks, face, alpha, factor)
+        products = _descend(walk, face, alpha, target, limit)
+        spent += products
+        memo.debt += 2 * max(products - 2, 0)
+        if products < limit or limit == _MAX_PRODUCTS:
+            break
+        memo.debt = np.inf
+        if factor.size[0] == 0:
+            # Faces that are up to twice as dear will be factorised without trying the blocks.
+            memo.hardness = 2 * price
     return spent
 
 
-@njit(**INNER)
-def _find_face(model: Quadratic, penalty: Penalty, point: Point, groups: Ints) -> Face:
-    capacity, width = len(point.coef), len(point.slope)
-    entries, rows = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
-    used, cuts = np.empty(len(groups), np.int64), np.empty(len(groups) + 1, np.int64)
-    coef, norms = np.empty(capacity), np.empty(len(groups))
-    size = n_rows = n_parts = cuts[0] = 0
-    for group in groups:
-        for row in range(model.row_starts[group], model.row_starts[group + 1]):
-            before = size
-            for entry in range(row * width, (row + 1) * width):
-                if point.coef[entry] != 0:
-                    entries[size], coef[size] = entry, point.coef[entry]
-                    size += 1
-            if size > before:
-                rows[n_rows] = row
-                n_rows += 1
-        if size > cuts[n_parts]:
-            part = coef[cuts[n_parts] : size]
-            used[n_parts], norms[n_parts], cuts[n_parts + 1] = group, np.sqrt(dot(part, part)), size
-            n_parts += 1
-    return Face(
-        entries[:size], rows[:n_rows], used[:n_parts], cuts[: n_parts + 1], coef[:size], norms
-    )
+@njit(**LEAF)
+def _price(model: Quadratic, face: Face) -> float:
+    """Return the cost of factorising the face, counted in products with its Hessian."""
+    n_rows, width = len(face.rows), len(model.scratch)
+    product = model.scratch.size * n_rows * (1 if model.explicit else 2)
+    forming = 0.0 if model.explicit else n_rows * (width + 1) / 8 + 4 * width
+    return 3 + (len(face.entries) ** 3 / 6 / product + forming) / _FACTORISATION_SPEED
 
 
-@njit(**INNER)
-def _precondition(
-    model: Quadratic, penalty: Penalty, blocks: Blocks, face: Face, alpha: float, whole: bool
-) -> Floats:
-    """Return the Cholesky factor of the face's Hessian, or those of its parts, flat."""
-    size, width = len(face.entries), len(model.scratch)
-    source, stride = blocks.hessians, len(face.rows) * width
-    places = np.empty(size, np.int64)
-    total = 0
-    if whole:
-        source = np.empty(stride * stride)
-        read_hessian(model, face.rows, source)
-        at = 0
+@njit(**LEAF, inline="always")
+def _descend(walk: Walk, face: Face, alpha: float, target: float, limit: float) -> int:
+    """Minimise Newton's model, holding at zero whatever reaches it, and then take the step."""
+    penalty, size = walk.penalty, len(face.coef)
+    step, direction, residual = walk.values[2][:size], walk.values[3][:size], walk.values[4][:size]
+    start, gradient, spare = walk.values[5][:size], walk.values[6][:size], walk.values[7][:size]
+    clear(step)
+    clear(direction)
+    _read_face(walk, face, walk.point.slope, start)
+    copy(start, gradient)
+    for row in face.rows:
+        clear(walk.blocks.step[row * len(walk.image) : (row + 1) * len(walk.image)])
+    for k in range(len(walk.moved)):
+        clear(walk.moved[k])
+
+    spent, first, last, last_fit = 0, 0, 0, np.inf
+    while spent < limit:
+        worst = downhill(penalty, face, alpha, step, gradient, residual)
+        target = target if spent else max(target, _FORCING * worst)
+        # After an edge there is one more step, or the next sweep would only undo that edge.
+        if not worst > (0.0 if last > first else target):
+            break
+        precondition(face, walk.factor, residual, spare)
+        fit = dot(residual, spare)
         for j in range(size):
-            at += face.entries[j] // width != face.rows[at]
-            places[j] = at * width + face.entries[j] % width
-        total = size * size
-    else:
-        for part in range(len(face.groups)):
-            total += (face.cuts[part + 1] - face.cuts[part]) ** 2
-    factors = np.empty(total)
-    offset = 0
-    for part in range(len(face.groups)):
-        group, begin, end = face.groups[part], face.cuts[part], face.cuts[part + 1]
-        first, side = 0, size
-        if not whole:
-            if not blocks.ready[group]:
-                prepare_block(model, penalty, blocks, group)
-            first, side = begin, end - begin
-            source = blocks.hessians[blocks.offsets[group] :]
-            stride = penalty.starts[group + 1] - penalty.starts[group]
-            for j in range(begin, end):
-                places[j] = face.entries[j] - penalty.starts[group]
-        norm = face.norms[part]
-        bend = alpha * penalty.l2[group] / norm if end - begin > 1 else 0.0
-        for a in range(begin, end):
-            row = factors[offset + (a - first) * side :]
-            for b in range(first, a + 1):
-                row[b - first] = source[places[a] * stride + places[b]]
-            for b in range(begin, a + 1):
-                row[b - first] += bend * ((a == b) - face.coef[a] * face.coef[b] / norm**2)
-            row[a - first] += FLATTEST * (row[a - first] + bend) + 1e-300
-        if not whole or end == size:
-            factorise(factors[offset:], side)
-            offset += side * side
-    return factors
+            held = step[j] == -face.coef[j]
+            direction[j] = 0.0 if held else spare[j] + fit / last_fit * direction[j]
+        last_fit = fit
+        _multiply(walk, face, direction, spare)
+        spent += 1
+        curvature = dot(direction, spare) + bend_along(penalty, face, alpha, direction)
+        length = fit / curvature if curvature > 0 else np.inf
+        length, first, last = first_edge(penalty, face, step, direction, length)
+        if not length < np.inf:
+            break
+        add(length, direction, step)
+        _advance(walk, length, spare, gradient)
+        if last > first:
+            last_fit = np.inf
+            clear(direction)
+            for j in range(first, last):
+                direction[j], step[j] = -face.coef[j] - step[j], -face.coef[j]
+                take_out(walk.factor, face.entries[j])
+        if last > first + 1:
+            # A group passes zero a little to one side, and that rest is a move of its own.
+            _multiply(walk, face, direction, spare)
+            _advance(walk, 1.0, spare, gradient)
+
+    slope = dot(start, step)
+    length = backtrack(penalty, face, alpha, step, slope, dot(gradient, step) - slope)
+    if length > 0:
+        for j in range(size):
+            walk.point.coef[face.entries[j]] += length * step[j]
+        for k in range(len(walk.moved)):
+            add(length, walk.moved[k], walk.point.slope[k])
+    return spent
 
 
-@njit(**LEAF)
-def _apply(factors: Floats, cuts: Ints, whole: bool, vector: Floats) -> None:
-    offset = 0
-    for part in range(1 if whole else len(cuts) - 1):
-        piece = vector[cuts[part] : len(vector) if whole else cuts[part + 1]]
-        solve_factorised(factors[offset:], piece)
-        offset += len(piece) ** 2
+@njit(**LEAF, inline="always")
+def _multiply(walk: Walk, face: Face, direction: Floats, out: Floats) -> None:
+    """Write the loss's Hessian times `direction`, and leave the change of slope in `walk.image`."""
+    for k in range(len(walk.image)):
+        clear(walk.image[k])
+    for j in range(len(direction)):
+        walk.blocks.step[face.entries[j]] = direction[j]
+    push(walk.model, face.rows, walk.blocks.step, walk.image)
+    _read_face(walk, face, walk.image, out)
 
 
-@njit(**LEAF)
-def _residual(
-    penalty: Penalty,
-    face: Face,
-    alpha: float,
-    step: Floats,
-    gradient: Floats,
-    free: Floats,
-    out: Floats,
-) -> float:
-    """Write the negative gradient of Newton's model after `step`. Return its worst violation."""
-    worst = 0.0
-    for part in range(len(face.groups)):
-        group, begin, end = face.groups[part], face.cuts[part], face.cuts[part + 1]
-        bend, l1 = alpha * penalty.l2[group] / face.norms[part], alpha * penalty.l1[group]
-        outward = dot(face.coef[begin:end], step[begin:end]) / face.norms[part] ** 2
-        squares = 0.0
-        for j in range(begin, end):
-            turned = face.coef[j] * (1 - outward) + step[j]
-            out[j] = -free[j] * (gradient[j] + bend * turned + np.copysign(l1, face.coef[j]))
-            squares += out[j] ** 2
-        worst = max(worst, squares / (alpha * penalty.units[group]) ** 2)
-    return np.sqrt(worst)
+@njit(**LEAF, inline="always")
+def _read_face(walk: Walk, face: Face, slope: Floats, out: Floats) -> None:
+    read_gradient(walk.model, face.rows, slope, walk.blocks.gradient)
+    for j in range(len(out)):
+        out[j] = walk.blocks.gradient[face.entries[j]]
 
 
-@njit(**LEAF)
-def _bend(penalty: Penalty, face: Face, alpha: float, direction: Floats) -> float:
-    """Return the penalty's curvature along a direction. A norm curves only sideways."""
-    total = 0.0
-    for part in range(len(face.groups)):
-        begin, end, norm = face.cuts[part], face.cuts[part + 1], face.norms[part]
-        if end - begin > 1:
-            piece = direction[begin:end]
-            sideways = dot(piece, piece) - (dot(piece, face.coef[begin:end]) / norm) ** 2
-            total += penalty.l2[face.groups[part]] / norm * sideways
-    return alpha * total
-
-
-@njit(**LEAF)
-def _first_edge(
-    penalty: Penalty, face: Face, step: Floats, direction: Floats, length: float
-) -> tuple[float, int, int]:
-    """Cut a move short where an entry or a group reaches zero. Return its length and which."""
-    first = last = 0
-    for part in range(len(face.groups)):
-        group, begin, end = face.groups[part], face.cuts[part], face.cuts[part + 1]
-        left = speed = 0.0
-        for j in range(begin, end):
-            here, towards = face.coef[j] * (face.coef[j] + step[j]), -face.coef[j] * direction[j]
-            left, speed = left + here, speed + towards
-            if penalty.l1[group] > 0 and towards > 0 and here < length * towards:
-                length, first, last = max(here / towards, 0.0), j, j + 1
-        if penalty.l1[group] == 0 < penalty.l2[group] and speed > 0 and left < length * speed:
-            length, first, last = max(left / speed, 0.0), begin, end
-    return length, first, last
-
-
-@njit(**LEAF)
-def _backtrack(
-    penalty: Penalty, face: Face, alpha: float, step: Floats, slope: float, curvature: float
-) -> float:
-    """Return the first of 1, ½, ¼, ... for which that much of the step lowers the objective."""
-    length = 1.0
-    for _ in range(20):
-        change = length * (slope + length * curvature / 2)
-        for part in range(len(face.groups)):
-            group, norm = face.groups[part], face.norms[part]
-            growth = squares = 0.0
-            for j in range(face.cuts[part], face.cuts[part + 1]):
-                move = length * step[j]
-                growth += move * (2 * face.coef[j] + move)
-                squares += (face.coef[j] + move) ** 2
-                change += np.copysign(alpha * penalty.l1[group], face.coef[j]) * move
-            # The difference of two norms, in a form that keeps its digits when they are close.
-            change += alpha * penalty.l2[group] * growth / (np.sqrt(squares) + norm)
-        if change < 0:
-            return length
-        length /= 2
-    return 0.0
+@njit(**LEAF, inline="always")
+def _advance(walk: Walk, length: float, product: Floats, gradient: Floats) -> None:
+    """Account for a move along the direction last multiplied."""
+    add(length, product, gradient)
+    for k in range(len(walk.moved)):
+        add(length, walk.image[k], walk.moved[k])

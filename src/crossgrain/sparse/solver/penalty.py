@@ -48,6 +48,33 @@ def violation(coef: Floats, gradient: Floats, l2: float, l1: float) -> float:
 
 
 @njit(**LEAF)
+def worst_violation(
+    penalty: Penalty, groups: Ints, coef: Floats, gradient: Floats, alpha: float
+) -> float:
+    """Return the largest violation among `groups`, each in its own units."""
+    worst = 0.0
+    for group in groups:
+        start, stop = penalty.starts[group], penalty.starts[group + 1]
+        l2, l1 = alpha * penalty.l2[group], alpha * penalty.l1[group]
+        error = violation(coef[start:stop], gradient[start:stop], l2, l1) / penalty.units[group]
+        worst = max(worst, error)
+    return worst / alpha
+
+
+@njit(**LEAF)
+def entry_bound(gradient: Floats, l2: float, l1: float) -> float:
+    """Return an α above which this gradient leaves its group at zero: the least, unless mixed."""
+    norm, peak = np.sqrt(dot(gradient, gradient)), 0.0
+    if l1 == 0:
+        return norm / l2
+    for value in gradient:
+        peak = max(peak, abs(value))
+    # No less will do, and from here the excess falls by at least l2 + l1 for each unit of α.
+    least = max(peak / (l2 + l1), norm / (l2 + l1 * np.sqrt(len(gradient))))
+    return least + (shrunk_norm(gradient, least * l1) - least * l2) / (l2 + l1)
+
+
+@njit(**LEAF)
 def penalty_value(penalty: Penalty, groups: Ints, coef: Floats) -> float:
     """Return the penalty on `groups` at α = 1."""
     total = 0.0

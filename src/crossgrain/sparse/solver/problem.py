@@ -1,7 +1,7 @@
 """A regression problem, prepared once and then solved for any penalties."""
 
 import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -9,17 +9,19 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.sparse.solver.design import Design, Layout, Moments
+from crossgrain.sparse.solver.losses import LOSSES
 from crossgrain.sparse.solver.penalty import Penalty, least_alpha_at_zero
 from crossgrain.sparse.solver.response import Response
 from crossgrain.sparse.solver.results import Path
-from crossgrain.sparse.solver.walk import LOSSES, keeps_hessian, solve_along, start_walk
+from crossgrain.sparse.solver.state import Walk, keeps_hessian, start_walk
+from crossgrain.sparse.solver.walk import solve_along, solve_unpenalised
 
 MAX_ITER = 10_000
 
 # Columns whose squares lie outside this range are rescaled, so that no product overflows.
 _SAFE_SQUARES = (1e-60, 1e60)
-# A penalty that no group can overcome, even after squaring.
-_PROHIBITIVE = 1e60
+# Fewer cells than this stay in the cache as they are.
+_PACK_FROM = 2**16
 
 
 class Problem:
@@ -115,11 +117,13 @@ class Problem:
             coef = start.coefs[-1].reshape(-1, len(response.targets)) / coef_scale
             intercept = (start.intercepts[-1] - response.centre) / response.scale
             solved, top = self._design.arrange(coef, intercept).ravel(), start.alphas[-1]
-        walk = start_walk(
-            self._loss, self._design, response, self._weights, self._penalty(l1_ratio), solved
-        )
         solutions, violations, n_iter, losses = solve_along(
-            walk, top / self._alpha_scale, alphas / self._alpha_scale, tol, max_iter
+            self._walk(l1_ratio, solved),
+            partial(self._walk, l1_ratio, unpacked=True),
+            top / self._alpha_scale,
+            alphas / self._alpha_scale,
+            tol,
+            int(max_iter),
         )
         coefs, intercepts = self._design.restore(
             solutions.reshape(len(alphas), -1, len(response.targets))
@@ -136,7 +140,7 @@ class Problem:
     def _prepare(self, weights: Floats) -> None:
         """Work out the response and the design from the rows."""
         weights = weights / weights.max()
-        self._weights = weights = weights / weights.sum()
+        weights = weights / weights.sum()
         if self._loss == "squared":
             self._response = Response.of_numbers(self._y, weights)
         else:
@@ -162,7 +166,18 @@ class Problem:
             self._moments = Moments.of(self._X, self._response.targets[0], self._weights, origin)
             self._design = Design.of_moments(self._moments, self._layout)
         else:
-            self._design = Design.of_columns(self._X, self._weights, self._layout)
+            packed = self._X.size > _PACK_FROM and not self._orthonormalize
+            self._design = self._columns(packed=packed)
+
+    def _columns(self, *, packed: bool) -> Design:
+        targets = self._response.targets
+        return Design.of_columns(self._X, targets, self._weights, self._layout, packed=packed)
+
+    def _walk(self, l1_ratio: float, coef: Floats, *, unpacked: bool = False) -> Walk:
+        design = self._design
+        if unpacked and design.columns.packed.size:
+            design = self._columns(packed=False)
+        return start_walk(self._loss, design, self._response, self._penalty(l1_ratio), coef)
 
     def _subtract(self, rows: Ints) -> bool:
         """Take these rows out of the moments and give them no weight, if that is cheap and safe."""
@@ -175,13 +190,19 @@ class Problem:
             return False
         self._moments = Moments((whole.sums - part.sums) / weights.sum(), whole.origin)
         self._design = Design.of_moments(self._moments, self._layout)
-        self._weights = weights / weights.sum()
         mean, square = self._moments.sums[-1, -2:]
         null_loss = (square - mean**2) / 2
         self._response = response._replace(
-            intercept=np.array([mean]), null_loss=null_loss, constant=square / 2
+            weights=weights / weights.sum(),
+            intercept=np.array([mean]),
+            null_loss=null_loss,
+            constant=square / 2,
         )
         return True
+
+    @property
+    def _weights(self) -> Floats:
+        return self._response.weights
 
     @property
     def _alpha_scale(self) -> float:
@@ -202,13 +223,7 @@ class Problem:
         """The solution with every penalised group at zero, and the gradient there."""
         design, response = self._design, self._response
         solved = np.r_[np.zeros(self._X.shape[1] * len(response.targets)), response.intercept]
-        if self._group_weights.all() and not design.gram.size:
-            errors = self._weights * (response.targets @ self._weights - response.targets.T).T
-            return solved, (errors @ design.columns.T).T.ravel()
         if self._group_weights.all():
-            return solved, design.gram[-1] * solved[-1] - design.with_target
-        walk = start_walk(self._loss, design, response, self._weights, self._penalty(0.0), solved)
-        tol = 1e-12 * np.sqrt(design.squares.max()) / _PROHIBITIVE
-        solved = solve_along(walk, _PROHIBITIVE, np.array([_PROHIBITIVE]), tol, 1000)[0][0]
-        slope = walk.point.slope
-        return solved, slope[0] if walk.model.explicit else (design.columns @ slope.T).ravel()
+            return solved, -design.with_target.ravel()
+        walk = self._walk(0.0, solved, unpacked=True)
+        return solve_unpenalised(walk, np.sqrt(design.squares.max()))

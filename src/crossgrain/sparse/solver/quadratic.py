@@ -14,7 +14,8 @@ import numpy as np
 from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INNER, LEAF, add_gram, add_rows, dot_rows
+from crossgrain.sparse.solver.algebra import INNER, LEAF, add, add_gram, clear
+from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows, weigh_row
 
 # Rows are weighted and multiplied in runs that stay in the cache.
 _RUN = 512
@@ -32,7 +33,7 @@ class Quadratic(NamedTuple):
     """The Hessian X'WX. Row i has W = curvature[0, i], or diag(c) − c·shares' with classes."""
 
     explicit: bool  # whether `matrix` is the Hessian, not the columns
-    matrix: Floats
+    matrix: Matrix
     curvature: Floats  # (n_outputs, n_rows)
     shares: Floats  # the class probabilities at which the curvature was taken
     row_starts: Ints  # group g holds the rows row_starts[g]:row_starts[g + 1] of `matrix`
@@ -40,7 +41,7 @@ class Quadratic(NamedTuple):
     scratch: Floats  # shaped like a slope
 
 
-@njit(**LEAF)
+@njit(**LEAF, inline="always")
 def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> None:
     """Fill in the gradient for these rows of the model's matrix."""
     if model.explicit:
@@ -50,28 +51,30 @@ def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> N
         dot_rows(model.matrix, rows, np.int64(0), slope, out)
 
 
-@njit(**LEAF)
+@njit(**LEAF, inline="always")
 def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     """Add to `slope` the effect of a step in the coefficients of these rows."""
-    change = slope if model.explicit else model.scratch
-    add_rows(model.matrix, rows, np.int64(0), step, change)
-    if model.explicit:
-        return
+    add_rows(model.matrix, rows, np.int64(0), step, slope if model.explicit else model.scratch)
+    if not model.explicit:
+        _drain(model.scratch, model.curvature, model.shares, slope)
+
+
+@njit(**LEAF)
+def _drain(change: Floats, curvature: Floats, shares: Floats, slope: Floats) -> None:
+    """Add W·change to the slope, and leave `change` at zero."""
     n_outputs, n_rows = change.shape
     if n_outputs > 1:
         # Only differences between classes matter: measure each from the row's mean change.
-        mean = model.shares[n_outputs]
-        for i in range(n_rows):
-            mean[i] = 0.0
+        mean = shares[n_outputs]
+        clear(mean)
         for k in range(n_outputs):
             for i in range(n_rows):
-                mean[i] += model.shares[k, i] * change[k, i]
+                mean[i] += shares[k, i] * change[k, i]
         for k in range(n_outputs):
-            for i in range(n_rows):
-                change[k, i] -= mean[i]
+            add(-1.0, mean, change[k])
     for k in range(n_outputs):
         for i in range(n_rows):
-            slope[k, i] += model.curvature[k, i] * change[k, i]
+            slope[k, i] += curvature[k, i] * change[k, i]
             change[k, i] = 0.0
 
 
@@ -81,14 +84,14 @@ def read_hessian(model: Quadratic, rows: Ints, out: Floats) -> None:
     if model.explicit:
         for a in range(len(rows)):
             for b in range(len(rows)):
-                out[a * len(rows) + b] = model.matrix[rows[a], rows[b]]
+                out[a * len(rows) + b] = model.matrix.plain[rows[a], rows[b]]
     else:
         weighted_gram(model.matrix, rows, model.curvature, model.shares, out)
 
 
 @njit(**INNER)
 def weighted_gram(
-    columns: Floats, chosen: Ints, curvature: Floats, shares: Floats, out: Floats
+    columns: Matrix, chosen: Ints, curvature: Floats, shares: Floats, out: Floats
 ) -> None:
     """Write X'WX for the chosen columns to the flat `out`, one pair of outputs at a time."""
     n_outputs, n_rows = curvature.shape
@@ -106,9 +109,7 @@ def weighted_gram(
                     share = shares[other, first + i] if n_outputs > 1 else 0.0
                     roots[i] = np.sqrt(curvature[k, first + i] * abs((k == other) - share))
                 for a in range(count):
-                    column = columns[chosen[a], first:]
-                    for i in range(length):
-                        run[a, i] = roots[i] * column[i]
+                    weigh_row(columns, chosen[a], first, roots[:length], run[a])
                 add_gram(run, length, gram)
             sign = 1.0 if k == other else -1.0
             for a in range(count):

@@ -14,6 +14,7 @@ class Response(NamedTuple):
     """Numbers as (y − centre) / scale, within ±1, or classes as indicators."""
 
     targets: Floats  # (n_outputs, n_rows)
+    weights: Floats  # they sum to 1
     intercept: Floats
     null_loss: float
     # What the kernels leave out of the loss, because no coefficient changes it.
@@ -29,7 +30,7 @@ class Response(NamedTuple):
         scale = np.abs(deviations).max() or 1.0
         targets = deviations[None] / scale
         null_loss = weights @ targets[0] ** 2 / 2
-        return cls(targets, np.zeros(1), null_loss, null_loss, centre, scale)
+        return cls(targets, weights, np.zeros(1), null_loss, null_loss, centre, scale)
 
     @classmethod
     def of_classes(cls, y: Floats, weights: Floats, n_classes: int, *, binary: bool) -> Self:
@@ -38,8 +39,8 @@ class Response(NamedTuple):
         logs = np.log(np.maximum(shares, _ABSENT))
         null_loss = float(-shares @ logs)
         if binary:
-            return cls(targets[1:], logs[1:] - logs[0], null_loss)
-        return cls(targets, logs, null_loss)
+            return cls(targets[1:], weights, logs[1:] - logs[0], null_loss)
+        return cls(targets, weights, logs, null_loss)
 
     def explained(self, losses: Floats) -> Floats:
         """Return the share of the deviance that fits with these losses explain."""

@@ -1,7 +1,7 @@
 """Find the groups worth working on, without reading all of a wide matrix each time.
 
-A group's gradient is X_g'·slope, so it moves by at most ‖X_g‖ times the move of the slope. A
-group at zero is read again only when that bound no longer proves that it stays there.
+A group's gradient is X_g'·slope, so it moves by at most ‖X_g‖ times the move of the slope. That
+bounds the α at which a group could leave zero, and it is read only when the bound comes close.
 """
 
 from typing import NamedTuple
@@ -11,59 +11,67 @@ from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.sparse.solver.algebra import LEAF, copy, dot
-from crossgrain.sparse.solver.penalty import Penalty, shrunk_norm, violation
+from crossgrain.sparse.solver.penalty import Penalty, entry_bound
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, read_gradient
+
+_READ_TOGETHER = 64
 
 
 class Screen(NamedTuple):
-    """Each group's gradient at `slope`, known to within `doubts`."""
+    """What is known of the groups at one slope."""
 
     slope: Floats
-    gradient: Floats
-    doubts: Floats
-    norms: Floats  # at least ‖X_g‖
+    entries: Floats  # group g stays at zero for any α above entries[g]; ∞ while it is working
+    speeds: Floats  # the most that this can rise when the slope moves by 1
+    gradient: Floats  # of the groups last read
+    rows: Ints  # scratch
     working: Ints  # the groups chosen come first
 
 
 @njit(**LEAF)
-def survey(
-    model: Quadratic, penalty: Penalty, screen: Screen, point: Point, alpha: float, margin: float
-) -> tuple[Ints, float]:
-    """Return the groups that are non-zero or within `margin` of it, and the worst violation."""
-    slope = point.both[len(point.coef) :]
-    # Along a path the slope mostly just shrinks, and the gradients with it.
+def choose_groups(
+    model: Quadratic, penalty: Penalty, screen: Screen, point: Point, limit: float, afresh: bool
+) -> int:
+    """List the groups that are not zero or may enter above α = `limit`, and return their number.
+
+    Those on the list already stay on it unread, unless `afresh`.
+    """
+    _loosen(screen, point.both[len(point.coef) :])
+    count = n_rows = 0
+    for group in range(len(screen.entries)):
+        if model.explicit or screen.entries[group] > limit:
+            screen.working[count] = group
+            count += 1
+            if afresh or screen.entries[group] < np.inf:
+                for row in range(model.row_starts[group], model.row_starts[group + 1]):
+                    screen.rows[n_rows] = row
+                    n_rows += 1
+    read_gradient(model, screen.rows[:n_rows], point.slope, screen.gradient)
+
+    kept = 0
+    for group in screen.working[:count]:
+        start, stop = penalty.starts[group], penalty.starts[group + 1]
+        l2, l1, entry = penalty.l2[group], penalty.l1[group], np.inf
+        if l2 + l1 > 0 and (afresh or screen.entries[group] < np.inf):
+            coef = point.coef[start:stop]
+            if dot(coef, coef) == 0:
+                entry = entry_bound(screen.gradient[start:stop], l2, l1)
+        screen.entries[group] = np.inf if entry > limit else entry
+        if entry > limit:
+            screen.working[kept] = group
+            kept += 1
+    return kept
+
+
+@njit(**LEAF)
+def _loosen(screen: Screen, slope: Floats) -> None:
+    """Carry the bounds over to a new slope. Along a path it mostly just shrinks, which is free."""
     squares = dot(screen.slope, screen.slope)
-    scale = max(dot(slope, screen.slope) / squares, 0.0) if squares > 0 else 0.0
+    scale = max(dot(slope, screen.slope) / squares if squares > 0 else 1.0, 1e-3)
     moved = 0.0
     for i in range(len(slope)):
         moved += (slope[i] - scale * screen.slope[i]) ** 2
     moved = np.sqrt(moved)
+    for group in range(len(screen.entries)):
+        screen.entries[group] = scale * screen.entries[group] + moved * screen.speeds[group]
     copy(slope, screen.slope)
-    for j in range(len(screen.gradient)):
-        screen.gradient[j] *= scale
-
-    count, worst = 0, 0.0
-    for group in range(len(screen.doubts)):
-        start, stop = penalty.starts[group], penalty.starts[group + 1]
-        coef, gradient = point.coef[start:stop], screen.gradient[start:stop]
-        l2, l1 = alpha * penalty.l2[group], alpha * penalty.l1[group]
-        near_l2, near_l1 = (1 - margin) * l2, (1 - margin) * l1
-        doubt = screen.doubts[group] = scale * screen.doubts[group] + moved * screen.norms[group]
-        at_zero = dot(coef, coef) == 0
-        if at_zero and not model.explicit and _stays_at_zero(gradient, doubt, near_l2, near_l1):
-            continue
-        rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
-        read_gradient(model, rows, point.slope, screen.gradient)
-        screen.doubts[group] = 0.0
-        if not at_zero or l2 + l1 == 0 or shrunk_norm(gradient, near_l1) > near_l2:
-            screen.working[count] = group
-            count += 1
-            worst = max(worst, violation(coef, gradient, l2, l1) / (alpha * penalty.units[group]))
-    return count, worst
-
-
-@njit(**LEAF)
-def _stays_at_zero(gradient: Floats, doubt: float, l2: float, l1: float) -> bool:
-    """Tell whether every gradient within `doubt` of this one leaves the group at zero."""
-    spare = max(doubt - l2, 0.0)
-    return spare < l1 + (doubt < l2) and shrunk_norm(gradient, l1 - spare) <= l2 - doubt + spare

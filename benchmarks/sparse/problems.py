@@ -1,0 +1,75 @@
+"""The regression problems on which the solver is timed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Shape(NamedTuple):
+    """Gaussian columns, correlated `within` a group and `between` groups."""
+
+    loss: str
+    n_rows: int
+    n_columns: int
+    group_size: int
+    within: float
+    between: float = 0.0
+
+    def __str__(self) -> str:
+        between = f" ({self.between} between)" if self.between else ""
+        size = f"{self.n_rows:,} × {self.n_columns:,}"
+        return f"{self.loss}, {size}, groups of {self.group_size}, {self.within}{between}"
+
+    def draw(self, seed: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return X, y and the groups. Ten groups carry a signal of variance 3."""
+        rng = np.random.default_rng(seed)
+        groups = np.arange(self.n_columns) // self.group_size
+        X = rng.standard_normal((self.n_rows, self.n_columns))
+        X *= np.sqrt(1 - self.within)
+        shared = np.sqrt(self.within - self.between) * rng.standard_normal(
+            (self.n_rows, groups[-1] + 1)
+        )
+        shared += np.sqrt(self.between) * rng.standard_normal((self.n_rows, 1))
+        for offset in range(self.group_size):
+            X[:, offset :: self.group_size] += shared
+        used = np.isin(groups, rng.permutation(groups[-1] + 1)[:10])
+        n_outputs = 4 if self.loss == "multinomial" else 1
+        signal = X[:, used] @ rng.standard_normal((used.sum(), n_outputs))
+        signal *= np.sqrt(3) / signal.std(axis=0)
+        if self.loss == "squared":
+            return X, signal[:, 0] + rng.standard_normal(self.n_rows), groups
+        if self.loss == "logistic":
+            return X, 1.0 * (signal[:, 0] + rng.logistic(size=self.n_rows) > 0), groups
+        return X, np.argmax(signal + rng.gumbel(size=signal.shape), axis=1), groups
+
+
+STANDARD = [
+    Shape("squared", 1_000, 500, 5, 0.8),
+    Shape("squared", 1_000, 500, 5, 0.8, 0.4),
+    Shape("squared", 500, 10_000, 10, 0.8),
+    Shape("squared", 500, 10_000, 10, 0.8, 0.4),
+    Shape("squared", 50_000, 300, 10, 0.9),
+    Shape("logistic", 1_000, 500, 5, 0.8),
+    Shape("logistic", 500, 10_000, 10, 0.8),
+    Shape("logistic", 50_000, 300, 10, 0.9),
+]
+
+# Further shapes that were watched while the solver's constants were set.
+TUNED = [
+    Shape("squared", 200, 20, 4, 0.5),
+    Shape("squared", 200, 5_000, 1, 0.0),
+    Shape("squared", 2_000, 2_000, 4, 0.2),
+    Shape("logistic", 5_000, 50, 1, 0.0),
+]
+# Shapes that were first run after that. Never tune to these: add new ones instead.
+UNSEEN = [
+    Shape("squared", 150, 1_200, 6, 0.5),
+    Shape("squared", 800, 4_000, 2, 0.6),
+    Shape("squared", 400, 3_000, 30, 0.7),
+    Shape("squared", 600, 240, 8, 0.6, 0.2),
+    Shape("logistic", 250, 1_500, 15, 0.4),
+    Shape("logistic", 8_000, 600, 12, 0.5, 0.1),
+    Shape("logistic", 700, 2_100, 1, 0.0),
+    Shape("multinomial", 600, 120, 3, 0.5),
+]
+LARGEST = Shape("squared", 1_000, 100_000, 10, 0.8)
