@@ -72,6 +72,6 @@ def crosscat_alone(X: pd.DataFrame, y: Floats, train: Ints, test: Ints) -> Outco
     """Impute the target. This fit sees targets, so it is made for each split, and kept short."""
     target = np.full(len(y), np.nan)
     target[train] = y[train]
-    table = X.assign(target=target)
+    table = pd.concat([X, pd.Series(target, X.index, name="target")], axis=1)
     model = cg.CrossCat(n_chains=4, n_sweeps=8, init="data", n_jobs=1).fit(table)
     return Outcome(model.impute(table.iloc[test])["target"].to_numpy(float), None)

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
-from crossgrain.groups.xmeans import KMeans, bic, cluster_columns, xmeans
+from crossgrain.groups.xmeans import KMeans, _rehome, bic, cluster_columns, xmeans
 
 
 def blobs(k, seed=0):
@@ -47,16 +48,27 @@ def test_xmeans_finds_the_number_of_clean_clusters(k):
 def test_pairs_are_found_in_a_wide_table():
     truth = np.arange(600) // 2
     ties = 0.8 * (truth[:, None] == truth)
-    assert adjusted_rand_score(truth, cluster_columns(ties, None, 0)) == 1
+    assert adjusted_rand_score(truth, cluster_columns(ties, None, 0.25, 0)) == 1
 
 
 def test_one_factor_with_unequal_loadings_stays_whole():
     loadings = np.linspace(0.5, 0.95, 80)
-    assert not cluster_columns(np.outer(loadings, loadings), None, 0).any()
+    assert not cluster_columns(np.outer(loadings, loadings), None, 0.25, 0).any()
 
 
 def test_many_small_groups_on_a_common_background_come_apart():
     truth = np.arange(200) // 5
     noise = np.random.default_rng(0).normal(0, 0.02, (200, 200))
     ties = 0.3 + 0.35 * (truth[:, None] == truth) + noise + noise.T
-    assert adjusted_rand_score(truth, cluster_columns(ties, None, 0)) == 1
+    assert adjusted_rand_score(truth, cluster_columns(ties, None, 0.25, 0)) == 1
+
+
+def test_a_weak_chain_of_few_columns_keeps_its_strong_links():
+    ties = squareform([0.12, 0.41, 0.16, 0, 0, 0.18, 0.24, 0.33, 0.47, 0.44])
+    labels = cluster_columns(ties, None, 0.25, 0)
+    assert labels[3] == labels[4] != labels[1]
+
+
+def test_a_stray_column_joins_only_a_cluster_that_it_fits():
+    ties = squareform([0.8, 0.7, 0.4, 0.7, 0.4, 0.1]) + np.eye(4)
+    assert _rehome(ties, np.array([0, 0, 1, 1]), 0.25).tolist() == [0, 0, 0, 1]

@@ -21,7 +21,7 @@ def frame():
         }
     )
     frame.loc[:19, "size"] = np.nan
-    frame.loc[:2, "colour"] = ["pink", "grey", None]
+    frame.loc[:1, "colour"] = ["white", None]
     return frame
 
 
@@ -34,7 +34,7 @@ def test_features_are_named_and_keep_the_order_of_the_columns(frame):
         "colour=blue",
         "colour=green",
         "colour=red",
-        "colour=(2 rare labels)",
+        "colour=white",
         "smoker=yes",
         "ticked=x",
         "joined (days)",
@@ -50,6 +50,13 @@ def test_the_matrix_is_the_features_centred_and_scaled(frame):
         expected = np.nan_to_num((values - feature.mean) / feature.scale)
         np.testing.assert_allclose(scaled, expected, atol=1e-9)
     assert np.average(matrix[:, 2] ** 2, weights=weights) == pytest.approx(1)
+
+
+def test_the_rare_ones_among_many_labels_share_an_indicator():
+    towns = ["big"] * 99 + ["small"] * 5 + [f"hamlet {index}" for index in range(40)]
+    features, _ = build_design(infer_table(pd.DataFrame({"town": towns})), None, clip=False)
+    assert [f.name for f in features] == ["town=big", "town=small", "town=(40 rare labels)"]
+    assert features[2].mean == pytest.approx(40 / 144)
 
 
 def test_an_unseen_label_is_unknown(frame):

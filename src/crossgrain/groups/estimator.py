@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.core.plotting import axes_or_new
+from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import plural
@@ -63,6 +64,8 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         Each input column's cluster before the threshold, or -1 if it is set aside.
     dependence_
         The dependence probability, correlation or given entry of each pair of input columns.
+    ties_
+        How strongly each pair of input columns is tied, from 0 to 1. This is what is clustered.
     strengths_
         The mean tie inside each group; NaN for a single column.
     stabilities_
@@ -101,13 +104,15 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
             found = measure_dependence(self.dependence, table, seed, self.n_jobs)
             k = None if self.n_clusters == "auto" else int(self.n_clusters)
             with stage("Grouping columns"):
-                clusters = cluster_columns(found.ties, k, seed)
+                clusters = cluster_columns(found.ties, k, found.threshold, seed)
         self.threshold_ = found.threshold if self.threshold == "auto" else float(self.threshold)
         groups = apply_threshold(found.ties, clusters, self.threshold_)
 
         positions = np.array([column.position for column in table.columns])
-        self.dependence_ = np.eye(self.n_features_in_)
+        self.dependence_, self.ties_ = np.eye(self.n_features_in_), np.eye(self.n_features_in_)
         self.dependence_[np.ix_(positions, positions)] = found.matrix
+        self.ties_[np.ix_(positions, positions)] = found.ties
+        np.fill_diagonal(self.ties_, 1)
         self.clusters_ = np.full(self.n_features_in_, -1)
         self.clusters_[positions] = clusters
         self.labels_ = np.full(self.n_features_in_, -1)
@@ -127,7 +132,12 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         frame = Frame(X)
         columns = [self.schema_.find(name) for name in self.representatives_]
         cells = frame.data.iloc if frame.container is Container.PANDAS else frame.data
-        return cells[:, locate(frame, self.schema_, columns)]
+        kept = cells[:, locate(frame, self.schema_, columns)]
+        wanted = _get_output_config("transform", self)["dense"]
+        if wanted == "pandas" and frame.container is Container.POLARS:
+            # scikit-learn would convert it through one array, and lose the columns' types.
+            return Container.PANDAS.result_table({s.name: s.to_numpy() for s in kept})
+        return kept
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns that `transform` returns."""
@@ -150,7 +160,7 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         )
 
     def plot(self, kind: str = "thresholded", ax: "Axes | None" = None) -> "Axes":
-        """Draw the matrix of dependence as one of the paper's three heatmaps.
+        """Draw `ties_` as one of the paper's three heatmaps.
 
         Parameters
         ----------
@@ -170,8 +180,8 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
             labels = labels[order]
         ax = axes_or_new(ax, (7, 6))
         names = [self.schema_.columns[position].name for position in order]
-        draw_heatmap(ax, self.dependence_[np.ix_(order, order)], names, labels)
-        return ax
+        draw_heatmap(ax, self.ties_[np.ix_(order, order)], names, labels)
+        return finished(ax)
 
     def _check(self, n_rows: int, n_columns: int) -> None:
         if n_columns == 0:

@@ -10,6 +10,7 @@ from scipy.sparse import csc_array
 from scipy.sparse.csgraph import connected_components
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.groups.threshold import strength
 
 # A tie links two columns if it is at least this share of the strongest tie of each.
 _LINK = 0.25
@@ -20,15 +21,18 @@ _MIN_COLUMNS_FOR_STRICT_LINKS = 30
 # The least variance that BIC credits, as a share of the mean squared tie. Identical rows need a
 # floor, and this one also keeps whole a group whose members are merely tied more or less tightly.
 _VARIANCE_FLOOR = 0.05
+# A cluster takes in a column whose mean tie to it is at least this share of its own strength.
+_WELCOME = 0.75
 _RESTARTS = 4
 _MAX_POINTS_FOR_RESTARTS = 500
 _MAX_ITERATIONS = 30
 
 
-def cluster_columns(ties: Floats, n_clusters: int | None, seed: int) -> Ints:
+def cluster_columns(ties: Floats, n_clusters: int | None, strong: float, seed: int) -> Ints:
     """Label the columns of a symmetric matrix; clusters that split late get adjacent labels.
 
-    With `n_clusters`, this is plain k-means.
+    With `n_clusters`, this is plain k-means. Without, no cluster whose mean tie is below `strong`
+    is left holding a tie that reaches it.
     """
     random = np.random.RandomState(seed)
     if n_clusters is not None:
@@ -37,13 +41,13 @@ def cluster_columns(ties: Floats, n_clusters: int | None, seed: int) -> Ints:
     pending, n_found = [np.arange(len(ties))], 0
     while pending:
         columns = pending.pop()
-        parts = _split(ties[np.ix_(columns, columns)], random)
+        parts = _split(ties[np.ix_(columns, columns)], strong, random)
         if parts.any():
             pending += [columns[parts == part] for part in range(parts.max(), -1, -1)]
         else:
             labels[columns] = n_found
             n_found += 1
-    return labels
+    return _rehome(ties, labels, strong)
 
 
 def profiles(ties: Floats) -> Floats:
@@ -57,7 +61,7 @@ def profiles(ties: Floats) -> Floats:
     return points
 
 
-def _split(ties: Floats, random: np.random.RandomState) -> Ints:
+def _split(ties: Floats, strong: float, random: np.random.RandomState) -> Ints:
     if len(ties) < 3:
         return np.zeros(len(ties), dtype=np.int64)
     points = profiles(ties)
@@ -68,7 +72,32 @@ def _split(ties: Floats, random: np.random.RandomState) -> Ints:
         parts, sizes = _linked_parts(points, link)
         if np.mean((sizes > 1) & (sizes <= len(points) / 4)) > 0.5:
             return parts
-    return xmeans(points, random)
+    parts = xmeans(points, random)
+    # A handful of columns is too little evidence for BIC to split them.
+    if not parts.any() and strength(ties, np.arange(len(ties))) < strong <= points.max():
+        return KMeans(points, 2, random).fit(2)[0]
+    return parts
+
+
+def _rehome(ties: Floats, labels: Ints, strong: float) -> Ints:
+    """Move each column to a strong cluster that it fits better than its own.
+
+    An early split can part a column from its group, and no later one brings them together.
+    """
+    everyone, sizes = np.arange(len(labels)), np.bincount(labels)
+    sums = _membership(labels) @ ties
+    to_own = (sums[labels, everyone] - ties.diagonal()) / np.maximum(sizes - 1, 1)[labels]
+    strengths = np.bincount(labels, to_own) / sizes
+    means = sums / sizes[:, None]
+    means[labels, everyone] = 0
+    means *= (strengths >= strong)[:, None] & (means >= _WELCOME * strengths[:, None])
+    moved = np.where(means.max(axis=0) > to_own, means.argmax(axis=0), labels)
+    return np.unique(moved, return_inverse=True)[1]
+
+
+def _membership(labels: Ints) -> csc_array:
+    """A row for each cluster, with ones for its members."""
+    return csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
 
 
 def _linked_parts(points: Floats, link: float) -> tuple[Ints, Ints]:
@@ -159,8 +188,7 @@ class KMeans:
         for _ in range(_MAX_ITERATIONS):
             sizes = np.bincount(labels)
             labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
-            shares = csc_array((1 / sizes[labels], labels, np.arange(len(labels) + 1)))
-            with_centres = shares @ self._products
+            with_centres = _membership(labels) @ self._products / sizes[:, None]
             centre_norms = np.bincount(labels, with_centres[labels, everyone]) / sizes
             settled, labels = labels, (centre_norms[:, None] - 2 * with_centres).argmin(axis=0)
             if np.array_equal(labels, settled):

@@ -15,6 +15,8 @@ from crossgrain.table.schema import SECONDS_PER_DAY
 
 # Fewer rows than this share one indicator with other rare labels, or get none for being empty.
 _MIN_ROWS_PER_INDICATOR = 5
+# A few labels are not pooled: a rare one often marks an odd row, whose effect a pool would spread.
+_FEW_LEVELS = 30
 _MAX_LEVELS = 200
 # On tall tables, fewer labels get an indicator, so that the indicators take at most about 1 GB.
 _MAX_INDICATOR_CELLS = 125_000_000
@@ -170,7 +172,7 @@ def _features(column: Column, cells: np.ndarray, max_levels: int) -> Iterator[Fe
         label = name if levels == (0, 1) else f"{name}={levels[1]}"
         yield Feature(label, position, (1,), flagged)
     else:
-        least = min(_MIN_ROWS_PER_INDICATOR, max(2, len(cells) // 50))
+        least = _MIN_ROWS_PER_INDICATOR if len(levels) > _FEW_LEVELS else 1
         pooled = pool_rare_levels(cells, len(levels), max_levels, least)
         for shared_code in range(pooled.max() + 1):
             codes = tuple(np.flatnonzero(pooled == shared_code).tolist())

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
-from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, label
+from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
 from crossgrain.sparse.design import Feature
 from crossgrain.sparse.training import Training, group_importances
 from crossgrain.sparse.validation import CrossValidation
@@ -121,4 +121,4 @@ class PathPlots:
         ax.set_xscale("log")
         ax.xaxis.set_inverted(True)
         ax.set_xlabel("penalty (alpha); the dashed line is the choice")
-        return ax
+        return finished(ax)

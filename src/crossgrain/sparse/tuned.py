@@ -14,7 +14,7 @@ from crossgrain.sparse.plots import GroupPath, PathPlots
 from crossgrain.sparse.search import largest_alpha, trace_curves
 from crossgrain.sparse.solver import Problem
 from crossgrain.sparse.training import Training
-from crossgrain.sparse.validation import Curve, Split, cross_validate
+from crossgrain.sparse.validation import CrossValidation, Curve, Split, cross_validate
 from crossgrain.table import ColumnTypes
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
@@ -25,6 +25,8 @@ _SEARCH_TOL = 1e-2
 
 class TunedPenalty(PathPlots, GroupModel):
     """The parameters and the fit that both losses share."""
+
+    cv_: CrossValidation
 
     def __init__(
         self,

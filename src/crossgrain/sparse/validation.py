@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.sparse.folds import Fold, fold_limits, make_folds, restrict, sample_for_search
 from crossgrain.sparse.training import Training, predictions_of
@@ -132,7 +132,7 @@ def cross_validate(
         reached = row, slice(len(curve.alphas))
         alphas[reached] = curve.alphas
         errors[reached], deviations[reached] = split.pool(np.array([f.errors for f in curve.folds]))
-    row, column = best = _choose(errors, deviations, curves, training.groups)
+    row, column = best = _choose(errors, deviations, curves, split)
 
     constants = [sample.constant_prediction(fold.train) for fold in sampled]
     baseline, baseline_deviation = split.pool(
@@ -162,16 +162,25 @@ def cross_validate(
 
 
 def _choose(
-    errors: Floats, deviations: Floats, curves: list[Curve], groups: Ints
+    errors: Floats, deviations: Floats, curves: list[Curve], split: Split
 ) -> tuple[int, int]:
-    """Of the points where a curve first comes near the least error, take that of fewest groups."""
+    """Of the points where a curve first comes near the least error, take that of fewest groups.
+
+    Wrong groups cost far more than right ones gain. So each curve is first raised by the standard
+    error of its lead over the last curve, which is the nearest to the plain lasso.
+    """
+    lowest = np.nanargmin(errors, axis=1)
+    by_fold = np.array(
+        [[f.errors[at] for f in c.folds] for c, at in zip(curves, lowest, strict=True)]
+    )
+    errors = errors + np.nan_to_num(split.pool((by_fold - by_fold[-1]).T)[1])[:, None]
     least = np.nanargmin(errors)
     slack = np.fmin(deviations.flat[least], _TOLERANCE * errors.flat[least])
     near = errors <= errors.flat[least] + slack
 
     def n_groups(point: tuple[int, int]) -> int:
         coefs = (fold.coefs[point[1]] for fold in curves[point[0]].folds)
-        return sum(len(np.unique(groups[np.nonzero(coef)[0]])) for coef in coefs)
+        return sum(len(np.unique(split.training.groups[np.nonzero(coef)[0]])) for coef in coefs)
 
     points = [(row, int(own.argmax())) for row, own in enumerate(near) if own.any()]
     return min(points, key=n_groups)
