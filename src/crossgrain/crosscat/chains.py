@@ -14,8 +14,11 @@ from crossgrain.crosscat.model import Chain, make_chain
 from crossgrain.crosscat.starts import starting_views
 from crossgrain.crosscat.sweeps import Leg, Problem, State, run_leg, seat_all_rows, summarize
 
-# Work is counted in cells × sweeps × chains.
-_BUDGET = 32_000_000
+# Work is counted in cells × sweeps × chains, and seating a row costs as much as a few cells.
+# A default fit has a number of sweeps to share between its chains, within these bounds on work.
+_AUTO_SWEEPS_IN_ALL = 768
+_LEAST_WORK, _MOST_WORK = 6_000_000, 30_000_000
+_CELLS_PER_SEATING = 8
 _WORK_PER_LEG = 4_000_000
 _WORK_WORTH_THREADS = 2_000_000
 _MAX_AUTO_SWEEPS = 32
@@ -71,27 +74,25 @@ def make_plan(
     n_rows: int, n_columns: int, n_chains: int | None, n_sweeps: int | None, init: str
 ) -> Plan:
     """Choose what the user left open, from the table's shape alone."""
-    n_cells = n_rows * n_columns
+    row_work = n_columns + _CELLS_PER_SEATING
+    work = n_rows * row_work
+    affordable = min(max(_AUTO_SWEEPS_IN_ALL * work, _LEAST_WORK), _MOST_WORK) // work
     if n_chains is None:
         # With few columns, one view that wavers is much of the matrix, and needs many chains.
-        wanted = min(max(1280 // n_columns, 12), _BUDGET // (n_cells * _FIRST_SWEEPS), 64)
-        n_chains = max(wanted // 4 * 4, 8 if n_cells < _BUDGET // 8 else 4)
+        wanted = min(max(1000 // n_columns, 12), affordable // _FIRST_SWEEPS, 48)
+        n_chains = max(wanted // 4 * 4, 8 if affordable >= 4 else 4)
     kinds = _AUTO_STARTS if init == "auto" else (init,)
     starts = [kinds[chain % len(kinds)] for chain in range(n_chains)]
 
     sizes = [n_rows]
-    while sizes[-1] > _MAX_FIRST_ROWS or (
-        sizes[-1] >= 4 * _MIN_FIRST_ROWS and sizes[-1] * n_columns * _FIRST_SWEEPS * 8 > _BUDGET
-    ):
+    most_rows = min(_MOST_WORK // (8 * _FIRST_SWEEPS * row_work), _MAX_FIRST_ROWS)
+    while sizes[-1] > most_rows and sizes[-1] >= 4 * _MIN_FIRST_ROWS:
         sizes.append(sizes[-1] // 4)
     warm_up = [
         (size, _GROWING_SWEEPS if size > sizes[-1] else _FIRST_SWEEPS) for size in sizes[:0:-1]
     ]
-
-    least = 2 if warm_up else _FIRST_SWEEPS
-    last = n_sweeps or min(max(_BUDGET // (n_cells * n_chains), least), _MAX_AUTO_SWEEPS)
-    if n_sweeps is None and warm_up:
-        last = max(last * 3 // 4, least)  # The warm-up has had the rest.
+    left = affordable // n_chains - sum(size * sweeps for size, sweeps in warm_up) // n_rows
+    last = n_sweeps or min(max(left, 2 if warm_up else _FIRST_SWEEPS), _MAX_AUTO_SWEEPS)
     checks = [last]
     while checks[0] >= (_FIRST_CHECK if len(checks) > 1 else 2):
         checks.insert(0, checks[0] // 2)

@@ -45,7 +45,7 @@ class CrossCat(TableEstimator):
     Parameters
     ----------
     n_chains
-        Independent runs of the sampler. "auto" is 4 to 64, fewer for a larger table.
+        Independent runs of the sampler. "auto" is 4 to 48, fewer for a larger table.
     n_sweeps
         Sweeps of each chain over all rows, of which the second half is averaged. "auto" runs until
         chains from different kinds of start agree, or a few seconds' budget of work ends.

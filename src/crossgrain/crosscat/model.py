@@ -150,6 +150,7 @@ class Scratch(NamedTuple):
     rows: np.ndarray
     steps: np.ndarray
     clusters: np.ndarray
+    labels: Ints
     columns: Ints
     numbers: Floats
 
@@ -216,13 +217,13 @@ def make_room(data: Data) -> Room:
     )
 
 
-def make_scratch(n_rows: int, n_columns: int, n_stirs: int) -> Scratch:
-    """`n_stirs` is how many earlier rows a proposal reseats after each row that it adds."""
+def make_scratch(n_rows: int, n_columns: int) -> Scratch:
     return Scratch(
         np.arange(n_rows, dtype=np.int32),
         np.empty(n_rows + 1, np.int32),
-        np.empty(n_rows * (1 + n_stirs), np.int32),
-        np.empty(n_rows, np.int8),
-        np.empty((2, max(n_columns, MAX_CLUSTERS)), np.int64),
+        np.empty(n_rows, np.int32),
+        np.empty((2, n_rows), np.int8),
+        np.empty(MAX_CLUSTERS, np.int64),
+        np.empty((3, n_columns), np.int64),
         np.empty((2, max(n_columns, len(VIEW_CONCENTRATIONS)))),
     )

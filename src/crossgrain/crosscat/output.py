@@ -102,6 +102,7 @@ def _fill_polars(old: pl.Series, rows: Ints, new: pl.Series) -> pl.Series:
         values = np.array(old.to_list(), dtype=object)
         values[rows] = new.to_list()
         return pl.Series(old.name, values, dtype=pl.Object)
+    old = old.cast(new.dtype) if old.dtype == pl.Null else old
     fitted = new.cast(old.dtype, strict=False)
     if fitted.has_nulls() or (old.dtype.is_integer() and new.dtype.is_float()):
         old, fitted = old.cast(new.dtype), new

@@ -19,6 +19,7 @@ from crossgrain.crosscat.sweeps import State
 
 _NUMBERS_PER_CHUNK = 1_000_000
 _CALIBRATION_STEPS = 5
+_SMALL_CLUSTER_PENALTY = 30.0
 # Floors that keep float32 clear of underflow.
 _LEAST_RATIO = 1e-12
 _LEAST_LOG_MEMBERSHIP = -50.0
@@ -73,10 +74,10 @@ class Predictive:
     def condition(self, bins: Ints, least_size: int = 0) -> tuple[np.ndarray, Floats]:
         """Return P[cluster | row], and each state's log density of the row over its margins'.
 
-        `bins` is (column, row). Clusters with rows, but fewer than `least_size`, are left out.
+        `bins` is (column, row). Clusters with fewer rows than `least_size` all but drop out.
         """
-        is_small = (self.sizes > 0) & (self.sizes < least_size)
-        log_weights = np.where(is_small, -1e9, np.log(self.weights)).astype(np.float32)
+        penalties = _SMALL_CLUSTER_PENALTY * (self.sizes < least_size)
+        log_weights = (np.log(self.weights) - penalties).astype(np.float32)
         odds = np.repeat(log_weights[:, None], bins.shape[1], axis=1)
         for column in np.flatnonzero((bins != NO_BIN).any(axis=1)):
             mixture = self.mixture(column)

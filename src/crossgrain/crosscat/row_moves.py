@@ -20,9 +20,8 @@ from crossgrain.crosscat.model import (
     Scratch,
 )
 from crossgrain.crosscat.seating import (
-    PROPOSAL_CONCENTRATION,
     furnish,
-    guess_widths,
+    guess_hyperparameters,
     renumber,
     walk,
 )
@@ -52,17 +51,16 @@ def move_rows(
         for column in columns:
             weigh(data, room, column, rows, clusters, n_clusters)
             room.widths[column] = choose(chain.stream, room.evidence)
-        if n_clusters == 0:
-            guess_widths(hints, room, columns)
+        guess = 0.0 if n_clusters else guess_hyperparameters(hints, room, columns, chain.stream)
         furnish(data, room, columns, rows, clusters, n_clusters)
         for count in range(MAX_CLUSTERS + 1):
             ratio = math.exp(prior.clusters[count + 1] - prior.clusters[count])
-            room.opening[count] = ratio if n_clusters or ratio == 0 else PROPOSAL_CONCENTRATION
+            room.opening[count] = ratio if n_clusters or ratio == 0 else guess
         walk(data, room, columns, rows[len(rows) - n_gibbs_rows :], clusters, chain.stream)
-        chain.n_clusters[view] = renumber(clusters, scratch.columns[1])
+        chain.n_clusters[view] = renumber(clusters, scratch.labels)
         for _ in range(n_splits if len(rows) > 1 else 0):
             if _split_or_merge(data, prior, chain, room, scratch, view, columns):
-                chain.n_clusters[view] = renumber(clusters, scratch.columns[1])
+                chain.n_clusters[view] = renumber(clusters, scratch.labels)
 
 
 @njit(**INNER)
@@ -91,7 +89,7 @@ def _split_or_merge(
     splitting = clusters[first] == clusters[second]
     start = below(stream, len(clusters))
     rows = scratch.rows[: _list_rows(clusters, first, second, start, scratch.rows)]
-    sides, steps = scratch.clusters, scratch.steps[: len(rows) - 2]
+    sides, steps = scratch.clusters[0], scratch.steps[: len(rows) - 2]
 
     # The split state wins if its weight is above this bar.
     n_merged = n_clusters if splitting else n_clusters - 1

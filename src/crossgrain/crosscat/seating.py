@@ -40,9 +40,6 @@ from crossgrain.crosscat.model import (
     Room,
 )
 
-# What rows are first seated with, in the absence of a posterior.
-PROPOSAL_CONCENTRATION = 3.0
-_WIDTH_PER_WEAKNESS = 0.35
 # How many columns' factors can be multiplied within the range of float32.
 _NUMBERS_PER_LOG = 8
 _LABELS_PER_LOG = 4
@@ -77,18 +74,25 @@ def furnish(
 
 
 @njit(**INNER)
-def guess_widths(hints: Hints, room: Room, columns: Ints) -> None:
-    """Set widths for columns that have no clusters yet: the more related, the narrower."""
+def guess_hyperparameters(hints: Hints, room: Room, columns: Ints, stream: np.ndarray) -> float:
+    """Set widths for columns that have no clusters yet, and return a concentration to go with them.
+
+    The more related the columns, the narrower their clusters, and the more of them. The formulas
+    are those that mixed best on planted and public tables.
+    """
+    mean_weakness, boldness = 0.0, 0.7 * uniform(stream) ** 3
     for column in columns:
         total, weight = 0.0, 1e-6
         for other in columns:
             strength = hints.strength[column, other]
             cube = strength * strength * strength
             total, weight = total + cube * strength, weight + cube
-        width = 0
-        while WIDTHS[width] < _WIDTH_PER_WEAKNESS * (1 - total / weight):
+        weakness, width = (1 - total / weight) * (1 - boldness), 0
+        while WIDTHS[width] < WIDTHS[-1] * weakness * weakness:
             width += 1
         room.widths[column] = width
+        mean_weakness += weakness / len(columns)
+    return 0.1 + 0.05 / (mean_weakness + 0.2) ** 3
 
 
 @njit(**INNER)

@@ -30,7 +30,7 @@ def starting_views(start: str, hints: Hints, generator: np.random.Generator) -> 
     labels = np.arange(n_columns)
     if start == "singletons":
         return labels
-    bars = np.maximum(generator.uniform(0.7, 1) * hints.strength.max(axis=1), _WEAKEST_LINK)
+    bars = np.maximum(generator.uniform(0.3, 0.95) * hints.strength.max(axis=1), _WEAKEST_LINK)
     is_free = np.ones(n_columns, bool)
     for pivot in generator.permutation(n_columns):
         if is_free[pivot]:

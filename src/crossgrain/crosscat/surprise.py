@@ -9,7 +9,7 @@ from crossgrain.crosscat.margins import NO_BIN, NumberMargin
 from crossgrain.crosscat.predictive import Predictive
 from crossgrain.crosscat.queries import Cells, bin_rows, guess
 
-# A wrong cell in the fitted table can make a cluster of its own, which must not vouch for it.
+# A wrong cell can make a cluster of its own, which must not vouch for it.
 _LEAST_CLUSTER = 4
 _CANDIDATES_PER_FINDING = 20
 _TESTS_PER_CELL = 2

@@ -26,7 +26,7 @@ from crossgrain.crosscat.view_moves import move_views
 
 _ROW_SPLITS_PER_VIEW = 2
 _VIEW_PROPOSALS_PER_COLUMN = 0.4
-_STIRS = 0
+_REGROWING_PROPOSALS = 16
 
 
 class Problem(NamedTuple):
@@ -84,14 +84,15 @@ def run_leg(problem: Problem, leg: Leg) -> Arrival:
     n_rows, n_columns = leg.n_rows, len(hints.strength)
     chain = copy_chain(leg.chain, n_rows)
     prior, room = make_prior(n_rows, n_columns), make_room(data)
-    scratch = make_scratch(n_rows, n_columns, _STIRS)
-    n_proposals = math.ceil(_VIEW_PROPOSALS_PER_COLUMN * n_columns)
+    scratch = make_scratch(n_rows, n_columns)
+    n_proposals = max(math.ceil(_VIEW_PROPOSALS_PER_COLUMN * n_columns), min(n_columns, 12))
     partitions: list[np.ndarray] = []
     for _ in range(leg.n_sweeps):
         if time.time() > leg.deadline and (partitions or leg.chain.cluster_of_row.size):
             break
         move_rows(data, prior, hints, chain, room, scratch, n_rows, _ROW_SPLITS_PER_VIEW)
-        move_views(data, prior, hints, chain, room, scratch, n_proposals)
+        move_views(data, prior, hints, chain, room, scratch, n_proposals, False)
+        move_views(data, prior, hints, chain, room, scratch, _REGROWING_PROPOSALS, True)
         move_columns(data, prior, hints, chain, room, scratch)
         partitions.append(chain.view_of_column.astype(np.int16))
     if not partitions:
@@ -109,7 +110,7 @@ def seat_all_rows(problem: Problem, chain: Chain) -> Chain:
     n_rows, n_columns = data.codes.shape[1], len(hints.strength)
     n_unseated = n_rows - chain.cluster_of_row.shape[1]
     if n_unseated:
-        chain, scratch = copy_chain(chain, n_rows), make_scratch(n_rows, n_columns, 0)
+        chain, scratch = copy_chain(chain, n_rows), make_scratch(n_rows, n_columns)
         prior = make_prior(n_rows, n_columns)
         move_rows(data, prior, hints, chain, make_room(data), scratch, n_unseated, 0)
     return chain
@@ -119,7 +120,7 @@ def summarize(problem: Problem, chain: Chain) -> State:
     """Reduce a chain to the statistics of its clusters."""
     n_rows, n_columns = chain.cluster_of_row.shape[1], len(chain.view_of_column)
     room = make_room(problem.data)
-    weigh_chain(problem.data, chain, room, make_scratch(n_rows, n_columns, 0))
+    weigh_chain(problem.data, chain, room, make_scratch(n_rows, n_columns))
     views = np.flatnonzero(chain.view_sizes)
     n_clusters = chain.n_clusters[views]
     depth = min(n_clusters.max(initial=0) + 1, MAX_CLUSTERS)

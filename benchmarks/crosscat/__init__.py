@@ -1,0 +1,1 @@
+"""CrossCat beside pylace, and its calibration."""

@@ -1,0 +1,93 @@
+"""Exactness, false alarms and power: `python -m benchmarks.crosscat.calibration`."""
+
+import numpy as np
+
+from benchmarks.crosscat.tables import noise, one_wrong_cell, planted, public, shapes
+from benchmarks.harness import DATA, print_table
+from crossgrain import CrossCat
+from tests.crosscat.exactness import CASES, MOVES, TABLES, enumeration_check, geweke_check
+
+BRIEF = {"n_chains": 8, "n_sweeps": 8}
+
+
+def exactness() -> list[dict[str, object]]:
+    rows: dict[str, dict[str, object]] = {move: {"move": move} for move in (*MOVES, "biased_sweep")}
+    for table, move in CASES + [(table, "biased_sweep") for table in TABLES]:
+        rows[move][table] = enumeration_check(table, move, 40_000)[0]
+    rows["sweep"]["Geweke"] = geweke_check(10_000)
+    return list(rows.values())
+
+
+def false_alarms(n_rows: int, n_columns: int, n_tables: int) -> dict[str, object]:
+    generator, pairs, cells, same_view = np.random.default_rng(n_rows + n_columns), 0, 0, 0.0
+    for _ in range(n_tables):
+        table = noise(n_rows, n_columns, generator)
+        model = CrossCat(**BRIEF).fit(table)
+        pairs += np.triu(model.dependence_probability(), 1).max() > 0.5
+        cells += len(model.surprising_cells(table)) > 0
+        same_view += model.dependence_probability("same_view")[np.triu_indices(n_columns, 1)].mean()
+    return {
+        "noise": f"{n_rows:,} × {n_columns}",
+        "tables": n_tables,
+        "with a dependent pair": int(pairs),
+        "with a surprising cell": cells,
+        "mean same-view": same_view / n_tables,
+    }
+
+
+def power(n_tables: int) -> list[dict[str, object]]:
+    generator, figures = np.random.default_rng(1), {}
+    tables = [shapes(generator) for _ in range(n_tables)]
+    models = [CrossCat().fit(table) for table in tables]
+    for kind in ("mutual_information", "same_view"):
+        matrices = np.array([model.dependence_probability(kind) for model in models])
+        for index, shape in enumerate(("ring", "parabola", "cross", "line")):
+            figures[f"{kind}: {shape}, least"] = matrices[:, 2 * index, 2 * index + 1].min()
+        figures[f"{kind}: noise, mean"] = matrices[
+            :, np.tri(13, k=-1, dtype=bool) & (np.arange(13) > 7)[:, None]
+        ].mean()
+
+    found = []
+    for _ in range(5 * n_tables):
+        cells = generator.normal(size=(100, 7))
+        cells[:, 1] = 0.5 * cells[:, 0] + np.sqrt(0.75) * cells[:, 1]
+        found.append(CrossCat(**BRIEF).fit(cells).dependence_probability()[0, 1])
+    figures["r = 0.5 on 100 rows beside 5 noise columns, mean"] = np.mean(found)
+
+    hits, alarms = [], []
+    for seed in range(2 * n_tables):
+        cells, row = one_wrong_cell(generator)
+        listed = CrossCat(**BRIEF).fit(cells).surprising_cells(cells)
+        hits.append((row, "x0") in listed.select("row", "column").rows())
+        clean = planted(500, 20, seed)[0]
+        model = CrossCat(column_types=clean.column_types, **BRIEF).fit(clean.cells)
+        alarms.append(len(model.surprising_cells(clean.cells)) > 0)
+    figures["share of planted wrong cells found"] = np.mean(hits)
+    figures["share of clean planted tables with a surprising cell"] = np.mean(alarms)
+    return [{"figure": name, "value": float(value)} for name, value in figures.items()]
+
+
+def strong_pairs(name: str) -> dict[str, object]:
+    """Pairs with |Spearman| of at least 0.7 on at least 50 shared rows."""
+    frame = public(name).to_pandas().select_dtypes("number")
+    strong = np.triu(frame.corr("spearman", min_periods=50).abs().to_numpy() >= 0.7, 1)
+    model = CrossCat().fit(frame)
+    return {
+        "table": name,
+        "strong pairs": int(strong.sum()),
+        "mean P[MI > 0]": float(model.dependence_probability()[strong].mean()),
+        "mean same-view": float(model.dependence_probability("same_view")[strong].mean()),
+    }
+
+
+def main() -> None:
+    print_table("Exactness: p-values", exactness())
+    sizes = [(20, 10, 200), (100, 2, 200), (100, 50, 200), (500, 10, 200), (5000, 20, 100)]
+    print_table("False alarms", [false_alarms(*size) for size in sizes])
+    print_table("Power", power(20))
+    if DATA.is_dir():
+        print_table("Strong pairs", [strong_pairs(name) for name in ("dha", "gapminder")])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Grow a partition of the rows that fits some columns, by seating the rows one after another.
+
+The importance weight of that allocation estimates the columns' evidence over all partitions.
+Unseating the rows of an existing partition gives the weight that it would have had, which makes a
+Metropolis–Hastings ratio exact.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from crossgrain.core.arrays import Ints
+from crossgrain.crosscat.draws import below
+from crossgrain.crosscat.evidence import weigh
+from crossgrain.crosscat.lanes import INNER
+from crossgrain.crosscat.model import (
+    MAX_CLUSTERS,
+    UNSEATED,
+    Chain,
+    Data,
+    Hints,
+    Prior,
+    Room,
+    Scratch,
+)
+from crossgrain.crosscat.seating import furnish, guess_hyperparameters, renumber, walk
+
+
+@njit(**INNER)
+def allocate(
+    data: Data,
+    prior: Prior,
+    hints: Hints,
+    chain: Chain,
+    room: Room,
+    scratch: Scratch,
+    columns: Ints,
+    clusters: np.ndarray,
+    growing: bool,
+) -> float:
+    """Grow `clusters`, or else unseat them, and return log(posterior / proposal).
+
+    Rows are seated under guessed hyperparameters, so the weight includes the ratio of the real
+    posterior to that one, at the full partition.
+    """
+    rows, steps = scratch.all_rows, scratch.steps
+    start = below(chain.stream, len(rows))  # The rows are in random order already.
+    for position in range(len(rows)):
+        row = start + position if start + position < len(rows) else start + position - len(rows)
+        if growing:
+            steps[position], clusters[row] = row, UNSEATED
+        else:
+            steps[len(rows) - 1 - position] = ~row
+    concentration = guess_hyperparameters(hints, room, columns, chain.stream)
+    for count in range(MAX_CLUSTERS + 1):
+        room.opening[count] = concentration if count < MAX_CLUSTERS else 0.0
+
+    log_weight = 0.0
+    if growing:
+        furnish(data, room, columns, rows, clusters, np.int64(0))
+        log_weight += walk(data, room, columns, steps, clusters, chain.stream)
+    n_clusters = renumber(clusters, scratch.labels)
+    log_weight += prior.clusters[n_clusters] - n_clusters * math.log(concentration)
+    for column in columns:
+        log_weight += weigh(data, room, column, rows, clusters, n_clusters)
+        log_weight -= room.evidence[room.widths[column]]
+    if not growing:
+        furnish(data, room, columns, rows, clusters, n_clusters)
+        log_weight += walk(data, room, columns, steps, clusters, chain.stream)
+    return log_weight

@@ -1,0 +1,90 @@
+"""Drive the sampler's kernels one move at a time, on states in the naive oracle's form."""
+
+import numpy as np
+
+from crossgrain.crosscat.column_moves import move_columns
+from crossgrain.crosscat.model import (
+    Hints,
+    copy_chain,
+    make_chain,
+    make_data,
+    make_prior,
+    make_room,
+    make_scratch,
+)
+from crossgrain.crosscat.row_moves import move_rows
+from crossgrain.crosscat.view_moves import move_views
+from tests.naive.crosscat import Labels
+
+
+class Rig:
+    """The hints are arbitrary, because the posterior must not depend on them."""
+
+    def __init__(self, columns):
+        numeric = [column for column in columns if not isinstance(column, Labels)]
+        labelled = columns[len(numeric) :]
+        self.n_rows = n_rows = len(numeric[0] if numeric else labelled[0].codes)
+        self.n_columns = size = len(columns)
+        self.data = make_data(
+            np.array(numeric, np.float32).reshape(-1, n_rows, 2),
+            np.array([column.codes for column in labelled], np.uint8).reshape(-1, n_rows),
+            [column.shares for column in labelled],
+        )
+        strength = np.random.default_rng(0).uniform(0, 0.01, (size, size))
+        neighbours = (np.arange(size)[:, None] + 1) % size
+        strength[np.arange(0, size - 1, 2), np.arange(1, size, 2)] += 0.04
+        self.hints = Hints((strength + strength.T).astype(np.float32), neighbours)
+        self.prior, self.room = make_prior(n_rows, size), make_room(self.data)
+        self.scratch = make_scratch(n_rows, size)
+        self.chain = copy_chain(make_chain(np.arange(size), seed=1), n_rows)
+
+    @property
+    def state(self):
+        views = []
+        for view in np.flatnonzero(self.chain.view_sizes):
+            columns = np.flatnonzero(self.chain.view_of_column == view).tolist()
+            views.append((tuple(columns), tuple(self.chain.cluster_of_row[view].tolist())))
+        return tuple(sorted(views))
+
+    @state.setter
+    def state(self, views):
+        chain = self.chain
+        chain.view_of_column[:], chain.view_sizes[:] = -1, 0
+        for view, (columns, clusters) in enumerate(views):
+            chain.view_of_column[list(columns)], chain.view_sizes[view] = view, len(columns)
+            chain.cluster_of_row[view], chain.n_clusters[view] = clusters, max(clusters) + 1
+
+    def _arguments(self):
+        return self.data, self.prior, self.hints, self.chain, self.room, self.scratch
+
+    def row_gibbs(self):
+        move_rows(*self._arguments(), self.n_rows, 0)
+
+    def row_split_merge(self):
+        move_rows(*self._arguments(), 0, 5)
+
+    def column_gibbs(self):
+        move_columns(*self._arguments())
+
+    def view_split_merge(self, n_proposals=8):
+        move_views(*self._arguments(), n_proposals, False)
+
+    def view_regrowing(self):
+        move_views(*self._arguments(), 60, True)
+
+    def sweep(self):
+        self.view_split_merge()
+        move_views(*self._arguments(), 8, True)
+        self.column_gibbs()
+        move_rows(*self._arguments(), self.n_rows, 2)
+
+    def biased_sweep(self):
+        """A plausible mistake: the effort spent on a move depends on the state."""
+        self.view_split_merge(8 if self.chain.view_sizes.any() else 2)
+        self.column_gibbs()
+        self.row_gibbs()
+
+    def favour_clusters(self, log_factor):
+        """Another: a wrong weight for each new cluster."""
+        tilt = log_factor * np.arange(len(self.prior.clusters))
+        self.prior = self.prior._replace(clusters=self.prior.clusters + tilt)

@@ -1,0 +1,163 @@
+"""What a fit says of the columns, and of its own convergence."""
+
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.metrics import homogeneity_score
+
+from benchmarks.crosscat.calibration import false_alarms, strong_pairs
+from benchmarks.crosscat.mixing import difference
+from benchmarks.crosscat.tables import count_recovered, planted, public, shapes
+from crossgrain import CrossCat, InputError
+from crossgrain.crosscat.heatmap import draw_heatmap
+
+BRIEF = {"n_chains": 8, "n_sweeps": 8}
+
+
+@pytest.mark.parametrize("kind", ["mutual_information", "same_view"])
+def test_shapes_are_dependent_and_noise_is_not(kind):
+    matrix = CrossCat().fit(shapes(np.random.default_rng(0))).dependence_probability(kind)
+    assert matrix[[0, 2, 4, 6], [1, 3, 5, 7]].min() >= 0.95
+    assert np.tril(matrix, -1)[8:].sum() / 50 <= 0.05
+    np.testing.assert_array_equal(matrix, matrix.T)
+
+
+def test_noise_rarely_has_a_finding():
+    found = false_alarms(100, 10, 60)
+    assert found["with a dependent pair"] <= 3
+    assert found["with a surprising cell"] <= 3
+
+
+def test_columns_that_only_share_a_view_are_not_related():
+    a, b, error = np.random.default_rng(0).normal(size=(3, 1000))
+    model = CrossCat(**BRIEF).fit(np.column_stack([a, b, a + b + error / 5]))
+    assert model.dependence_probability("same_view")[0, 1] > 0.9
+    assert model.dependence_probability()[0, 1] < 0.5
+    assert model.mutual_information(0, 1) < 0.005
+    assert model.mutual_information("x0", "x2") == pytest.approx(-np.log(1 - 1 / 2.04) / 2, rel=0.2)
+    assert model.mutual_information()[2, 0] == model.mutual_information(0, 2)
+
+
+def test_views_link_columns_that_are_never_seen_together():
+    generator = np.random.default_rng(0)
+    cells = 3 * generator.integers(3, size=(400, 1)) + generator.normal(size=(400, 5))
+    cells[:200, 0] = cells[200:, 1] = np.nan
+    assert CrossCat(**BRIEF).fit(cells).dependence_probability()[0, 1] > 0.85
+
+
+@pytest.mark.parametrize("init", ["one_view", "singletons", "data", "auto"])
+def test_planted_views_are_recovered_from_any_start(init):
+    table, views = planted(500, 40, seed=1)
+    model = CrossCat(n_chains=8, init=init, column_types=table.column_types).fit(table.cells)
+    assert count_recovered(model.column_partitions_, views) >= 7
+    assert model.convergence_.converged == (init == "auto")
+    assert model.convergence_.stopped_by == ("agreement" if init == "auto" else "budget")
+    assert np.isnan(model.convergence_.disagreement) == (init != "auto")
+
+
+def test_a_long_table_gets_clusters_for_all_its_rows_in_order():
+    generator = np.random.default_rng(0)
+    clusters = np.sort(generator.choice(3, 9000, p=[0.6, 0.3, 0.1]))
+    cells = np.column_stack(
+        [generator.normal(8 * clusters, size=(3, 9000)).T, generator.random(9000)]
+    )
+    (view,) = CrossCat(n_chains=4, n_sweeps=2).fit(cells).views_
+    assert view.columns == ("x0", "x1", "x2")
+    assert homogeneity_score(clusters, view.row_clusters) > 0.95
+    assert (np.diff(np.bincount(view.row_clusters)) <= 0).all()
+
+
+def test_too_few_sweeps_are_not_called_converged():
+    model = CrossCat(n_chains=4, n_sweeps=1).fit(planted(300, 40, seed=1)[0].cells)
+    assert not model.convergence_.converged
+    assert model.convergence_.disagreement > 0.05
+    assert "n_sweeps was reached after 1 sweep of 4 chains" in str(model.convergence_)
+
+
+def test_max_time_leaves_a_usable_model(monkeypatch):
+    ticks = iter(range(10**6))
+    monkeypatch.setattr(time, "time", lambda: next(ticks))
+    cells = planted(3000, 10, seed=1)[0].cells
+    model = CrossCat(n_chains=4, n_sweeps=10**6, max_time=20, n_jobs=1).fit(cells)
+    assert (model.convergence_.stopped_by, model.convergence_.n_sweeps) == ("max_time", 0)
+    assert model.views_[0].row_clusters.shape == (3000,)
+    assert not np.isnan(model.impute(cells)).any()
+
+
+def test_threads_containers_and_scales_change_nothing():
+    cells = planted(400, 30, seed=2)[0].cells
+    scales = np.where(np.arange(30) % 2, 1, np.geomspace(1e-300, 1e300, 30))
+    fits = [(cells, 1), (pd.DataFrame(cells), 2), (cells * scales, 1)]
+    types = dict.fromkeys(range(0, 30, 2), "number")
+    models = [
+        CrossCat(n_chains=12, n_sweeps=16, n_jobs=jobs, column_types=types).fit(X)
+        for X, jobs in fits
+    ]
+    for model in models[1:]:
+        np.testing.assert_array_equal(model.column_partitions_, models[0].column_partitions_)
+        np.testing.assert_array_equal(
+            model.dependence_probability(), models[0].dependence_probability()
+        )
+    expected = models[0].score_samples(cells) - ~np.isnan(cells) @ np.log(scales)
+    np.testing.assert_allclose(models[2].score_samples(cells * scales), expected, atol=0.01)
+
+
+def test_standard_errors_predict_the_spread_between_seeds():
+    generator = np.random.default_rng(0)
+    cells = generator.normal(size=(40, 8)) + generator.normal(size=(40, 1)) * 0.7
+    fits = [
+        CrossCat(random_state=seed, n_chains=16, n_sweeps=8, init="data").fit(cells)
+        for seed in range(12)
+    ]
+    matrices, errors = zip(
+        *(fit.dependence_probability("same_view", True) for fit in fits), strict=True
+    )
+    assert np.var(matrices, axis=0, ddof=1).mean() == pytest.approx(
+        np.square(errors).mean(), rel=0.4
+    )
+
+
+def test_set_aside_columns_keep_their_place():
+    x = np.random.default_rng(0).normal(size=60)
+    model = CrossCat(**BRIEF).fit(pd.DataFrame({"big": x > 0, "same": 1, "x": x}))
+    assert model.dependence_probability().round(2).tolist() == [[1, 0, 1], [0, 1, 0], [1, 0, 1]]
+    assert model.column_partitions_.tolist() == [[0, -1, 0]] * 8
+    assert model.mutual_information("same", "x") == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"n_chains": 0}, {"n_sweeps": "many"}, {"n_sweeps": 2.5}, {"max_time": -1}, {"init": "flat"}],
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        CrossCat(**options).fit(np.eye(3))
+
+
+def test_tables_with_nothing_or_too_much_to_model_are_refused():
+    with pytest.raises(InputError, match="No column"):
+        CrossCat().fit(np.ones((1, 3)))
+    with pytest.raises(InputError, match="limit is 10,000"):
+        CrossCat().fit(np.random.default_rng(0).random((3, 10_001)))
+
+
+def test_plots_outline_views_and_thin_their_names():
+    ax = Figure().subplots()
+    frame = shapes(np.random.default_rng(0)).rename({"ring_x": "$a_{b$"})
+    model = CrossCat(**BRIEF).fit(frame)
+    model.plot(ax).figure.draw_without_rendering()
+    assert (len(ax.patches), len(ax.get_yticks())) == (len(model.views_), 13)
+    wide = Figure().subplots()
+    draw_heatmap(wide, np.eye(320), [f"column {index}" for index in range(320)])
+    assert 10 < len(wide.get_yticks()) < 60
+
+
+@pytest.mark.usefixtures("data")
+def test_dha():
+    table = public("dha")
+    assert strong_pairs("dha")["mean P[MI > 0]"] >= 0.95
+    fits = [CrossCat(n_chains=8, init=init).fit(table) for init in ("one_view", "singletons")]
+    assert difference(*fits) <= 0.1

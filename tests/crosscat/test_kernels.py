@@ -1,0 +1,108 @@
+"""Kernels against the naive oracle, and the plain-NumPy parts against exact answers."""
+
+import numpy as np
+import pytest
+from numba import njit
+from scipy import stats
+
+from crossgrain.crosscat import lanes
+from crossgrain.crosscat.column_moves import weigh_chain
+from crossgrain.crosscat.convergence import compare_starts, same_view_error, same_view_matrix
+from crossgrain.crosscat.model import MAX_CLUSTERS, WIDTHS
+from crossgrain.crosscat.pairs import judge_pairs
+from crossgrain.crosscat.predictive import _number_ratios
+from crossgrain.crosscat.prepare import normal_scores
+from tests.crosscat.exactness import THIRDS, numbers
+from tests.crosscat.rig import Rig
+from tests.naive import crosscat as naive
+
+
+@njit
+def _apply(values, results):
+    for first in range(0, values.shape[1], lanes.LANES):
+        positive, excess = lanes.load(values, (0, first)), lanes.load(values, (1, first))
+        lanes.store(results, (0, first), lanes.log(positive, positive - 1.0))
+        lanes.store(results, (1, first), lanes.log(1.0 + excess, excess))
+        lanes.store(results, (2, first), lanes.exp(lanes.load(values, (2, first))))
+
+
+def test_lanes_log_and_exp_have_float32_accuracy():
+    grids = [np.geomspace(1e-35, 1e35, 640), np.geomspace(1e-12, 9, 640), np.linspace(-30, 0, 640)]
+    values = np.array(grids, np.float32)
+    values[2, :2] = -np.inf, -100
+    results, exact = np.empty_like(values), values.astype(float)
+    _apply(values, results)
+    np.testing.assert_allclose(results[:2], [np.log(exact[0]), np.log1p(exact[1])], rtol=5e-7)
+    np.testing.assert_allclose(results[2, 2:], np.exp(exact[2, 2:]), rtol=3e-6)
+    assert results[2, :2].tolist() == [0, 0]
+
+
+def wide_columns(n_rows, generator):
+    scores = np.where(
+        generator.random((10, n_rows)) < 0.1, np.nan, generator.normal(size=(10, n_rows))
+    )
+    labelled = [naive.Labels(generator.integers(4, size=n_rows), THIRDS) for _ in range(6)]
+    return [numbers(line, generator.random(n_rows) / 9) for line in scores] + labelled
+
+
+@pytest.mark.parametrize("n_clusters", [1, 3, 40])
+def test_evidence_equals_the_product_of_predictive_densities(n_clusters):
+    columns = wide_columns(150, np.random.default_rng(n_clusters))
+    rig, clusters = Rig(columns), tuple(np.arange(150) % n_clusters)
+    rig.state = [(range(16), clusters)]
+    by_width = [[naive.log_evidence(c, clusters, width) for width in WIDTHS] for c in columns]
+    expected = (np.logaddexp.reduce(by_width, axis=1) - np.log(len(WIDTHS))).sum()
+    assert weigh_chain(rig.data, rig.chain, rig.room, rig.scratch) == pytest.approx(expected)
+    assert rig.room.widths.tolist() == np.argmax(by_width, axis=1).tolist()
+
+
+def test_clusters_never_pass_the_cap():
+    rig = Rig(wide_columns(150, np.random.default_rng(0)))
+    rig.favour_clusters(12.0)
+    rig.state = [(range(16), tuple(np.arange(150) % 60))]
+    for _ in range(5):
+        rig.row_gibbs()
+        rig.row_split_merge()
+    assert set(rig.state[0][1]) == set(range(MAX_CLUSTERS))
+
+
+def test_normal_scores_are_the_moments_of_truncated_normals():
+    cumulative = np.array([0, 0.69, 0.7, 0.95, 1])
+    edges = stats.norm.ppf(cumulative)
+    expected = np.transpose(stats.truncnorm.stats(edges[:-1], edges[1:]))
+    np.testing.assert_allclose(normal_scores(cumulative), expected, atol=1e-9)
+
+
+def test_bin_probabilities_are_close_to_student_t():
+    masses, width = np.full(20, 0.05), WIDTHS[3]
+    ratios = _number_ratios(np.array([[3.0, 1.5, 1.0]]), np.array([[3]]), masses)
+    kappa = width / (1 - width) + 3
+    rate = 2 * width + (1.0 - 1.5**2 / kappa) / 2
+    exact = stats.t(7, 1.5 / kappa, np.sqrt(rate / 3.5 * (kappa + 1) / kappa))
+    chances = np.diff(exact.cdf(stats.norm.ppf(np.linspace(0, 1, 21))))
+    np.testing.assert_allclose(ratios[0] * masses, chances, rtol=0.05)
+
+
+def test_pair_information_is_the_bias_corrected_g_statistic():
+    generator = np.random.default_rng(0)
+    a = generator.integers(1, 4, 5000)
+    b = np.where(generator.random(5000) < 0.3, a, generator.integers(0, 4, 5000))
+    table = stats.contingency.crosstab(a[b > 0], b[b > 0]).count
+    g, n = stats.chi2_contingency(table, lambda_=0).statistic, table.sum()
+    pairs = judge_pairs(np.array([a, b], np.uint8), 0, 1)
+    assert pairs.information[0, 1] == pytest.approx((g - 4) / (2 * n), rel=1e-3)
+    scales = 1 + np.array([0.1, 1]) * n / 4
+    factors = stats.chi2.logpdf(g, 4, scale=1 + scales) - stats.chi2.logpdf(g, 4)
+    assert pairs.log_factors[0, 1] == pytest.approx(np.logaddexp(*factors) - np.log(2), rel=1e-3)
+
+
+def test_same_view_matrix_and_its_error():
+    partitions = np.array(
+        [[[0, 0, -1, -1], [0, 0, 0, -1]], [[1, -1, 1, -1], [0, 0, 1, 1]]], np.int16
+    )
+    assert same_view_matrix(partitions)[0].tolist() == [1, 0.75, 0.5, 0]
+    assert same_view_matrix(partitions)[2, 3] == 0.25
+    assert same_view_error(partitions)[0].tolist() == [0, 0.25, 0, 0]
+    assert compare_starts(partitions, ["data", "one_view"]) == (pytest.approx(0.25), False)
+    assert compare_starts(partitions[[0, 0]], ["data", "one_view"]) == (0, True)
+    assert not compare_starts(partitions[[0, 0]], ["data", "data"])[1]
