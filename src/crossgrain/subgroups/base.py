@@ -11,17 +11,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.core.seeds import Seed, seed_sequence
+from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, count, count_shared, rows_of
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
 from crossgrain.subgroups.diverse import DiverseSelection
-from crossgrain.subgroups.estimates import shrinkage
 from crossgrain.subgroups.findings import Subgroup, findings_frame
 from crossgrain.subgroups.language import MAX_CUTS, Grammar, make_language
 from crossgrain.subgroups.measures import Measure, make_measure
 from crossgrain.subgroups.parallel import LazyWorkers
 from crossgrain.subgroups.problem import Problem
 from crossgrain.subgroups.sample import ClassCoding, Sample
+from crossgrain.subgroups.shrinkage import shrinkage
 from crossgrain.subgroups.target import Outcome, read_outcome
 from crossgrain.subgroups.top import Selected, select_top
 from crossgrain.subgroups.trimming import Trimmer
@@ -88,16 +88,16 @@ class SubgroupEstimator(TableEstimator):
             if target.is_class
             else self.direction
         )
-        seed = seed_sequence(self.random_state)
+        seed = self.random_state
         outcome = read_outcome(
             target, coding, sample_weight, self.weights == "counts", baseline, units, seed
         )
         sample = outcome.sample
-        selected, self.optimal_ = self._select(table, sample, seed)
+        selected, self.optimal_ = self._select(table, sample)
 
         covers = np.array([sample.known, *(finding.cover for finding in selected)])
         # All the rows were not selected, so they count as a finding beyond doubt.
-        strengths = np.array([1e9, *(finding.strength for finding in selected)])
+        strengths = np.array([np.inf, *(finding.strength for finding in selected)])
         margins = np.array([np.inf, *(finding.margin for finding in selected)])
         self.reference_, *summaries = outcome.summarise(covers, shrinkage(strengths, margins))
         covers = covers[1:]
@@ -126,9 +126,7 @@ class SubgroupEstimator(TableEstimator):
         self.has_baseline_ = baseline is not None
         return outcome, covers
 
-    def _select(
-        self, table: Table, sample: Sample, seed: np.random.SeedSequence
-    ) -> tuple[list[Selected], bool]:
+    def _select(self, table: Table, sample: Sample) -> tuple[list[Selected], bool]:
         measure = self._measure(sample)
         support = self._support(sample)
         if not table.columns or (np.count_nonzero(sample.shares) < 2 and not sample.is_stated):
@@ -136,7 +134,7 @@ class SubgroupEstimator(TableEstimator):
         grammar = self._grammar(table, sample)
         language = make_language(table, grammar, self.max_depth, self.n_jobs)
         problem = Problem(language, sample, measure, *support)
-        level = self.significance
+        level, seed = self.significance, self.random_state
         with LazyWorkers(problem, self.n_jobs) as workers:
             if self.selection == "top":
                 return select_top(workers, self.top_k, level, self.effort, seed)
@@ -150,8 +148,8 @@ class SubgroupEstimator(TableEstimator):
 
     def _support(self, sample: Sample) -> tuple[float, float]:
         """The least and the most rows of a subgroup. A fraction is a share of all the rows."""
-        known = sample.known[None]
-        n_rows = float(sample.observed(known).sum() if sample.counted else count(known)[0])
+        counts = sample.weights if sample.counted else None
+        n_rows = float(count(sample.known) if counts is None else counts.sum())
         least, most = self.min_support, self.max_support or math.inf
         least, most = (
             round(rows * n_rows, 6) if isinstance(rows, float) and rows <= 1 else float(rows)

@@ -101,7 +101,7 @@ def pack_codes(codes: Codes, starts: Ints, lowest: int, bitsets: Bits) -> None:
         for block in range(0, width, 128):  # 16 KB of cells, which stay in the cache.
             for line in range(starts[column], starts[column + 1]):
                 code = np.int16(lowest + line - starts[column])
-                words = bitsets[line, block : block + 128]
+                words = bitsets[line][block : block + 128]
                 for word in range(len(words)):
                     words[word] = _matches(cells, block + word, code)
 

@@ -7,6 +7,8 @@ padded with NONE, is the one spelling of a description.
 These functions run as plain Python too.
 """
 
+from typing import Any
+
 from numba.extending import register_jitable
 
 from crossgrain.subgroups.bits import INLINE
@@ -95,6 +97,10 @@ def shape_of(code: int, form: int, n_values: int) -> int:
     if form == INTERVALS:
         return 1 + (first > 1) + (last < n_values)
     return 2 if first == last else 1
+
+
+def last_of_run(code: Any) -> Any:
+    return code & _BIN_MASK
 
 
 def bins_of(code: int) -> list[int]:

@@ -123,7 +123,9 @@ Condition = Range | Values | Missing
 
 def among(column: Column, codes: list[int]) -> Values:
     """The condition that a label has one of these codes, in its shorter spelling."""
-    negated = len(codes) > 1 and 2 * len(codes) > len(column.levels)
+    if len(codes) == 1:
+        return Values(column, (column.levels[codes[0]],))
+    negated = 2 * len(codes) > len(column.levels)
     listed = set(range(len(column.levels))).difference(codes) if negated else codes
     return Values(column, tuple(column.levels[code] for code in sorted(listed)), negated)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
 from crossgrain.subgroups.bits import HELPER, INLINE, KERNEL, Bits, count_both, lowest_bit, popcount
@@ -19,7 +20,7 @@ from crossgrain.subgroups.codes import NONE, column_of, has_bin, next_bin
 
 # Words are read in blocks that stay in the fastest cache.
 BLOCK_WORDS = 256
-BLOCK_ROWS = 1024
+BLOCK_ROWS = 4096
 
 
 class Bins(NamedTuple):
@@ -124,40 +125,56 @@ def _keep_matching_rows(cells: Codes, code: int, cover: Bits) -> None:
 
 
 @njit(**HELPER)
-def fill_histogram(
-    bins: Bins, outcomes: Outcomes, wanted: Mask, first: int, scratch: Scratch, histogram: Floats
+def fill_histograms(
+    bins: Bins,
+    outcomes: Outcomes,
+    wanted: Mask,
+    first: int,
+    split: Ints,
+    scratch: Scratch,
+    histograms: Floats,
 ) -> int:
     """Count `scratch.cover` in the columns from `first` on, and return the work that it took.
 
+    There is one histogram for each combination of bins of the columns of the conditions `split`.
     A bin that is not `wanted` may stay empty.
     """
-    n_classes, n_columns = len(outcomes.class_bits), len(bins.forms)
+    n_classes, n_columns, n_words = len(outcomes.class_bits), len(bins.forms), len(scratch.cover)
     width = bins.starts[n_columns] - bins.starts[first]
-    for place in range(len(histogram)):
-        histogram[place] = 0.0
+    for place in range(len(histograms)):
+        histograms[place] = 0.0
     n_rows = count_both(scratch.cover, scratch.cover)
-    work = len(scratch.cover) + len(histogram) // 4
-    if n_rows == 0:
+    work = n_words + len(histograms) // 4
+    if n_rows == 0 or width == 0:
         return work
 
-    visited_from = first
-    if len(outcomes.weights) == 0 and len(outcomes.baseline) == 0 and first < bins.n_packed:
+    # Each cell that is read from a sparse cover of a long table is a cache miss.
+    cell_work = 3 if n_words > 4096 and n_rows < 4 * n_words else 1
+    alike = len(outcomes.weights) == 0 and len(outcomes.baseline) == 0
+    if alike and len(split) == 0 and first < bins.n_packed:
         n_wanted = 0
         for index in range(bins.starts[first], bins.starts[bins.n_packed]):
             n_wanted += wanted[index]
-        popcount_work = n_wanted * n_classes * (3 + len(scratch.cover) // 14)
-        if popcount_work < n_rows * (bins.n_packed - first + 2):
-            _count_words(bins, outcomes.class_bits, wanted, first, scratch, histogram)
-            visited_from = bins.n_packed
+        popcount_work = n_wanted * n_classes * (3 + n_words // 12)
+        if popcount_work < n_rows * cell_work * (bins.n_packed - first + 3):
+            _count_words(bins, outcomes.class_bits, wanted, first, scratch, histograms)
+            first = bins.n_packed
             work += popcount_work
-    if visited_from < n_columns:
-        n_passes = _visit_rows(bins, outcomes, visited_from, width, scratch, histogram)
-        work += n_rows * n_passes * (n_columns - visited_from + 2)
+    if first < n_columns:
+        n_passes = _visit_rows(bins, outcomes, first, width, split, scratch, histograms)
+        work += n_rows * n_passes * cell_work * (n_columns - first + 3)
 
     if outcomes.weights_are_rows:
-        for j in range(n_classes):
-            add(histogram[:width], histogram[(1 + j) * width :])
+        for start in range(0, len(histograms), n_lines(outcomes) * width):
+            for j in range(n_classes):
+                add(histograms[start : start + width], histograms[start + (1 + j) * width :])
     return work
+
+
+@register_jitable(**INLINE)
+def n_lines(outcomes: Outcomes) -> int:
+    """The number of lines in a histogram."""
+    return 1 + len(outcomes.class_bits) + outcomes.baseline.shape[1]
 
 
 @njit(**INLINE)
@@ -175,13 +192,13 @@ def _count_words(
     for block in range(0, len(scratch.cover), BLOCK_WORDS):
         cover = scratch.cover[block : block + BLOCK_WORDS]
         for j in range(n_classes):
-            members, part = class_bits[j, block:], scratch.by_class[j]
+            members, part = class_bits[j][block:], scratch.by_class[j]
             for word in range(len(cover)):
                 part[word] = cover[word] & members[word]
         for index in range(base, bins.starts[bins.n_packed]):
             if not wanted[index]:
                 continue
-            bitset = bins.bitsets[index, block:]
+            bitset = bins.bitsets[index][block:]
             for j in range(0, n_classes, 2):  # Two classes to a pass; an odd last one twice.
                 other = min(j + 1, n_classes - 1)
                 left, right = scratch.by_class[j], scratch.by_class[other]
@@ -195,7 +212,13 @@ def _count_words(
 
 @njit(**INLINE)
 def _visit_rows(
-    bins: Bins, outcomes: Outcomes, first: int, width: int, scratch: Scratch, histogram: Floats
+    bins: Bins,
+    outcomes: Outcomes,
+    first: int,
+    width: int,
+    split: Ints,
+    scratch: Scratch,
+    histogram: Floats,
 ) -> int:
     """Add each row to the bins that it falls in, and return the number of passes that took.
 
@@ -226,6 +249,13 @@ def _visit_rows(
                 else:
                     places[i] = (n_classes + step - 1) * width
                     amounts[i] = weight * outcomes.baseline[rows[i], step - 2]
+            stride = n_lines(outcomes) * width
+            for position in range(len(split) - 1, -1, -1):
+                column = column_of(split[position])
+                cells = bins.cells[column]
+                for i in range(n_rows):
+                    places[i] += (cells[rows[i]] + 1) * stride
+                stride *= bins.starts[column + 1] - bins.starts[column]
             for column in range(first, len(bins.forms)):
                 cells, part = bins.cells[column], histogram[bins.starts[column] - base :]
                 for i in range(n_rows):

@@ -8,7 +8,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from crossgrain.core.errors import InputError
-from crossgrain.core.seeds import seed_sequence
 from crossgrain.core.text import plural
 from crossgrain.subgroups import plots
 from crossgrain.subgroups.base import SubgroupEstimator
@@ -147,7 +146,7 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
             raise InputError("evaluate needs a baseline if, and only if, fit had one.")
         is_class = isinstance(self.coding_, ClassCoding)
         target = encode_target(y, selected.shape[1], "class" if is_class else "number")
-        counted, seed = self.weights == "counts", seed_sequence(self.random_state)
+        counted, seed = self.weights == "counts", self.random_state
         outcome = read_outcome(target, self.coding_, sample_weight, counted, baseline, units, seed)
         level, measure = self.significance or USUAL_LEVEL, self._measure(outcome.sample)
         return self.container_.result_table(

@@ -14,6 +14,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
+from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, count
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.evidence import Evidence, against_reference, against_rest
@@ -25,6 +26,11 @@ from crossgrain.subgroups.top import USUAL_LEVEL, Selected
 from crossgrain.subgroups.trimming import Draft, Role, Scope, Trimmer
 
 MAX_OVERLAP = 0.5
+
+# In a large table everything is significant. So a later finding also needs this share of the
+# first one's evidence, or else a large effect (Cohen's w) on its own rows.
+_LEAST_SHARE = 0.05
+_LARGE_EFFECT = 0.5
 
 _BEAM_WIDTH = 10
 # A scope is given up after this many of its candidates prove to be noise.
@@ -66,7 +72,7 @@ class DiverseSelection:
         trimmer: Trimmer,
         level: float | None,
         effort: float,
-        seed: np.random.SeedSequence,
+        seed: Seed,
     ) -> None:
         self._workers, self._problem, self._trimmer = workers, workers.shared, trimmer
         self._sample, self._level = self._problem.sample, level
@@ -142,8 +148,10 @@ class DiverseSelection:
         cover, inner_cost, outer_cost = trimmer.cover(draft), self._cost(draft), trimmer.cost(draft)
         inner = self._against_scope(draft, scope)
         outer = against_reference(self._sample, cover[None])
-        wrong_way = self._sample.only_up and outer.statistic[0] == 0 and self._level is not None
+        wrong_way = self._sample.only_up and outer.statistic[0] == 0
         if wrong_way or not _agree(inner.gaps[0], outer.gaps[0]):
+            return None
+        if self._level is not None and not (self._matters(inner) and self._matters(outer)):
             return None
         p_values = np.maximum(inner.p_values(inner_cost), outer.p_values(outer_cost))
         if self._test is not None and not self._findings:
@@ -161,6 +169,11 @@ class DiverseSelection:
             math.sqrt(outer.statistic[0]),
             min(margin, inner.margins(inner_cost, level)[0], outer.margins(outer_cost, level)[0]),
         )
+
+    def _matters(self, evidence: Evidence) -> bool:
+        first = self._findings[0][1].strength ** 2 if self._findings else 0.0
+        is_large = np.linalg.norm(evidence.gaps[0]) >= _LARGE_EFFECT
+        return bool(is_large or evidence.statistic[0] >= _LEAST_SHARE * first)
 
     def _cost(self, draft: Draft) -> float:
         """The cost of a draft's new conditions, and of the choice of its scope."""

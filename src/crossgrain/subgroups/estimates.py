@@ -1,78 +1,45 @@
-"""Estimates and intervals that allow for the selection of a finding.
-
-A finding is reported because it passed its tests, so one that passed narrowly was probably lucky.
-Its distance from the reference, in standard errors, is therefore treated as a normal draw that is
-seen only above the point at which it would have failed. That tells how far to pull the estimate,
-and the near end of the usual interval, back toward the reference.
-"""
+"""Summaries of covers, with estimates and intervals that allow for their selection."""
 
 import math
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
-from scipy.special import log_ndtr, stdtrit
+from scipy.special import stdtrit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.evidence import effective_size
 from crossgrain.subgroups.sample import Sample
+from crossgrain.subgroups.shrinkage import estimate_shares
 from crossgrain.subgroups.summaries import SUMMARY_QUANTILES, ClassSummary, NumberSummary
 from crossgrain.table.schema import Level
 
-_Z = 1.959964
-_GRID = np.linspace(0, 1, 49)
 # A change of level or spread is named when it is this many standard errors, and this ratio.
 _CLEAR = 3.0
 _CLEAR_RATIO = 1.25
 
 
-class Shrinkage(NamedTuple):
-    """The share of each finding's gap from the reference that its estimate and near end keep."""
-
-    estimate: Floats
-    near_end: Floats
-
-
-def shrinkage(strengths: Floats, margins: Floats) -> Shrinkage:
-    """Work out the shrinkage from each finding's `strength` and `margin`."""
-    seen = np.maximum(strengths, 1e-6)[:, None]
-    threshold = seen - np.clip(margins[:, None], 0, 10)
-    lowest = np.maximum(seen - 10, 0)
-    truths = lowest + (seen + 4 - lowest) * _GRID
-    selected = log_ndtr(truths - threshold)
-    likelihood = np.exp(-((seen - truths) ** 2) / 2 - selected)
-    mean = (likelihood * truths).sum(axis=1) / likelihood.sum(axis=1)
-    plausible = log_ndtr(truths - seen) - selected >= math.log(0.025)
-    least = truths[np.arange(len(truths)), np.maximum(plausible.argmax(axis=1) - 1, 0)]
-    # The usual interval already reaches _Z below its centre.
-    near_end = np.where(least > 0, least + _Z, 0.0) / seen[:, 0]
-    estimate = np.minimum(mean / seen[:, 0], 1)
-    return Shrinkage(estimate, np.minimum(near_end, estimate))
-
-
 def summarise_classes(
-    sample: Sample, classes: tuple[Level, ...], covers: Bits, kept: Shrinkage
+    sample: Sample, classes: tuple[Level, ...], covers: Bits, kept: Floats
 ) -> list[ClassSummary]:
-    """Summarise each cover. Intervals are Wilson's, on the effective number of rows."""
+    """Summarise each cover, given its line of `shrinkage`."""
     observed = sample.observed(covers)
-    weights = observed.sum(axis=1, keepdims=True)
-    shares, reference = observed / weights, sample.expected(covers, observed) / weights
-    sizes = weights
-    if sample.units is not None or sample.weights is not None:
-        sizes = np.array([_class_sizes(sample, *pair) for pair in zip(covers, shares, strict=True)])
-    gaps = shares - reference
-    centres = np.stack([shares, reference + kept.near_end[:, None] * gaps])
-    widths = _Z * np.sqrt(abs(centres * (1 - centres)) / sizes + (_Z / (2 * sizes)) ** 2)
-    centres, scale = centres + _Z**2 / (2 * sizes), 1 + _Z**2 / sizes
-    estimates = reference + kept.estimate[:, None] * gaps
-    lows = np.clip(((centres - widths) / scale).min(axis=0), 0, estimates)
-    highs = np.clip(((centres + widths) / scale).max(axis=0), estimates, 1)
-    focus = (gaps / np.sqrt(reference + 1e-300)).argmax(axis=1)
-    focus = np.ones_like(focus) if sample.only_up else focus
-    figures = np.stack([shares, reference, estimates, lows, highs], axis=1).tolist()
+    if sample.units is None and sample.weights is None:
+        sizes = observed.sum(axis=1, keepdims=True).repeat(len(classes), axis=1)
+    else:
+        shares = observed / observed.sum(axis=1, keepdims=True)
+        sizes = np.array(list(map(partial(_class_sizes, sample), covers, shares)))
+    figures = np.empty((len(covers), 5, len(classes)))
+    estimate_shares(
+        observed, sample.expected(covers, observed), sizes.reshape(observed.shape), kept, figures
+    )
+    focus = [1] * len(covers)
+    if not sample.only_up:
+        shares, reference = figures[:, 0], figures[:, 1]
+        focus = ((shares - reference) / np.sqrt(reference + 1e-300)).argmax(axis=1).tolist()
     return [
         ClassSummary(classes, *map(tuple, lines), index)  # type: ignore[call-arg, arg-type]
-        for lines, index in zip(figures, focus.tolist(), strict=True)
+        for lines, index in zip(figures.tolist(), focus, strict=True)
     ]
 
 
@@ -99,7 +66,7 @@ class NumberSummariser:
         self._scale = float(2.0 ** (np.frexp(abs(values[rows]).max())[1] - 1))
         self._mean, self._spread, self._quantiles = self._describe(rows)
 
-    def summarise(self, cover: Bits, kept: float = 1.0, near_end: float = 1.0) -> NumberSummary:
+    def summarise(self, cover: Bits, kept: float, near_end: float) -> NumberSummary:
         """Summarise one cover, given its shrinkage."""
         sample = self._sample
         rows = rows_of(cover & sample.known)

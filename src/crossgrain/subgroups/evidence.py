@@ -9,10 +9,11 @@ bound however the description was found.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri, xlogy
+from scipy.special import chdtrc, chdtri
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of, unpack
+from crossgrain.subgroups.gtest import CONTINUITY, g_statistics
 from crossgrain.subgroups.offsets import fit_offset, shifted
 from crossgrain.subgroups.sample import Sample
 
@@ -62,42 +63,26 @@ def effective_size(sample: Sample, rows: Ints, residuals: Floats) -> float:
 
 
 def _compare(sample: Sample, covers: Bits, scope: Bits, stated: bool, one_way: bool) -> Evidence:
-    plain = sample.weights is None or sample.counted
-    if plain and sample.units is None and sample.baseline is None:
-        inside = sample.observed(covers)
-        totals = sample.observed(scope[None])
-        observed = inside[:, None] if stated else np.stack([inside, totals - inside], axis=1)
-        shares = sample.reference if stated else totals / max(totals.sum(), 1e-300)
+    observed = np.zeros((len(covers), 2, sample.n_classes))
+    factors = np.ones(len(covers))
+    alike = sample.weights is None or sample.counted
+    if alike and sample.units is None and sample.baseline is None:
+        observed[:, 0], shares = sample.observed(covers), sample.reference
+        if not stated:
+            totals = sample.observed(scope[None])
+            observed[:, 1], shares = totals - observed[:, 0], totals / (totals.sum() or 1)
         expected = observed.sum(axis=2, keepdims=True) * shares
-        factors = np.ones(len(covers))
     else:
-        observed = np.zeros((len(covers), 2, sample.n_classes))
-        expected, factors = observed.copy(), np.ones(len(covers))
+        expected = observed.copy()
         for i, cover in enumerate(covers):
             rows = rows_of((cover if stated else scope) & sample.known)
             if len(rows):
                 observed[i], expected[i], factors[i] = _tabulate(sample, rows, cover, stated)
-
-    statistic = factors * _g_statistic(observed, expected, correction=0.5)
-    scale = np.maximum(expected[:, 0].sum(axis=1, keepdims=True), 1e-300)
-    shares = expected[:, 0] / scale
-    gaps = (observed[:, 0] / scale - shares) / np.sqrt(np.maximum(shares, 1e-300))
-    if not one_way:
-        return Evidence(statistic, max(1, np.count_nonzero(expected.sum(axis=(0, 1))) - 1), gaps)
-    # Only the part of the gap that points up counts.
-    up = (sample.tilt - (shares @ sample.tilt)[:, None]) * np.sqrt(shares)
-    along = np.maximum((gaps * up).sum(axis=1), 0) ** 2
-    lengths = (gaps**2).sum(axis=1) * (up**2).sum(axis=1)
-    return Evidence(statistic * along / np.maximum(lengths, 1e-300), 1, gaps)
-
-
-def _g_statistic(observed: Floats, expected: Floats, correction: float) -> Floats:
-    """G for each table, once its largest gap has been narrowed by `correction` rows."""
-    gaps = observed - expected
-    widest = abs(gaps[:, :1]).max(axis=2, keepdims=True)
-    narrowed = expected + gaps * (1 - correction / np.maximum(widest, max(correction, 1e-300)))
-    terms = xlogy(narrowed, np.maximum(narrowed, 0) / np.maximum(expected, 1e-300) + 1e-300)
-    return np.maximum(2 * terms.sum(axis=(1, 2)), 0)
+    statistics, gaps = g_statistics(
+        observed, expected, CONTINUITY, sample.tilt if one_way else None
+    )
+    freedom = 1 if one_way else max(1, np.count_nonzero(expected.sum(axis=(0, 1))) - 1)
+    return Evidence(factors * statistics, int(freedom), gaps)
 
 
 def _tabulate(
@@ -129,7 +114,9 @@ def _tabulate(
             for side in (inside, ~inside)
             if side.any()
         )
-        factor = max(1.0, 2 * drop / max(_g_statistic(observed[None], expected[None], 0)[0], 1.0))
+        factor = max(
+            1.0, 2 * drop / max(g_statistics(observed[None], expected[None], 0.0)[0][0], 1.0)
+        )
     else:
         if sample.reference is not None and stated:
             shares = shifted(sample.reference, 1 / sample.class_weights)

@@ -21,7 +21,6 @@ from crossgrain.subgroups.codes import (
     contains,
     has_bin,
     next_bin,
-    run_code,
     shape_of,
 )
 from crossgrain.subgroups.counting import (
@@ -30,8 +29,9 @@ from crossgrain.subgroups.counting import (
     Scratch,
     add,
     fill_cover,
-    fill_histogram,
+    fill_histograms,
     make_scratch,
+    n_lines,
 )
 from crossgrain.subgroups.heap import make_heap
 from crossgrain.subgroups.scanning import (
@@ -50,7 +50,7 @@ EXACT_SET_BINS = 16
 _BEAM_SET_BINS = 5
 
 _CELL_MEMORY = 1 << 22
-_MAX_CELLS = 1 << 16
+_MIN_SHARING_NODES = 12
 
 
 class Step(NamedTuple):
@@ -99,18 +99,18 @@ class Expansion(NamedTuple):
     child_bounds: Floats
 
 
-class _Cells(NamedTuple):
-    """The histograms of the cells met so far, and the cell in hand."""
+class _Room(NamedTuple):
+    """A node's histogram and ceilings; the histograms of its columns' cells, and a cell's bins."""
 
-    histograms: Floats
-    counted: Mask
+    histogram: Floats
+    ceilings: Floats
+    cells: Floats
     cell: Ints
 
 
 def expand(bins: Bins, outcomes: Outcomes, goal: Goal, step: Step) -> Expansion:
     """Expand the step's nodes in order, until they or the allowance of work run out."""
     n_classes, depth, n_bins = len(goal.tilt), step.nodes.shape[1], len(step.wanted)
-    n_lines = 1 + n_classes + outcomes.baseline.shape[1]
     max_set_bins = EXACT_SET_BINS if step.exact else _BEAM_SET_BINS
     findings = Findings(
         make_heap(step.n_best, depth, step.floor),
@@ -124,14 +124,14 @@ def expand(bins: Bins, outcomes: Outcomes, goal: Goal, step: Step) -> Expansion:
         np.empty(SET_BINS, dtype=np.int64),
         np.empty(SET_BINS + 1),
     )
-    shared = step.exact and step.nodes[0, 0] != NONE and bins.forms.max() != EQUALS
-    cells = _Cells(
-        np.empty(_CELL_MEMORY if shared else 0),
-        np.empty(_MAX_CELLS if shared else 0, dtype=np.bool_),
+    may_share = step.exact and len(step.nodes) > _MIN_SHARING_NODES and bins.forms.any()
+    room = _Room(
+        np.empty(n_lines(outcomes) * n_bins),
+        np.empty(2 * n_bins),
+        np.empty(_CELL_MEMORY if may_share else 0),
         np.empty(depth, dtype=np.int64),
     )
-    room = np.empty((n_lines + 2) * n_bins)
-    n_done = _expand(bins, outcomes, goal, step, findings, make_scratch(outcomes), cells, room)
+    n_done = _expand(bins, outcomes, goal, step, findings, make_scratch(outcomes), room)
     work, n_children, incomplete = findings.counters.tolist()
     kept = zip(
         findings.heap.descriptions[:-1].tolist(), findings.heap.values.tolist(), strict=False
@@ -150,12 +150,10 @@ def _expand(
     step: Step,
     findings: Findings,
     scratch: Scratch,
-    cells: _Cells,
-    room: Floats,
+    room: _Room,
 ) -> int:
     n_columns, counters = len(bins.forms), findings.counters
-    n_lines = 1 + len(goal.tilt) + outcomes.baseline.shape[1]
-    previous, sharing = -1, False
+    previous, n_cells = 0, 0
     for i in range(len(step.nodes)):
         if step.node_bounds[i] < findings.heap.values[0]:
             continue
@@ -163,43 +161,29 @@ def _expand(
         depth, penalty = _depth_and_penalty(bins, goal, node)
         first = column_of(node[depth - 1]) + 1 if step.exact and depth > 0 else 0
         width = bins.starts[n_columns] - bins.starts[first]
-        histogram, ceilings = room[: n_lines * width], room[n_lines * width : (n_lines + 2) * width]
+        histogram, ceilings = (
+            room.histogram[: n_lines(outcomes) * width],
+            room.ceilings[: 2 * width],
+        )
 
-        # Stopping among the nodes of the same columns would waste the cells counted so far.
-        same_columns = sharing and _has_same_columns(node, step.nodes[previous])
-        tired = counters[WORK] > (step.work_limit if same_columns else step.max_work)
+        # Stopping among the nodes of the same columns would waste their cells.
+        counted = n_cells > 0 and _has_same_columns(node, step.nodes[previous])
+        tired = counters[WORK] > (step.work_limit if counted else step.max_work)
         if tired or 2 * counters[N_CHILDREN] > step.max_children:
             return i
-        if not same_columns:
-            sharing = depth > 0 and _clear_cells(bins, node[:depth], len(histogram), cells)
-
-        # A node that only widens the last condition of the one before adds to its histogram.
-        done = NONE
-        if same_columns and _widens(node[:depth], step.nodes[previous]):
-            done = step.nodes[previous, depth - 1]
-        elif sharing:
-            for place in range(len(histogram)):
-                histogram[place] = 0.0
+        if not counted:
+            n_cells = _cells_to_share(bins, step.nodes[i:], depth, len(histogram), len(room.cells))
+            conditions, split = (node[:0], node[:depth]) if n_cells else (node[:depth], node[:0])
+            counts = room.cells[: n_cells * len(histogram)] if n_cells else histogram
+            fill_cover(bins, step.scope, conditions, scratch.cover)
+            counters[WORK] += fill_histograms(
+                bins, outcomes, step.wanted, first, split, scratch, counts
+            )
+        if n_cells:
+            widens = counted and _widens(node[:depth], step.nodes[previous])
+            added = step.nodes[previous, depth - 1] if widens else NONE
+            counters[WORK] += _add_cells(bins, node[:depth], added, room, histogram)
         previous = i
-        for position in range(len(node)):
-            cells.cell[position] = node[position]
-        more = not sharing or _first_cell(node[:depth], cells.cell)
-        while more:
-            if done == NONE or not has_bin(done, next_bin(cells.cell[depth - 1], -1)):
-                index = _cell_index(bins, cells.cell[:depth]) if sharing else 0
-                part = histogram
-                if sharing:
-                    part = cells.histograms[index * len(histogram) : (index + 1) * len(histogram)]
-                if not sharing or not cells.counted[index]:
-                    fill_cover(bins, step.scope, cells.cell, scratch.cover)
-                    counters[WORK] += fill_histogram(
-                        bins, outcomes, step.wanted, first, scratch, part
-                    )
-                if sharing:
-                    cells.counted[index] = True
-                    add(histogram, part)
-                    counters[WORK] += 5 + len(histogram) // 8
-            more = sharing and _next_cell(node[:depth], cells.cell)
 
         fill_ceilings(goal.measure, goal.bounds.reference, histogram, ceilings)
         counters[WORK] += 50 + len(histogram) // 2
@@ -217,9 +201,8 @@ def _expand(
             listed = column + 1 < n_columns or (depth == 0 and form == EQUALS)
             branching = listed and step.max_children > 0
             if scoring or branching:
-                site = Site(
-                    node, depth, penalty, column, form, n_values, histogram[start:], width, n_lines
-                )
+                lines = histogram[start:], width, n_lines(outcomes)
+                site = Site(node, depth, penalty, column, form, n_values, *lines)
                 scan(goal, site, findings, scoring, branching)
     return len(step.nodes)
 
@@ -269,45 +252,47 @@ def _widens(node: Ints, other: Ints) -> bool:
 
 
 @njit(**INLINE)
-def _clear_cells(bins: Bins, node: Ints, size: int, cells: _Cells) -> bool:
-    """Prepare to share cells among the nodes on these columns, if that helps and they fit."""
+def _cells_to_share(bins: Bins, nodes: Ints, depth: int, size: int, memory: int) -> int:
+    """The number of cells on the first node's columns, or 0 if sharing them would not pay."""
+    if len(nodes) <= _MIN_SHARING_NODES or not _has_same_columns(
+        nodes[0], nodes[_MIN_SHARING_NODES]
+    ):
+        return 0
     n_cells, compound = 1.0, False
-    for position in range(len(node)):
-        column = column_of(node[position])
+    for position in range(depth):
+        column = column_of(nodes[0, position])
         n_cells *= bins.starts[column + 1] - bins.starts[column]
         compound |= bins.forms[column] != EQUALS
-    if not compound or n_cells > len(cells.counted) or n_cells * size > len(cells.histograms):
-        return False
-    for index in range(int(n_cells)):
-        cells.counted[index] = False
-    return True
+    return int(n_cells) if compound and 0 < n_cells * size <= memory else 0
 
 
 @njit(**INLINE)
-def _cell_index(bins: Bins, cell: Ints) -> int:
-    index = 0
-    for position in range(len(cell)):
-        column = column_of(cell[position])
-        index *= bins.starts[column + 1] - bins.starts[column]
-        index += next_bin(cell[position], -1)
-    return index
+def _add_cells(bins: Bins, node: Ints, added: int, room: _Room, histogram: Floats) -> int:
+    """Sum a node's cells, and return the work that it took.
 
-
-@njit(**INLINE)
-def _first_cell(node: Ints, cell: Ints) -> bool:
-    for position in range(len(node)):
-        index = next_bin(node[position], -1)
-        cell[position] = run_code(column_of(node[position]), index, index)
-    return True
-
-
-@njit(**INLINE)
-def _next_cell(node: Ints, cell: Ints) -> bool:
-    """Turn the cell on as an odometer turns, and say whether there was a next one."""
-    for position in range(len(node) - 1, -1, -1):
-        following = next_bin(node[position], next_bin(cell[position], -1))
-        index = following if following >= 0 else next_bin(node[position], -1)
-        cell[position] = run_code(column_of(node[position]), index, index)
-        if following >= 0:
-            return True
-    return False
+    Unless `added` is NONE, `histogram` holds the same node with that narrower last condition.
+    """
+    cell, last, work = room.cell, len(node) - 1, 0
+    if added == NONE:
+        for place in range(len(histogram)):
+            histogram[place] = 0.0
+    cell[last] = next_bin(node[last], -1)
+    while cell[last] >= 0:
+        turning = -1 if added != NONE and has_bin(added, cell[last]) else 0
+        for position in range(last):
+            cell[position] = next_bin(node[position], -1)
+        while turning >= 0:  # The other conditions' bins turn as an odometer does.
+            index = 0
+            for position in range(len(node)):
+                column = column_of(node[position])
+                index = index * (bins.starts[column + 1] - bins.starts[column]) + cell[position]
+            add(histogram, room.cells[index * len(histogram) :])
+            work += 10 + len(histogram) // 8
+            turning = last - 1
+            while turning >= 0 and next_bin(node[turning], cell[turning]) < 0:
+                cell[turning] = next_bin(node[turning], -1)
+                turning -= 1
+            if turning >= 0:
+                cell[turning] = next_bin(node[turning], cell[turning])
+        cell[last] = next_bin(node[last], cell[last])
+    return work

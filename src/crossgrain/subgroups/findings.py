@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
 
 from crossgrain.core.arrays import Mask
+from crossgrain.core.display import html_table
 from crossgrain.core.text import number, plural
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.summaries import Headline, Summary
@@ -118,9 +118,4 @@ def table_html(subgroups: list[Subgroup], caption: str) -> str:
         (s.description, f"{s.size:,}", str(s.summary), number(s.score), p_value_text(s.p_value))
         for s in subgroups
     ]
-    body = "".join(
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in line) + "</tr>"
-        for tag, line in zip(["th"] + ["td"] * len(subgroups), lines, strict=True)
-    )
-    # The class keeps a notebook from reading dollar signs as mathematics.
-    return f'<table class="mathjax_ignore"><caption>{escape(caption)}</caption>{body}</table>'
+    return html_table(caption, lines)

@@ -6,8 +6,9 @@ twice: as the penalty that keeps findings short, and as the correction for havin
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +83,7 @@ class Language:
     bins: Bins
     costs: Floats
     depth_costs: Floats
+    _decoded: dict[int, tuple[Condition, float]] = field(default_factory=dict)
 
     @property
     def max_depth(self) -> int:
@@ -105,7 +107,11 @@ class Language:
         return Range(column, low, high), cost
 
     def decode_all(self, description: Sequence[int]) -> list[tuple[Condition, float]]:
-        return [self.decode(code) for code in description if code != NONE]
+        known = self._decoded
+        for code in description:
+            if code != NONE and code not in known:
+                known[code] = self.decode(code)
+        return [known[code] for code in description if code != NONE]
 
     def covers(self, descriptions: Sequence[Sequence[int]], scope: Bits) -> Bits:
         """The rows of `scope` that meet each description."""
@@ -120,26 +126,23 @@ def make_language(table: Table, grammar: Grammar, max_depth: int, n_jobs: int | 
     binned = map_columns(_bin_column, table, grammar, n_jobs)
     # The search lists the conditions of early columns, but only bounds those of the last.
     binned.sort(key=_size_of_column)
-    cells = np.empty((len(binned), 64 * n_words(table.n_rows)), dtype=np.int16)
-    cells[:, table.n_rows :] = 0
-    for index, column in enumerate(binned):
-        cells[index, : table.n_rows] = column.cells
-        binned[index] = column._replace(cells=cells[index])
-    starts = np.cumsum([0] + [1 + column.n_values for column in binned])
-    n_packed = sum(column.n_values < _MAX_PACKED_BINS for column in binned)
+    columns, lines, forms, sizes, edges = map(list, zip(*binned, strict=True))
+    del binned
+    cells = np.zeros((len(columns), 64 * n_words(table.n_rows)), dtype=np.int16)
+    while lines:  # Each column's own copy is freed as soon as it has been moved.
+        cells[len(lines), : table.n_rows] = lines.pop()
+    starts = np.array([0, *accumulate(1 + size for size in sizes)])
+    n_packed = sum(size < _MAX_PACKED_BINS for size in sizes)
     bitsets = np.empty((starts[n_packed], n_words(table.n_rows)), dtype=np.uint64)
     pack_codes(cells, starts[: n_packed + 1], -1, bitsets)
     has_missing = (cells.min(axis=1) < 0).tolist()
-    costs = [
-        _condition_costs(column.form, column.n_values, missing, grammar.readable)
-        for column, missing in zip(binned, has_missing, strict=True)
-    ]
+    costs = list(map(_condition_costs, forms, sizes, has_missing, repeat(grammar.readable)))
     return Language(
-        tuple(column.column for column in binned),
-        tuple(column.edges for column in binned),
-        Bins(cells, starts, bitsets, n_packed, np.array([column.form for column in binned])),
+        tuple(columns),
+        tuple(edges),
+        Bins(cells, starts, bitsets, n_packed, np.array(forms)),
         np.array(costs),
-        _depth_costs(len(binned), min(max_depth, len(binned))),
+        _depth_costs(len(columns), min(max_depth, len(columns))),
     )
 
 
@@ -189,6 +192,7 @@ def _condition_costs(form: int, n_values: int, has_missing: bool, readable: bool
         return -np.log(priors)
 
 
+@lru_cache(maxsize=64)
 def _depth_costs(n_columns: int, max_depth: int) -> Floats:
     """Depths have priors ½, ¼, ..., and the columns of a depth are chosen uniformly."""
     costs = [0.0]

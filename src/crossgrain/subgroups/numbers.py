@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from crossgrain.core.arrays import Codes, Floats, Mask
 from crossgrain.core.errors import InputError
+from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.subgroups.cuts import bin_values, distinct_values, nearest_places
 from crossgrain.subgroups.sample import Sample
 from crossgrain.table import Kind, Target
@@ -46,16 +47,14 @@ class NumberCoding:
         places = nearest_places(np.cumsum(mass)[:-1] / mass.sum(), np.array(QUANTILES))
         return cls(tuple(distinct[np.unique(places)].tolist()), direction)
 
-    def sample(
-        self, target: Target, known: Mask, predictions: Floats | None, seed: np.random.SeedSequence
-    ) -> Sample:
+    def sample(self, target: Target, known: Mask, predictions: Floats | None, seed: Seed) -> Sample:
         if predictions is None:
             assert self.cuts is not None
             labels = bin_values(target.cells, np.array(self.cuts), is_date=False)
             labels[~known] = -1
         else:
             labels = np.full(len(known), -1, dtype=np.int16)
-            generator = np.random.default_rng(seed)
+            generator = np.random.default_rng(seed_sequence(seed))
             labels[known] = _error_classes(target.cells[known], predictions[known], generator)
         n_classes = 1 + len(QUANTILES if self.cuts is None else self.cuts)
         tilt = _normal_scores(np.bincount(labels[known], minlength=n_classes))

@@ -11,12 +11,13 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
+from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.subgroups.parallel import LazyWorkers
 from crossgrain.subgroups.problem import Problem
 from crossgrain.subgroups.search import Search
 
 # The share of the significance level that the union bound keeps; the permutations have the rest.
-FREE_SHARE = 0.2
+FREE_SHARE = 0.5
 
 _BEAM_WIDTH = 4
 _MAX_PERMUTATIONS = 999
@@ -40,9 +41,10 @@ class PermutationTest:
         workers: LazyWorkers[Problem],
         level: float,
         centred: bool,
-        seed: np.random.SeedSequence,
+        seed: Seed,
     ) -> None:
-        self._workers, self._level, self._centred, self._seed = workers, level, centred, seed
+        self._workers, self._level, self._centred = workers, level, centred
+        self._seed = seed_sequence(seed)
         # The fewest with which a finding may be outdone once.
         self._n_permutations = math.ceil(round(2 / (level * (1 - FREE_SHARE)), 6)) - 1
         self._observed: float | None = None
@@ -51,6 +53,8 @@ class PermutationTest:
         self.is_available = (
             problem.sample.units is None
             and not problem.sample.counted
+            # A wider spread also raises the score, and must not pass for a shift.
+            and not (problem.sample.only_up and problem.sample.n_classes > 2)
             and self._n_permutations <= _MAX_PERMUTATIONS
             and problem.language.bins.cells.size <= _MAX_CELLS
         )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crossgrain.core.arrays import Floats
-from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, label
+from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
 from crossgrain.core.text import percent
 from crossgrain.subgroups.findings import Subgroup
 from crossgrain.subgroups.summaries import ClassSummary, NumberSummary
@@ -47,7 +47,7 @@ def plot_estimates(subgroups: list[Subgroup], target: str, ax: "Axes | None") ->
     ax.set_ylim(len(places) - 0.5, -0.5)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")
-    return ax
+    return finished(ax)
 
 
 def plot_overlap(subgroups: list[Subgroup], overlap: Floats, ax: "Axes | None") -> "Axes":
@@ -67,7 +67,7 @@ def plot_overlap(subgroups: list[Subgroup], overlap: Floats, ax: "Axes | None") 
     ax.set_xticks(places, map(str, places + 1))
     ax.set_yticks(places, _names(subgroups), fontsize="small")
     ax.set_xlabel("rows in both, as a share of the rows in either")
-    return ax
+    return finished(ax)
 
 
 def _names(subgroups: list[Subgroup]) -> list[str]:
@@ -77,4 +77,4 @@ def _names(subgroups: list[Subgroup]) -> list[str]:
 def _say_none(ax: "Axes") -> "Axes":
     ax.text(0.5, 0.5, "No subgroup was found.", ha="center", va="center", transform=ax.transAxes)
     ax.set_axis_off()
-    return ax
+    return finished(ax)

@@ -12,7 +12,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
 from crossgrain.core.errors import InputError, unknown_name
-from crossgrain.subgroups.bits import Bits, count_shared, n_words, pack_codes, rows_of
+from crossgrain.subgroups.bits import Bits, count_shared, n_words, pack, pack_codes, rows_of
 from crossgrain.subgroups.measures import check_distribution
 from crossgrain.table import Target
 from crossgrain.table.cells import look_up, plain_level
@@ -69,7 +69,7 @@ class Sample:
     @cached_property
     def known(self) -> Bits:
         """The rows that have a class."""
-        return np.bitwise_or.reduce(self.class_bits)
+        return pack(self.labels >= 0)
 
     @cached_property
     def shares(self) -> Floats:
@@ -202,7 +202,9 @@ class ClassCoding:
 
     def sample(self, target: Target, known: Mask, baseline: Any) -> Sample:
         labels = target.cells
-        if self.focus is not None or target.column.levels != self.levels:
+        if self.focus is not None and target.column.levels == self.levels:
+            labels = labels == self.focus
+        elif target.column.levels != self.levels:
             codes = [self._code(level) for level in target.column.levels]
             labels = look_up(np.array(codes, dtype=np.int16), labels, -1)
         tilt = np.zeros(len(self.classes))

@@ -10,7 +10,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.subgroups.bits import Bits
-from crossgrain.subgroups.codes import EQUALS, NONE, column_of, next_bin
+from crossgrain.subgroups.codes import EQUALS, NONE, column_of, last_of_run
 from crossgrain.subgroups.expansion import Expansion, Step, expand
 from crossgrain.subgroups.heap import rank
 from crossgrain.subgroups.parallel import LazyWorkers
@@ -126,10 +126,9 @@ class Search:
     def _want_only(self, conditions: Ints) -> None:
         """Stop counting the equalities that no good description can contain."""
         starts, forms = self._bins.starts, self._bins.forms
-        self._wanted = self._wanted & np.repeat(forms != EQUALS, np.diff(starts))
-        start_of = starts.tolist()
-        places = [start_of[column_of(code)] + next_bin(code, -1) for code in conditions.tolist()]
-        self._wanted[places] = True
+        self._wanted = self._wanted & (forms != EQUALS).repeat(starts[1:] - starts[:-1])
+        columns = column_of(conditions)  # type: ignore[arg-type]
+        self._wanted[(starts[columns] + last_of_run(conditions))[forms[columns] == EQUALS]] = True
 
     def _refine(
         self, nodes: list[Description], width: int, best_only: bool
@@ -170,7 +169,7 @@ class Search:
             step = step._replace(
                 floor=self._floor(),
                 max_children=_CHILDREN_PER_TASK if n_children < room else 0,
-                work_limit=int(min((limit - self.work) / _TASKS_PER_ROUND, 20 * _TASK_WORK)),
+                work_limit=int(min(max(0, limit - self.work) / _TASKS_PER_ROUND, 20 * _TASK_WORK)),
             )
             results, pending = self._round(step, pending)
             for result in results:
@@ -185,6 +184,8 @@ class Search:
                 return None, False
         if n_children >= room:
             return None, complete
+        if len(parts) == 1:
+            return parts[0], complete
         return _Frontier(*map(np.concatenate, zip(*parts, strict=True))), complete
 
     def _round(

@@ -7,8 +7,9 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
+from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits
-from crossgrain.subgroups.estimates import NumberSummariser, Shrinkage, summarise_classes
+from crossgrain.subgroups.estimates import NumberSummariser, summarise_classes
 from crossgrain.subgroups.numbers import NumberCoding, read_predictions
 from crossgrain.subgroups.sample import ClassCoding, Sample, usable_weights
 from crossgrain.subgroups.summaries import Summary
@@ -34,15 +35,15 @@ class Outcome:
     values: Floats | None
     weight_unit: float
 
-    def summarise(self, covers: Bits, kept: Shrinkage | None = None) -> list[Summary]:
+    def summarise(self, covers: Bits, kept: Floats | None = None) -> list[Summary]:
         """Summarise each cover, shrinking nothing unless `kept` says so."""
-        kept = kept or Shrinkage(*np.ones((2, len(covers))))
+        kept = np.ones((len(covers), 2)) if kept is None else kept
         if isinstance(self.coding, ClassCoding):
             return list(summarise_classes(self.sample, self.coding.classes, covers, kept))
         assert self.values is not None
         upward, of_errors = self.coding.direction != "lower", self.coding.cuts is None
         numbers = NumberSummariser(self.sample, self.values, upward, of_errors)
-        return list(map(numbers.summarise, covers, kept.estimate.tolist(), kept.near_end.tolist()))
+        return list(map(numbers.summarise, covers, *kept.T.tolist()))
 
 
 def read_outcome(
@@ -52,7 +53,7 @@ def read_outcome(
     counted: bool,
     baseline: Any,
     units: Any,
-    seed: np.random.SeedSequence,
+    seed: Seed,
 ) -> Outcome:
     """Prepare a target. For numbers that have no `coding` yet, pass the direction in its place."""
     n_rows = len(target.cells)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, pack
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.evidence import against_reference
@@ -46,7 +47,7 @@ def select_top(
     top_k: int,
     level: float | None,
     effort: float,
-    seed: np.random.SeedSequence,
+    seed: Seed,
 ) -> tuple[list[Selected], bool]:
     """Return the significant ones among the `top_k` best, and whether those are proven best."""
     problem = workers.shared

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
 from functools import lru_cache, reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.subgroups.bits import Bits, count, pack
-from crossgrain.subgroups.conditions import Condition, Missing, Range, both, opposites
 from crossgrain.subgroups.codes import ONE_TERM
+from crossgrain.subgroups.conditions import Condition, Missing, Range, Values, both, opposites
 from crossgrain.subgroups.cuts import FINE_QUANTILES
 from crossgrain.subgroups.evidence import against_rest
 from crossgrain.subgroups.language import Grammar, Language, make_language
@@ -117,7 +118,7 @@ class Trimmer:
         return sample.observed(cover[None]).sum() if sample.counted else count(cover & sample.known)
 
     def prune(self, draft: Draft, scope: Scope) -> tuple[Draft, float]:
-        """Drop the weakest condition or interval end until all pass; return the least margin too."""
+        """Simplify a draft until it beats all of its parents, and give the least margin too."""
         while parents := list(self._parents(draft)):
             margins = [self._margin(draft, *parent, scope) for parent in parents]
             if min(margins) >= 0:
@@ -169,7 +170,10 @@ class Trimmer:
         return draft
 
     def _parents(self, draft: Draft) -> Iterator[tuple[Draft, Role, float]]:
-        """Each draft that is one step simpler, with the role and the cost of that step."""
+        """Each draft that is one step simpler, with the role and the cost of that step.
+
+        A step drops a condition, one end of an interval, or one of several excluded values.
+        """
         language = self._problem.language
         for column, (condition, cost, role) in draft.items():
             if len(draft) > 1:
@@ -179,6 +183,12 @@ class Trimmer:
                 for threshold in (replace(condition, low=None), replace(condition, high=None)):
                     cost = self._threshold_cost(threshold)
                     yield draft | {column: Clause(threshold, cost, role)}, role, cost
+            elif role is Role.NEW and isinstance(condition, Values) and condition.negated:
+                n_left = len(condition.values) - 1
+                cost = min(cost, language.costs[language.columns.index(column), 1 + n_left])
+                for values in combinations(condition.values, n_left) if n_left else ():
+                    clause = Clause(replace(condition, values=values), cost, role)
+                    yield draft | {column: clause}, role, math.log(len(column.levels))
 
     def _threshold_cost(self, threshold: Range) -> float:
         language, column = self._problem.language, threshold.column

@@ -1,0 +1,1 @@
+"""Subgroup discovery: speed beside the peers, calibration, and the paper's experiments."""

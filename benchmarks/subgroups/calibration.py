@@ -1,0 +1,148 @@
+"""How often the default search is wrong: on noise, on planted subgroups, and in its intervals.
+
+python -m benchmarks.subgroups.calibration [RUNS]
+"""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from benchmarks.harness import print_table
+from benchmarks.subgroups.tables import jaccard, mixed_noise, planted
+from crossgrain import SubgroupDiscovery
+
+# Each turns a standard normal into a target.
+TARGETS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "two classes": lambda z: z > 0.5,
+    "rare class": lambda z: z > 1.75,
+    "four classes": lambda z: np.array(list("abcd"))[np.digitize(z, [-0.3, 0.6, 1.5])],
+    "Gaussian": lambda z: z,
+    "lognormal": lambda z: np.exp(1.2 * z),
+    "heavily tied": lambda z: np.round(np.clip(z, -1, 2)) * 2.5,
+    "70% zeros": lambda z: np.where(z > 0.524, np.exp(z), 0.0),
+}
+SETTINGS = ("plain", "weights", "baseline", "panel", "all three")
+
+
+def null_problem(target: str, setting: str, seed: int, n_rows: int = 500):
+    """A table, a target and the arguments of `fit`, with nothing to find."""
+    generator, make = np.random.default_rng(seed), TARGETS[target]
+    X, noise = mixed_noise(generator, n_rows, 10), generator.normal(size=n_rows)
+    effect, arguments = np.zeros(n_rows), {}
+    if setting in ("panel", "all three"):  # Half of the columns and of the noise are the unit's.
+        units = arguments["units"] = np.arange(n_rows) // 10
+        X = pd.concat([X.iloc[10 * units, :5].reset_index(drop=True), X.iloc[:, 5:]], axis=1)
+        noise = (noise + generator.normal(size=n_rows)[units]) / np.sqrt(2)
+    if setting in ("baseline", "all three"):
+        effect = 0.6 * X["noise0"].to_numpy() + 0.8 * (X["noise6"] == "a").to_numpy() - 0.3
+        draws = make(effect[:, None] + np.sort(generator.normal(size=20_000))[5::10])
+        if draws.dtype.kind == "f":
+            arguments["baseline"] = draws.mean(axis=1)
+        else:
+            shares = [(draws == label).mean(axis=1) for label in np.unique(draws)]
+            arguments["baseline"] = np.stack(shares, axis=1)
+    y = make(effect + noise)
+    if setting in ("weights", "all three"):  # They follow a column, and in odd runs the target.
+        weights = generator.lognormal(size=n_rows) * np.where(X["noise4"], 3, 1)
+        follows_target = setting == "weights" and seed % 2
+        arguments["sample_weight"] = weights * np.where((noise > 0.5) & follows_target, 4, 1)
+    return X, y, arguments
+
+
+def false_alarm_rate(target: str, setting: str, runs: int) -> float:
+    alarms = 0
+    for seed in range(runs):
+        X, y, arguments = null_problem(target, setting, seed)
+        target_type = "number" if y.dtype.kind == "f" else "class"
+        found = SubgroupDiscovery(target_type=target_type, random_state=seed, n_jobs=1)
+        alarms += bool(found.fit(X, y, **arguments).subgroups_)
+    return alarms / runs
+
+
+def recovery(seed: int) -> dict[str, float]:
+    generator = np.random.default_rng(seed)
+    X, y, first, second = planted(generator)
+    found = SubgroupDiscovery(n_jobs=1).fit(X, y).subgroups_
+    spread = SubgroupDiscovery(n_jobs=1).fit(X, generator.normal(size=len(y)) * (1 + 2 * first))
+
+    def best(subgroups: list, truth: np.ndarray) -> float:
+        return max((jaccard(subgroup.mask(X), truth) for subgroup in subgroups), default=0)
+
+    return {
+        "set and threshold at Jaccard ≥ 0.9": best(found, first) >= 0.9,
+        '"is missing" at Jaccard ≥ 0.9': best(found, second) >= 0.9,
+        "at most four findings": len(found) <= 4,
+        "a noise column in a description": any("noise" in s.description for s in found),
+        "tripled spread at Jaccard ≥ 0.85": best(spread.subgroups_, first) >= 0.85,
+    }
+
+
+def power(depth: int, runs: int, n_rows: int = 1000) -> float:
+    """How often a tenth of the rows at a rate of 0.4, 0.45 or 0.5, against 0.2, gives a finding."""
+    found = 0
+    for seed in range(runs):
+        generator = np.random.default_rng(seed)
+        X = generator.random((n_rows, 10))
+        inside = (X[:, :depth] < 0.1 ** (1 / depth)).all(axis=1)
+        y = generator.random(n_rows) < np.where(inside, 0.4 + 0.05 * (depth - 1), 0.2)
+        found += bool(SubgroupDiscovery(n_jobs=1).fit(X, y).subgroups_)
+    return found / runs
+
+
+def interval_trials(
+    kind: str, seed: int, n_rows: int = 1000
+) -> list[tuple[bool, bool, float, float]]:
+    """For each finding: whether its interval, and the usual one, covers; and the two errors.
+
+    Effects run from too weak to find up to plain, and half of them have no sharp edge. Errors are
+    measured away from the reference, in units of the usual standard error.
+    """
+    generator = np.random.default_rng(seed)
+    X = mixed_noise(generator, 30 * n_rows, 10)
+    shape = expit(2 * X["noise0"] - 1) if seed % 2 else (X["noise0"] > 0.4) & (X["noise1"] != "a")
+    effect = generator.uniform(0.2, 1.2) * shape.to_numpy(float)
+    if kind == "classes":
+        truth = expit(1.5 * effect - 1.2)
+        y = generator.random(len(X)) < truth
+    elif kind == "Gaussian":
+        truth, y = effect, effect + generator.normal(size=len(X))
+    else:
+        truth, y = np.exp(effect + 0.5), np.exp(effect + generator.normal(size=len(X)))
+    trials = []
+    for subgroup in SubgroupDiscovery(n_jobs=1).fit(X[:n_rows], y[:n_rows]).subgroups_:
+        rows, figures = subgroup.mask(X), subgroup.summary.headline()
+        true = truth[rows].mean()
+        true = 1 - true if kind == "classes" and subgroup.summary.focus == 0 else true
+        error = max(y[:n_rows][rows[:n_rows]].std(), 0.1) / np.sqrt(subgroup.size)
+        away = np.sign(figures.observed - figures.reference) / error
+        raw, adjusted = (figures.observed - true) * away, (figures.estimate - true) * away
+        trials.append((figures.low <= true <= figures.high, abs(raw) <= 1.96, raw, adjusted))
+    return trials
+
+
+def main(runs: int = 200) -> None:
+    rows = [
+        {"target": target} | {s: f"{false_alarm_rate(target, s, runs):.1%}" for s in SETTINGS}
+        for target in TARGETS
+    ]
+    print_table(f"Runs that report anything when there is nothing, of {runs}", rows)
+    rates = pd.DataFrame(map(recovery, range(runs))).mean()
+    rows = [{"outcome": name, "runs": f"{rate:.1%}"} for name, rate in rates.items()]
+    print_table(f"Planted subgroups, in {runs} runs", rows)
+    rows = [{"columns in the subgroup": d, "found": f"{power(d, runs):.0%}"} for d in (1, 2, 3)]
+    print_table("Power for a weak subgroup", rows)
+    rows = []
+    for kind in ("classes", "Gaussian", "lognormal"):
+        trials = np.array([trial for seed in range(runs) for trial in interval_trials(kind, seed)])
+        ours, usual, raw, adjusted = trials.mean(axis=0)
+        coverage = {"coverage": f"{ours:.1%}", "unadjusted coverage": f"{usual:.1%}"}
+        bias = {"bias": f"{adjusted:+.2f}", "unadjusted bias": f"{raw:+.2f}"}
+        rows.append({"target": kind, "findings": len(trials)} | coverage | bias)
+    print_table("95% intervals, and bias in standard errors", rows)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

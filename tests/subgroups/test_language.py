@@ -1,0 +1,117 @@
+"""Descriptions: they read well, and their words, masks and SQL select the same rows."""
+
+import sqlite3
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crossgrain import SubgroupDiscovery
+from crossgrain.subgroups import Missing, Range, Values, codes
+from crossgrain.subgroups.cuts import AUTO_QUANTILES, bin_values, choose_cuts
+from crossgrain.subgroups.language import Grammar, make_language
+from crossgrain.table import infer_table
+
+
+@pytest.fixture
+def frame():
+    generator = np.random.default_rng(0)
+    n_rows = 400
+    hours = pd.to_timedelta(generator.integers(0, 900, n_rows), "h")
+    columns = {
+        "size": generator.lognormal(size=n_rows),
+        "age": generator.integers(18, 90, n_rows),
+        'odd "name"': generator.choice(["it's", "a, b", "<0", "plain"], n_rows),
+        "day": pd.Timestamp("2019-01-01") + 24 * hours,
+        "moment": pd.Timestamp("2019-01-01") + hours / 100,
+        "member": pd.array(generator.random(n_rows) < 0.4, dtype="boolean"),
+    }
+    return pd.DataFrame(columns).mask(generator.random((n_rows, 6)) < 0.1)
+
+
+def everything(frame, **parameters):
+    y = np.arange(len(frame)) % 3 == 0
+    options = {"selection": "top", "significance": None, "max_depth": 1, "top_k": 1000}
+    return SubgroupDiscovery(**options | parameters).fit(frame, y).subgroups_
+
+
+def test_sql_and_masks_select_the_rows_that_the_search_counted(frame):
+    subgroups = everything(frame) + everything(frame, max_depth=3, top_k=30, cut_points=4)
+    kinds = {type(part) for subgroup in subgroups for part in subgroup.conditions}
+    assert kinds == {Range, Values, Missing}
+    database = sqlite3.connect(":memory:")
+    frame.to_sql("people", database, index_label="line")
+    for subgroup in subgroups:
+        lines = database.execute(f"SELECT line FROM people WHERE {subgroup.to_sql()} ORDER BY line")
+        rows = np.flatnonzero(subgroup.mask(frame)).tolist()
+        assert rows == [line for (line,) in lines]
+        assert len(rows) == subgroup.size
+    database.close()
+
+
+def test_the_printed_description_selects_the_same_rows(frame):
+    numbers = frame[["size", "age"]]
+    for subgroup in everything(numbers, max_depth=2, top_k=100):
+        query = subgroup.description.replace(" is missing", ".isna()")
+        assert (
+            numbers.query(query).index.tolist() == np.flatnonzero(subgroup.mask(numbers)).tolist()
+        )
+
+
+def test_cuts_are_round(frame):
+    descriptions = {subgroup.description for subgroup in everything(frame)}
+    assert "size > 1" in descriptions
+    days = [d for d in descriptions if d.startswith("day <")]
+    assert len(days) == len(AUTO_QUANTILES)
+    assert all(day.endswith("-01") for day in days)
+
+
+def test_a_missing_cell_meets_nothing_but_is_missing(frame):
+    for subgroup in everything(frame):
+        (condition,) = subgroup.conditions
+        selected = subgroup.mask(frame)[frame[condition.name].isna()]
+        assert selected.all() if isinstance(condition, Missing) else not selected.any()
+
+
+def test_an_unseen_label_is_only_in_a_negated_set():
+    fitted = {s.description: s for s in everything(pl.DataFrame({"c": list("abcd") * 9}))}
+    new = pl.DataFrame({"c": ["a", "z", None]})
+    assert fitted["c != 'b'"].mask(new).tolist() == [True, True, False]
+    assert fitted["c in {'a', 'b'}"].mask(new).tolist() == [True, False, False]
+
+
+def test_a_common_value_leaves_cuts_for_the_others():
+    values = np.r_[np.zeros(9500), np.linspace(100, 10_000, 500)]
+    cuts = choose_cuts(values, None, AUTO_QUANTILES, is_date=False)
+    assert cuts[0] == 0
+    assert len(cuts) >= 6
+
+
+@given(st.lists(st.floats(allow_infinity=False), min_size=1, max_size=60), st.booleans())
+def test_every_bin_holds_values_at_any_scale(values, cut_everywhere):
+    values = np.array(values)
+    known = ~np.isnan(values)
+    cuts = choose_cuts(values, None, None if cut_everywhere else AUTO_QUANTILES, is_date=False)
+    codes = bin_values(values, cuts, is_date=False)
+    assert (codes == np.where(known, np.searchsorted(cuts, values), -1)).all()
+    assert len(set(codes[known])) == len(cuts) + known.any()
+    assert not cut_everywhere or len(set(codes[known])) == len(set(values[known]))
+
+
+@pytest.mark.parametrize("sets", [False, True])
+def test_the_prior_over_descriptions_adds_up_to_at_most_one(frame, sets):
+    grammar = Grammar(sets, True, AUTO_QUANTILES, slice(None), None)
+    language = make_language(infer_table(frame), grammar, 3, n_jobs=1)
+    for index, n_bins in enumerate(np.diff(language.bins.starts).tolist()):
+        runs = [(a, b) for a in range(1, n_bins) for b in range(a, n_bins)]
+        if language.columns[index].is_labelled:
+            runs = [(a, b) for a, b in runs if a == b or (sets and b - a == n_bins - 2)]
+        options = [codes.run_code(index, *run) for run in [(0, 0), *runs]]
+        if language.bins.forms[index] == codes.SETS:
+            members = [m for m in range(2, 2**n_bins - 2, 2) if m.bit_count() > 1]
+            options += [codes.set_code(index, m) for m in members]
+        assert 0.6 < sum(np.exp(-language.decode(code)[1]) for code in options) <= 1 + 1e-9
+    assert np.exp(-language.depth_costs[1:]) @ [6, 15, 20] == pytest.approx(1)

@@ -1,0 +1,149 @@
+"""Small versions of the calibration benchmarks, and the tests that they rest on."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from scipy.stats import chi2_contingency
+
+from benchmarks.subgroups import calibration
+from benchmarks.subgroups.tables import jaccard, mixed_noise, real
+from crossgrain import SubgroupDiscovery
+from crossgrain.subgroups import permutations
+from crossgrain.subgroups.bits import pack
+from crossgrain.subgroups.evidence import against_reference
+from crossgrain.subgroups.offsets import fit_offset
+from crossgrain.subgroups.sample import Sample
+
+
+@pytest.mark.parametrize("setting", calibration.SETTINGS)
+def test_noise_seldom_gives_a_finding(setting):
+    rates = [calibration.false_alarm_rate(t, setting, runs=5) for t in calibration.TARGETS]
+    assert np.mean(rates) <= 0.12
+
+
+def test_planted_subgroups_are_recovered():
+    for seed in range(2):
+        outcomes = calibration.recovery(seed)
+        assert not outcomes.pop("a noise column in a description")
+        assert all(outcomes.values())
+
+
+def test_intervals_cover_and_estimates_lose_their_optimism():
+    trials = np.array(
+        [t for seed in range(40) for t in calibration.interval_trials("classes", seed)]
+    )
+    coverage, usual_coverage, raw_bias, bias = trials.mean(axis=0)
+    assert coverage >= 0.9 > usual_coverage
+    assert abs(bias) < raw_bias
+
+
+@pytest.mark.parametrize("name", ["haberman", "breast-cancer"])
+def test_weak_real_effects_are_found(data, name):
+    assert SubgroupDiscovery().fit(*real(name)).subgroups_
+
+
+@pytest.mark.parametrize("name", ["credit-g", "adult"])
+def test_findings_on_real_tables_are_distinct(data, name):
+    X, y = real(name)
+    found = SubgroupDiscovery().fit(X, y)
+    masks = [subgroup.mask(X) for subgroup in found.subgroups_]
+    overlaps = [jaccard(*pair) for pair in itertools.combinations(masks, 2)]
+    assert 0 < max(overlaps) <= 0.5
+    assert found.overlap_[np.triu_indices(len(masks), 1)] == pytest.approx(overlaps)
+
+
+def test_the_test_is_the_g_test_with_yates_correction():
+    labels = np.repeat([0, 1, 0, 1], [30, 20, 120, 30]).astype(np.int16)
+    evidence = against_reference(
+        Sample(labels, np.arange(2.0), False), pack(np.arange(200) < 50)[None]
+    )
+    expected = chi2_contingency([[30, 20], [120, 30]], lambda_="log-likelihood")
+    assert evidence.p_values(0.0)[0] == pytest.approx(expected.pvalue)
+
+
+def test_an_offset_is_recovered():
+    generator = np.random.default_rng(0)
+    logits = generator.normal(size=20_000) * 2
+    labels = (generator.random(20_000) < expit(logits + 1)).astype(np.int16)
+    factors, _ = fit_offset(np.c_[expit(-logits), expit(logits)], labels, np.ones(20_000))
+    assert np.log(factors[1] / factors[0]) == pytest.approx(1, abs=0.06)
+
+
+def test_permutations_find_what_the_union_bound_misses(monkeypatch):
+    def n_found():
+        total = 0
+        for seed in range(20):
+            generator = np.random.default_rng(seed)
+            X = generator.normal(size=(300, 1)) + 0.05 * generator.normal(size=(300, 30))
+            y = generator.random(300) < np.where(X[:, 0] > 1, 0.58, 0.3)
+            total += bool(SubgroupDiscovery(max_depth=1).fit(X, y).subgroups_)
+        return total
+
+    with_permutations = n_found()
+    monkeypatch.setattr(permutations, "_MAX_CELLS", 0)
+    assert with_permutations >= n_found() + 3
+
+
+def test_copies_of_a_unit_are_no_extra_evidence():
+    generator = np.random.default_rng(1)
+    X, y = mixed_noise(generator, 60, 5), generator.random(60) < 0.4
+    units = np.arange(1200) // 20
+    assert SubgroupDiscovery().fit(X.iloc[units], y[units]).subgroups_
+    assert not SubgroupDiscovery().fit(X.iloc[units], y[units], units=units).subgroups_
+
+
+@pytest.fixture
+def flawed():
+    """A table, the logit that a model knows, and the rows where the truth is higher."""
+    generator = np.random.default_rng(0)
+    X = mixed_noise(generator, 3000, 6)
+    return X, 1.5 * X["noise0"].to_numpy(), (X["noise1"] == "c").to_numpy(), generator
+
+
+@pytest.mark.parametrize("kind", ["classes", "numbers"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_baseline_leaves_only_the_models_flaw(flawed, kind, weighted):
+    X, known, flaw, generator = flawed
+    y, baseline = known + flaw + generator.normal(size=3000), known
+    if kind == "classes":
+        y, baseline = generator.random(3000) < expit(known + 1.5 * flaw), expit(known)
+    y = pd.Series(y, dtype=float).mask(np.arange(3000) % 10 == 0)
+    extras = {"sample_weight": generator.uniform(1, 5, 3000), "units": np.arange(3000) // 3}
+    found = SubgroupDiscovery().fit(X, y, baseline=baseline, **extras if weighted else {})
+    assert [subgroup.description for subgroup in found.subgroups_] == ["noise1 = 'c'"]
+    observed, reference, _, low, high = found.subgroups_[0].summary.headline()
+    assert reference < low < observed < high
+
+
+def test_an_effect_that_a_model_invents_is_found(flawed):
+    X, known, flaw, generator = flawed
+    y = known / 10 + generator.normal(size=3000)
+    found = SubgroupDiscovery().fit(X, y, baseline=known / 10 + 3 * flaw)
+    assert found.subgroups_[0].description == "noise1 = 'c'"
+    assert found.subgroups_[0].summary.shift == "lower"
+
+
+def test_a_reference_that_is_wrong_everywhere_names_no_subgroup(flawed):
+    X, _, _, generator = flawed
+    found = SubgroupDiscovery(reference={False: 0.8, True: 0.2}).fit(
+        X, generator.random(3000) < 0.4
+    )
+    assert found.subgroups_ == []
+    assert found.reference_.reference == (0.8, 0.2)
+
+
+def test_a_known_reference_picks_the_side_that_departs_from_it(flawed):
+    X, _, flaw, generator = flawed
+    y = generator.random(3000) < np.where(flaw, 0.2, 0.5)
+    found = SubgroupDiscovery(reference={False: 0.8, True: 0.2}).fit(X, y)
+    assert [subgroup.description for subgroup in found.subgroups_] == ["noise1 != 'c'"]
+
+
+def test_an_exception_inside_a_finding_is_found(flawed):
+    X, _, flaw, generator = flawed
+    y = generator.random(3000) < np.where(X["noise4"], np.where(flaw, 0.0, 0.9), 0.3)
+    found = SubgroupDiscovery().fit(X, y)
+    assert max(jaccard(s.mask(X), X["noise4"] & flaw) for s in found.subgroups_) == 1
