@@ -1,6 +1,6 @@
 """How often groups are recovered and models pass, and how often noise gives either.
 
-Run `python -m benchmarks.groups.calibration [groups | verdict]`.
+Run `python -m benchmarks.groups.calibration [groups | threshold | verdict]`.
 """
 
 import sys
@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 import crossgrain as cg
 from benchmarks.groups import planted
 from benchmarks.harness import print_table
+from crossgrain.groups.threshold import apply_threshold
 
 PLANTED = {
     "10 blocks": partial(planted.blocks, 10),
@@ -65,23 +66,40 @@ def selection_rate(case: str, n_rows: int, n_columns: int, signal: float, n_tabl
 
 
 def groups() -> None:
-    sources = ("crosscat", "same_view", "correlation")
+    sources = ("crosscat", "correlation")
     rows = [{"table": name} | {s: recovery(s, name, 5) for s in sources} for name in PLANTED]
     print_table("Adjusted Rand index of 5 tables: mean / least / independent columns grouped", rows)
     rows = [
-        {"noise": f"{n} × {p}"} | {s: grouping_rate(s, n, p, 100) for s in sources[::2]}
+        {"noise": f"{n} × {p}"} | {s: grouping_rate(s, n, p, 100) for s in sources}
         for n, p in ((30, 30), (200, 15))
     ]
     print_table("Share of 100 tables of noise with a group", rows)
+
+
+def threshold() -> None:
+    rows = []
+    for name, generate in (PLANTED | {"blocks on a faint background": planted.faint}).items():
+        scores = dict.fromkeys((0.1, 0.2, 0.25, 0.3, 0.4, 0.5), 0.0)
+        for X, truth in map(generate, range(5)):
+            found = cg.FeatureGroups(n_jobs=1).fit(X)
+            for value in scores:
+                labels = np.empty(len(truth))
+                for label, members in enumerate(
+                    apply_threshold(found.ties_, found.clusters_, value)
+                ):
+                    labels[members] = label
+                scores[value] += adjusted_rand_score(truth, labels) / 5
+        rows.append({"table": name} | {f"{value}": f"{s:.2f}" for value, s in scores.items()})
+    print_table("Mean adjusted Rand index of 5 tables, by threshold", rows)
 
 
 def verdict() -> None:
     rows = [
         {
             "target": case,
-            "noise, 30 × 30": selection_rate(case, 30, 30, 0, 200),
-            "noise, 300 × 15": selection_rate(case, 300, 15, 0, 200),
-            "signal, 30 × 30": selection_rate(case, 30, 30, 1.5, 50),
+            "noise, 30 × 30": selection_rate(case, 30, 30, 0, 500),
+            "noise, 300 × 15": selection_rate(case, 300, 15, 0, 500),
+            "signal, 30 × 30": selection_rate(case, 30, 30, 1.5, 100),
         }
         for case in CASES
     ]
@@ -89,5 +107,5 @@ def verdict() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("groups", "verdict"):
-        {"groups": groups, "verdict": verdict}[part]()
+    for part in sys.argv[1:] or ("groups", "threshold", "verdict"):
+        {"groups": groups, "threshold": threshold, "verdict": verdict}[part]()

@@ -20,6 +20,12 @@ def blocks(
     return X[:, order], labels[order]
 
 
+def faint(seed: int) -> tuple[Floats, Ints]:
+    """Five blocks, and a background that makes all columns correlate at 0.15 or more."""
+    X, labels = blocks(5, seed, n_rows=3000)
+    return X + 0.42 * np.random.default_rng([seed, 1]).normal(size=(len(X), 1)), labels
+
+
 def questionnaire(seed: int, n_rows: int = 1000, between: float = 0.35) -> tuple[Floats, Ints]:
     """Five scales of five items, answered from 1 to 5. The scales correlate at `between`."""
     random = np.random.default_rng(seed)

@@ -64,6 +64,15 @@ def correlations(table: Table) -> tuple[Floats, Mask]:
     return matrix, _discoveries(p_values)
 
 
+def anchored(likely: Mask, certain: Mask) -> Mask:
+    """Keep the likely links between columns that each have a certain link too.
+
+    Among many true links a few false ones pass as likely, and would pair independent columns.
+    """
+    has_anchor = (certain & ~np.eye(len(certain), dtype=bool)).any(axis=1)
+    return likely & np.outer(has_anchor, has_anchor)
+
+
 def centred_ranks(values: Floats) -> Floats:
     """Ranks between -1/2 and 1/2; equal values share the middle of their ranks."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -99,4 +108,4 @@ def _discoveries(p_values: Floats) -> Mask:
     ordered = np.sort(p_values[np.triu(p_values <= _FALSE_DISCOVERY_RATE, 1)])
     passing = ordered[ordered * n_pairs <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1)]
     found = np.triu(p_values <= passing.max(initial=-1), 1)
-    return found | found.T
+    return anchored(found | found.T, p_values * n_pairs <= _FALSE_DISCOVERY_RATE)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
-from crossgrain.groups.correlation import correlations
+from crossgrain.groups.correlation import anchored, correlations
 from crossgrain.table import Column, Table
 from crossgrain.table.containers import Frame
 from crossgrain.table.schema import find_position
@@ -75,7 +75,9 @@ def measure_dependence(source: Any, table: Table, seed: int, n_jobs: int | None)
     bits = np.array([_bits(column, cells) for column, cells in sample])
     information = information / np.maximum.outer(bits, bits)
     plain = correlations(sample)[0]
-    ties = np.maximum(np.sqrt(-np.expm1(-2 * information)), plain) * (matrix >= _SURE)
+    n_dependent = max(np.triu(matrix, 1).sum(), 1)
+    linked = anchored(matrix >= _SURE, (1 - matrix) * n_dependent <= 1 - _SURE)
+    ties = np.maximum(np.sqrt(-np.expm1(-2 * information)), plain) * linked
     return Dependence(matrix, ties, _CORRELATION_THRESHOLD, views)
 
 
