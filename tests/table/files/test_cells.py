@@ -59,6 +59,7 @@ JAN_31, FEB_1 = date(2024, 1, 31), date(2024, 2, 1)
         (["18:30", "9:05", "11:00:01"], [time(18, 30), time(9, 5), time(11, 0, 1)]),
         (["18.00.00", "10.10.10"], [time(18), time(10, 10, 10)]),
         (["male", "Male", " male", "FEMALE"], ["male", "male", "male", "FEMALE"]),
+        (["d'Ivoire", "d’Ivoire", "d'Ivoire.", "ｄ'Ivoire", "d'Ivoire"], ["d'Ivoire"] * 5),
         (["yes", "YES", "yes", "no", "NA"], ["yes", "yes", "yes", "no", None]),
         (["Zoe\u0308", "Zoë", "a\u00a0b"], ["Zoë", "Zoë", "a b"]),
         (["red", "N/A", "?", "NULL", "blue"], ["red", None, None, None, "blue"]),

@@ -28,6 +28,7 @@ def table(reading):
         "# made by a, b, c and d\n# version 2\n" + CLEAN,
         ",Measures,\n" + CLEAN,
         "Who,Measures,Measures\n" + CLEAN,
+        "name,age,score\n,-,-\n" + ROWS,
         "sep=,\n" + CLEAN,
         "\n\n" + CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n", "\r\r\n"),

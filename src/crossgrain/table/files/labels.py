@@ -13,6 +13,7 @@ from crossgrain.table.files.notes import Notes, listed, quoted
 from crossgrain.table.limits import MAX_LEVELS
 
 BLANKS = " \t\r\n\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
+_STRAIGHT_QUOTES = str.maketrans("‘’“”–", "''\"\"-")
 _TWO_WAY = [{"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"}]
 _LETTER_PAIRS = [*_TWO_WAY, {"m", "f"}]
 
@@ -70,7 +71,9 @@ def read_labels(
     times_met = Counter(changes.get(spelling, spelling) for spelling in label_of)
     if merged := sorted(s for s, label in changes.items() if label and times_met[label] > 1):
         example = f"{quoted(merged[0])} is read as {quoted(changes[merged[0]])}"
-        notes.about(name, f"labels that differ only in letter case or blanks are one: {example}")
+        notes.about(
+            name, f"labels that differ only in case, blanks or punctuation are one: {example}"
+        )
     return text.replace(changes) if changes else text
 
 
@@ -104,13 +107,19 @@ def _case_variants(labels: Collection[str]) -> list[list[str]]:
     """Group the spellings of each word. In short codes, such as Aa and mW, the case matters."""
     variants: dict[str, list[str]] = {}
     for label in labels:
-        variants.setdefault(" ".join(label.casefold().split()), []).append(label)
+        variants.setdefault(_folded(label), []).append(label)
     is_pair = any(variants.keys() <= pair for pair in _LETTER_PAIRS)
     return [
         group
         for key, group in variants.items()
         if len(group) > 1 and (is_pair or key in ("no", "ok") or _are_one_word(key, group))
     ]
+
+
+def _folded(label: str) -> str:
+    """Remove the differences that come from typing: case, width, blanks, quotes, a full stop."""
+    plain = unicodedata.normalize("NFKC", label).translate(_STRAIGHT_QUOTES)
+    return " ".join(plain.casefold().split()).removesuffix(".")
 
 
 def _are_one_word(key: str, labels: Collection[str]) -> bool:

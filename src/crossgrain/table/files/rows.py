@@ -42,6 +42,10 @@ def data_rows(
         return keep
     if n_empty := int(used[-1] + 1 - len(used)):
         notes.add(f"Skipped {plural(n_empty, 'empty row')} inside the table.")
+    if len(used) > 1 and all(re.fullmatch("[-–—=]*", cell) for cell in _cells(body, used[0])):
+        keep[used[0]] = False  # A rule under the header, or units that are all "none".
+        notes.add(f"Skipped {place(used[0])}, which holds only dashes.")
+        used = used[1:]
     if len(repeats := _repeated_headers(body, names)):
         keep[repeats] = False
         notes.add(
