@@ -145,25 +145,16 @@ def test_a_name_is_only_a_name(read, tmp_path, name):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("size", range(1000, 1006))
-def test_large_files_in_each_encoding(read, monkeypatch, encoding, size):
-    monkeypatch.setattr(source, "_COPIED_BYTES", size + size % 2)
-    monkeypatch.setattr(source, "BLOCK", 64)
-    names = ["plain"] * 500 + ["é" * size + "€§°"] * 3
+@pytest.mark.parametrize("n_plain", [0, 100_000])
+def test_signs_early_or_late_in_each_encoding(read, encoding, n_plain):
+    names = ["plain"] * n_plain + ["é€§°±"] * 3
     text = "name,x\n" + "".join(f"{name},1.5\n" for name in names)
-    assert read(text.encode(encoding), "t[1]*.csv").frame["name"].to_list() == names
+    assert read(text.encode(encoding)).frame["name"].to_list() == names
 
 
-def test_a_large_file_that_mixes_encodings_or_changes(read, monkeypatch, tmp_path):
-    monkeypatch.setattr(source, "_COPIED_BYTES", 100)
-    text = "name,x\n" + "é,1.5\n" * 5000
-    with pytest.raises(InputError, match="mixes encodings"):
-        read(text.encode() + "é,2\n".encode("cp1252"))
-    reading = read(text)
-    write_table(reading, tmp_path / "table.csv", appended={"y": [1] * 5000})
-    assert read_file(tmp_path / "table.csv").frame.row(-1) == ("é", 1.5, 1)
-    with pytest.raises(InputError, match="has changed since it was read"):
-        write_table(reading, tmp_path / "out.csv")
+def test_a_text_file_can_be_written_over(read, tmp_path):
+    write_table(read("a,b\nx,1.50\n"), tmp_path / "table.csv", appended={"c": [1]})
+    assert (tmp_path / "table.csv").read_text() == "a,b,c\nx,1.50,1\n"
 
 
 def test_limits_on_unpacked_size(read, monkeypatch):

@@ -24,11 +24,8 @@ from crossgrain.table.files.numbers import looks_like_number
 from crossgrain.table.files.source import (
     BLOCK,
     MAX_CELLS,
-    Content,
-    Mapped,
     blocks,
     check_cells,
-    keeper,
     not_text,
     to_utf8,
 )
@@ -45,7 +42,7 @@ _PLAIN_NUMBER = re.compile(r"(-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?)|NaN|nan")
 Record = tuple[int, Row]
 
 
-def read_delimited(content: Content, options: ReadOptions, as_text: bool, notes: Notes) -> Grid:
+def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: Notes) -> Grid:
     """Split a text file into cells. `as_text` forbids reading any of them as numbers."""
     text = to_utf8(content)
     start = text[: 2**16]
@@ -76,10 +73,9 @@ def read_delimited(content: Content, options: ReadOptions, as_text: bool, notes:
         check_cells(max(1, n_lines - first_line + 1), width)
     numbers = {} if as_text else _number_columns(text, sample, width)
     body = _split(text, separator, first_line, width, numbers)
-    again = keeper(text)
 
     def spelled() -> pl.DataFrame:
-        return _split(again(), separator, first_line, width, {}) if numbers else body
+        return _split(text, separator, first_line, width, {}) if numbers else body
 
     def place(row: int) -> str:
         before = body.head(row).select(pl.col(pl.String).str.count_matches("\n").sum())
@@ -90,12 +86,12 @@ def read_delimited(content: Content, options: ReadOptions, as_text: bool, notes:
     return Grid(header, top, body, place, spelled, dialect=dialect)
 
 
-def _first_line_length(text: Content) -> int:
+def _first_line_length(text: bytes) -> int:
     match = re.search(rb"[\r\n]", text)
     return match.start() if match else len(text)
 
 
-def _check_size(text: Content, separator: str) -> None:
+def _check_size(text: bytes, separator: str) -> None:
     """Refuse a first line with too many cells before they are split."""
     first_line = text[: _first_line_length(text)]
     check_cells(1, first_line.count(separator.encode()) + 1)
@@ -108,15 +104,12 @@ def _chosen_separator(separator: str | None) -> str | None:
     return separator
 
 
-def _records(
-    text: Content, separator: str, first_line: int = 1, **quoting: Any
-) -> Iterator[Record]:
+def _records(text: bytes, separator: str, first_line: int = 1, **quoting: Any) -> Iterator[Record]:
     """Yield each row with the line that it starts on. Unlike polars, this tells a row's length."""
     csv.field_size_limit(2**31 - 1)
-    file = text.path.open("rb") if isinstance(text, Mapped) else io.BytesIO(text)
     line = first_line
     try:
-        with io.TextIOWrapper(file, "utf-8", newline="") as stream:
+        with io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="") as stream:
             lines = islice(stream, first_line - 1, None)
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **quoting)
             for row in reader:
@@ -128,7 +121,7 @@ def _records(
         ) from None
 
 
-def _head(text: Content, separator: str, past_line: int = 0) -> list[Record]:
+def _head(text: bytes, separator: str, past_line: int = 0) -> list[Record]:
     """Return enough of the first rows to find the header: fewer where they are long."""
     head: list[Record] = []
     n_cells = 0
@@ -140,7 +133,7 @@ def _head(text: Content, separator: str, past_line: int = 0) -> list[Record]:
     return head
 
 
-def _find_separator(text: Content) -> str:
+def _find_separator(text: bytes) -> str:
     start = text[: max(2**15, 3 * _first_line_length(text))]
     if match := re.match(rb'(?i)"?sep=([ -~\t])"?[\r\n]', start):
         return match[1].decode()
@@ -179,7 +172,7 @@ def _fit(start: bytes, separator: str) -> float:
 
 
 def _lacks_first_name(
-    text: Content, separator: str, header: Header, top: list[Row], sample: list[Row]
+    text: bytes, separator: str, header: Header, top: list[Row], sample: list[Row]
 ) -> bool:
     """Whether the file is as R writes a table: each row starts with its name, under no header."""
     rows = [row for row in sample if row]
@@ -190,7 +183,7 @@ def _lacks_first_name(
     return distinct and any(row[-1].strip() for row in rows) and (quoted or separator != ",")
 
 
-def _number_columns(text: Content, sample: list[Row], width: int) -> dict[str, Any]:
+def _number_columns(text: bytes, sample: list[Row], width: int) -> dict[str, Any]:
     """Find the columns that start with plain numbers, which polars reads quicker than text."""
     rows = [row for row in sample[:100] if len(row) == width]
     floats, integers = {}, {}
@@ -207,7 +200,7 @@ def _number_columns(text: Content, sample: list[Row], width: int) -> dict[str, A
     return floats | integers if pays and not _has_padded_cell(text) else floats
 
 
-def _has_padded_cell(text: Content) -> bool:
+def _has_padded_cell(text: bytes) -> bool:
     """Whether a zero and a digit follow anything but a digit, a letter or the marks -./:"""
     for block in blocks(text, overlap=2):
         before = block[:-2]
@@ -218,7 +211,7 @@ def _has_padded_cell(text: Content) -> bool:
 
 
 def _split(
-    text: Content, separator: str, first_line: int, width: int, numbers: dict[str, Any]
+    text: bytes, separator: str, first_line: int, width: int, numbers: dict[str, Any]
 ) -> pl.DataFrame:
     """Split the rows from `first_line` on into cells: text, but for the columns in `numbers`."""
     schema: dict[str, Any] = {str(position): pl.String for position in range(width)}
@@ -226,8 +219,7 @@ def _split(
         for numeric in [numbers, {}] if numbers else [{}]:
             with suppress(pl.exceptions.PolarsError, OSError):
                 return pl.read_csv(
-                    text.path if isinstance(text, Mapped) else text,
-                    glob=False,
+                    text,
                     has_header=False,
                     separator=separator,
                     skip_lines=first_line - 1,
@@ -237,7 +229,7 @@ def _split(
     return text_frame(_irregular_rows(text, separator, first_line, width), width)
 
 
-def _irregular_rows(text: Content, separator: str, first_line: int, width: int) -> list[Row]:
+def _irregular_rows(text: bytes, separator: str, first_line: int, width: int) -> list[Row]:
     """Split what polars rejects: inch marks, escaped quotes, rows that end in separators."""
     quotings: list[dict[str, Any]] = [{}, {"escapechar": "\\"}]
     if separator in ("\t", ONE_COLUMN):
@@ -265,7 +257,7 @@ def _check_length(line: int, row: Row, n_named: int) -> None:
 
 
 def _check_lengths(
-    text: Content, separator: str, first_line: int, body: pl.DataFrame, n_named: int, notes: Notes
+    text: bytes, separator: str, first_line: int, body: pl.DataFrame, n_named: int, notes: Notes
 ) -> None:
     """Refuse rows with more cells than the header, and point out those with fewer."""
     if any(column.null_count() < len(column) for column in body[:, n_named:]):

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from crossgrain.core.errors import InputError, check_choice
+from crossgrain.core.errors import check_choice
 from crossgrain.core.read_options import ReadOptions, option
 from crossgrain.table.files.arff import read_arff
 from crossgrain.table.files.columns import ColumnReader
@@ -138,10 +138,7 @@ def read_file(
     options = options or ReadOptions()
     _check_options(options, column_types)
     file, notes = Path(path).expanduser(), Notes()
-    try:
-        source = _open(file, options, column_types, notes)
-    except UnicodeDecodeError:
-        raise InputError("The file mixes encodings. Save it again as UTF-8.") from None
+    source = _open(file, options, column_types, notes)
     if isinstance(source, Grid):
         cells, rows, positions = _table_of(source, notes)
         usual_mark = "." if source.dialect.separator == "," else None
@@ -185,14 +182,14 @@ def _open(
                 return (frame := read_parquet(stream)), frame, None
     content = read_content(file)
     suffix = Path(file.name.casefold().removesuffix(".gz")).suffix
-    if content[:8].startswith(_WORKBOOK_MARKS):
-        return read_workbook(content[:], options, notes)
-    if content[:8].startswith(b"PAR1\x15") or suffix == ".parquet":
-        return (frame := read_parquet(BytesIO(content[:]))), frame, None
+    if content.startswith(_WORKBOOK_MARKS):
+        return read_workbook(content, options, notes)
+    if content.startswith(b"PAR1\x15") or suffix == ".parquet":
+        return (frame := read_parquet(BytesIO(content))), frame, None
     if suffix == ".arff" or _ARFF_START.match(content):
-        return *read_arff(str(to_utf8(content), "utf-8")), None
+        return *read_arff(to_utf8(content).decode()), None
     if suffix in (".jsonl", ".ndjson", ".json") or _JSON_START.match(content):
-        text = to_utf8(content)[:]
+        text = to_utf8(content)
         return (frame := read_json(text)), frame, text
     as_text = any(kind not in (Kind.NUMBER, Kind.COUNT) for kind in (column_types or {}).values())
     return read_delimited(content, options, as_text, notes)

@@ -3,9 +3,8 @@
 import gzip
 import io
 import math
-import mmap
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import charset_normalizer
@@ -19,18 +18,7 @@ MAX_CELLS = 2_000_000_000
 # A gzip file does not state its true size. Past this much, it is measured before it is kept.
 _UNPACKED_ON_TRUST = 2**28
 _UNPACKING_STEP = 2**24
-# A larger file is mapped: a copy of it would add a quarter to the time of parsing it.
-_COPIED_BYTES = 2**22
 BLOCK = 2**17
-
-
-class Mapped(mmap.mmap):
-    """The content of a large file, which polars reads quickest from its `path`."""
-
-    path: Path
-
-
-Content = bytes | Mapped
 
 
 def check_size(n_bytes: int) -> None:
@@ -52,15 +40,10 @@ def check_cells(n_rows: int, n_columns: int) -> None:
         )
 
 
-def read_content(path: Path) -> Content:
+def read_content(path: Path) -> bytes:
     """Return a file's content, unpacked if it is gzipped."""
-    check_size(size := path.stat().st_size)
-    with path.open("rb") as file:
-        if size > _COPIED_BYTES and file.peek(2)[:2] != b"\x1f\x8b":
-            mapped = Mapped(file.fileno(), 0, access=mmap.ACCESS_READ)
-            mapped.path = path.absolute()
-            return mapped
-        content = file.read()
+    check_size(path.stat().st_size)
+    content = path.read_bytes()
     if not content.startswith(b"\x1f\x8b"):
         return content
     try:
@@ -78,33 +61,18 @@ def read_content(path: Path) -> Content:
         raise InputError(f"The gzip file is damaged or cut short: {error}.") from None
 
 
-def keeper(content: Content) -> Callable[[], Content]:
-    """Return a function that gives the content again. It does not hold a mapped file open."""
-    if isinstance(content, bytes):
-        return lambda: content
-    path, then = content.path, content.path.stat()
-
-    def again() -> Content:
-        now = path.stat()
-        if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
-            raise InputError(f"{str(path)!r} has changed since it was read.")
-        return read_content(path)
-
-    return again
-
-
-def blocks(content: Content, overlap: int = 0) -> Iterator[np.ndarray]:
+def blocks(content: bytes, overlap: int = 0) -> Iterator[np.ndarray]:
     """Yield the bytes in pieces that fit the processor's cache."""
     codes = np.frombuffer(content, dtype=np.uint8)
     return (codes[start : start + BLOCK + overlap] for start in range(0, len(codes), BLOCK))
 
 
-def to_utf8(content: Content) -> Content:
+def to_utf8(content: bytes) -> bytes:
     """Return text in UTF-8, UTF-16 or Windows-1252 as UTF-8 with no byte-order mark."""
     # A table is not prose. Judged for "mess", UTF-8 that is rich in signs loses to Windows-1252,
     # so these settings leave only the test of which encoding the bytes are valid in.
     match = charset_normalizer.from_bytes(
-        _excerpt(content),
+        content,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
         preemptive_behaviour=False,
         steps=1,
@@ -113,18 +81,7 @@ def to_utf8(content: Content) -> Content:
     ).best()
     if match is None:
         raise not_text()
-    if match.encoding == "utf_8" and not match.bom:
-        return content
-    return str(content, match.encoding).removeprefix("\ufeff").encode()
-
-
-def _excerpt(content: Content) -> bytes:
-    """Return a few megabytes from where plain ASCII ends, cut between two characters."""
-    start = BLOCK * next((n for n, block in enumerate(blocks(content)) if block.max() > 127), 0)
-    end = start + _COPIED_BYTES
-    while not content[end : end + 2].isascii():
-        end += 2
-    return content[start:end]
+    return content if match.encoding == "utf_8" and not match.bom else match.output()
 
 
 def not_text() -> InputError:
