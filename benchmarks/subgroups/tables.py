@@ -61,7 +61,7 @@ def as_categories(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def synthetic(n_rows: int, signal: bool = True, numbers: bool = False, seed: int = 0):
-    """Twenty uniform columns, and a target that is higher where two of them are in the top fifths."""
+    """Twenty uniform columns, and a target that is higher where two of them are high."""
     generator = np.random.default_rng(seed)
     X = generator.random((20, n_rows))
     inside = (X[3] > 0.8) & (X[11] > 0.6) & signal

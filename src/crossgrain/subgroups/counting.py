@@ -77,9 +77,9 @@ class Scratch(NamedTuple):
 
 def make_scratch(outcomes: Outcomes) -> Scratch:
     n_classes, width = outcomes.class_bits.shape
-    indices = np.empty((2, BLOCK_ROWS + 64), dtype=np.uint32)
+    rows, places = np.empty((2, BLOCK_ROWS + 64), dtype=np.uint32)
     by_class = np.empty((n_classes, min(width, BLOCK_WORDS)), dtype=np.uint64)
-    return Scratch(np.empty(width, np.uint64), by_class, *indices, np.empty(BLOCK_ROWS + 64))
+    return Scratch(np.empty(width, np.uint64), by_class, rows, places, np.empty(BLOCK_ROWS + 64))
 
 
 @njit(**KERNEL)

@@ -10,7 +10,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.evidence import effective_size
 from crossgrain.subgroups.sample import Sample
-from crossgrain.subgroups.shrinkage import estimate_shares
+from crossgrain.subgroups.shrinkage import Z_95, estimate_shares
 from crossgrain.subgroups.summaries import SUMMARY_QUANTILES, ClassSummary, NumberSummary
 from crossgrain.table.schema import Level
 
@@ -51,7 +51,10 @@ def _class_sizes(sample: Sample, cover: Bits, shares: Floats) -> Floats:
     """
     rows = rows_of(cover & sample.known)
     labels = sample.labels[rows]
-    residuals = ((labels == j) - share if 0 < share < 1 else 1.0 for j, share in enumerate(shares))
+    residuals = (
+        (labels == j) - share if 0 < share < 1 else np.ones(len(rows))
+        for j, share in enumerate(shares)
+    )
     return np.array([effective_size(sample, rows, residual) for residual in residuals])
 
 
@@ -71,9 +74,14 @@ class NumberSummariser:
         sample = self._sample
         rows = rows_of(cover & sample.known)
         mean, spread, quantiles = self._describe(rows)
-        size = effective_size(sample, rows, self._values[rows] / self._scale - mean / self._scale)
+        residuals = self._values[rows] / self._scale - mean / self._scale
+        size = effective_size(sample, rows, residuals)
         unsure = spread if size >= 30 else max(spread, (1 - near_end) * self._spread)
         width = float(stdtrit(max(size - 1, 1), 0.975)) * unsure / math.sqrt(max(size - 1, 1))
+        # A skewed sample's mean errs most toward its long tail (Hall's first-order term).
+        standard = residuals / (spread / self._scale or 1.0)
+        skew = float(np.average(standard * standard * standard, weights=sample.weights_of(rows)))
+        stretch = width * skew * (2 * Z_95**2 + 1) / (6 * Z_95 * math.sqrt(size))
         near = self._mean + near_end * (mean - self._mean)
 
         observed = sample.observed(cover[None])[0]
@@ -90,8 +98,8 @@ class NumberSummariser:
             self._quantiles[2],
             self._spread,
             self._mean + kept * (mean - self._mean),
-            min(mean, near) - width,
-            max(mean, near) + width,
+            min(mean, near) - width + min(stretch, 0),
+            max(mean, near) + width + max(stretch, 0),
             None if not shifted else "higher" if lean > 0 else "lower",
             "wider" if middle > ratio * usual else "narrower" if ratio * middle < usual else None,
             self._of_errors,

@@ -81,8 +81,8 @@ def _compare(sample: Sample, covers: Bits, scope: Bits, stated: bool, one_way: b
     statistics, gaps = g_statistics(
         observed, expected, CONTINUITY, sample.tilt if one_way else None
     )
-    freedom = 1 if one_way else max(1, np.count_nonzero(expected.sum(axis=(0, 1))) - 1)
-    return Evidence(factors * statistics, int(freedom), gaps)
+    freedom = 1 if one_way else max(1, int(np.count_nonzero(expected.sum(axis=(0, 1)))) - 1)
+    return Evidence(factors * statistics, freedom, gaps)
 
 
 def _tabulate(
@@ -98,7 +98,7 @@ def _tabulate(
     weights = sample.weights_of(rows) / sample.class_weights[labels]
     sides = np.stack([weights * inside, weights * ~inside])
     totals = sides.sum(axis=1, keepdims=True)
-    observed = np.stack([np.bincount(labels, side, n_classes) for side in sides])
+    observed = np.array([np.bincount(labels, side, n_classes) for side in sides], dtype=float)
     squares = np.maximum((sides**2).sum(axis=1, keepdims=True), 1e-300)
     effective = np.ones((2, 1)) if sample.counted else totals / squares
     factor = 1.0
@@ -138,4 +138,4 @@ def _design_effect(sample: Sample, rows: Ints, residuals: Floats) -> float:
         return 1.0
     by_unit = np.bincount(sample.units[rows], residuals)
     by_row = residuals / sample.weights_of(rows) if sample.counted else residuals
-    return max(1.0, float(by_unit @ by_unit / max(by_row @ residuals, 1e-300)))
+    return max(1.0, float(by_unit @ by_unit) / (float(by_row @ residuals) or 1.0))

@@ -55,7 +55,7 @@ class Grammar(NamedTuple):
 
 
 class _Binned(NamedTuple):
-    """One column's bins. `edges` holds its cuts, or the level of each bin if those are reordered."""
+    """One column's bins; `Language` explains `edges`."""
 
     column: Column
     cells: Codes
@@ -93,7 +93,7 @@ class Language:
         """Turn a kernel's condition into a user's, with its cost."""
         index, members = codes.column_of(code), codes.bins_of(code)
         column, edges = self.columns[index], self.edges[index]
-        n_values = len(column.levels) or len(edges) + 1  # type: ignore[arg-type]
+        n_values = len(column.levels) or len(edges) + 1
         shape = codes.shape_of(code, SETS if column.levels else INTERVALS, n_values)
         cost = self.costs.item(index, shape)
         if shape < ONE_TERM:

@@ -153,7 +153,7 @@ def make_bounds(measure: Measure, reference: Floats) -> Bounds:
 
 def score_per_nat(measure: Measure, reference: Floats) -> float:
     """The score that one nat of evidence is worth. WRAcc has no such rate."""
-    variance = (1 - reference @ reference) / max(1, np.count_nonzero(reference) - 1)
+    variance = (1 - reference @ reference) / max(1, int(np.count_nonzero(reference)) - 1)
     return (1.0, 2 * float(variance), 0.0, 2.0)[measure.divergence]
 
 

@@ -75,7 +75,7 @@ class SubgroupClassifier(ClassifierMixin, _SubgroupPredictor):
         observed, prior = sample.observed(parts), self._measure(sample).prior
         smoothed = (observed + prior) / (observed + prior).sum(axis=1, keepdims=True)
         own = self._own_probability(sample, parts)[:, None]
-        shares = own * smoothed + (1 - own) * np.array(self.reference_.reference)  # type: ignore[union-attr]
+        shares = own * smoothed + (1 - own) * np.array(self.reference_.reference)
 
         # A class of the search may hold several labels, which share it as they do in the table.
         rows = rows_of(sample.known)

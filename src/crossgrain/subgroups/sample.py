@@ -119,7 +119,7 @@ class Sample:
         """
         rows, labels = rows_of(self.known), self.labels.copy()
         if self.is_stated:
-            stated = self.reference if self.baseline is None else self.baseline[rows]
+            stated: Any = self.reference if self.baseline is None else self.baseline[rows]
             bounds = np.cumsum(stated / self.class_weights, axis=-1)
             draws = generator.random((len(rows), 1)) * bounds[..., -1:]
             labels[rows] = (draws >= bounds[..., :-1]).sum(axis=1)

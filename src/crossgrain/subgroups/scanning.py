@@ -40,7 +40,7 @@ class Goal(NamedTuple):
     Attributes
     ----------
     tilt
-        A number per class. Rows lean up if their excess over the reference, times this, is positive.
+        A number per class. Rows lean up if their excess over the reference has a positive tilt.
     only_up
         Whether only descriptions that lean up count.
     min_rows, max_rows

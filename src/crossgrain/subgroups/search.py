@@ -109,7 +109,7 @@ class Search:
             if depth == 1 and complete:
                 self._want_only(frontier.nodes[:, 0])
             if depth > 1 and self._bins.forms.any():  # Put together the nodes that share cells.
-                order = np.lexsort(column_of(frontier.nodes.T[depth - 1 :: -1]))  # type: ignore[arg-type]
+                order = np.lexsort(column_of(frontier.nodes.T[depth - 1 :: -1]))
                 frontier = _Frontier(frontier.nodes[order], frontier.bounds[order])
         return proven
 
@@ -127,7 +127,7 @@ class Search:
         """Stop counting the equalities that no good description can contain."""
         starts, forms = self._bins.starts, self._bins.forms
         self._wanted = self._wanted & (forms != EQUALS).repeat(starts[1:] - starts[:-1])
-        columns = column_of(conditions)  # type: ignore[arg-type]
+        columns = column_of(conditions)
         self._wanted[(starts[columns] + last_of_run(conditions))[forms[columns] == EQUALS]] = True
 
     def _refine(

@@ -40,7 +40,7 @@ def _shrinkage(strengths: Floats, margins: Floats, kept: Floats) -> None:
         while truth < seen + 4:
             selected = _normal_cdf(truth - threshold)
             # A flat prior would pull too far: few findings that pass are next to nothing.
-            posterior = (truth + _STEP) ** 2 * math.exp(-((seen - truth) ** 2) / 2) / selected
+            posterior = (truth + _STEP) * math.exp(-((seen - truth) ** 2) / 2) / selected
             mass += posterior
             moment += posterior * truth
             if _normal_cdf(truth - seen) < 0.025 * selected:
