@@ -13,7 +13,7 @@ from crossgrain.crosscat.model import (
     make_scratch,
 )
 from crossgrain.crosscat.row_moves import move_rows
-from crossgrain.crosscat.view_moves import move_views
+from crossgrain.crosscat.view_moves import Effort, move_views
 from tests.naive.crosscat import Labels
 
 
@@ -31,6 +31,7 @@ class Rig:
             [column.shares for column in labelled],
         )
         strength = np.random.default_rng(0).uniform(0, 0.01, (size, size))
+        strength[0, 2:] = strength[2:, 0] = 0
         neighbours = (np.arange(size)[:, None] + 1) % size
         strength[np.arange(0, size - 1, 2), np.arange(1, size, 2)] += 0.04
         self.hints = Hints((strength + strength.T).astype(np.float32), neighbours)
@@ -66,21 +67,23 @@ class Rig:
     def column_gibbs(self):
         move_columns(*self._arguments())
 
-    def view_split_merge(self, n_proposals=8):
-        move_views(*self._arguments(), n_proposals, False)
+    def view_pairing(self, n_proposals=60):
+        move_views(*self._arguments(), Effort(n_proposals, 0, 0))
+
+    def view_keeping(self):
+        move_views(*self._arguments(), Effort(0, 60, 0))
 
     def view_regrowing(self):
-        move_views(*self._arguments(), 60, True)
+        move_views(*self._arguments(), Effort(0, 0, 100))
 
     def sweep(self):
-        self.view_split_merge()
-        move_views(*self._arguments(), 8, True)
+        move_views(*self._arguments(), Effort(60, 8, 16))
         self.column_gibbs()
         move_rows(*self._arguments(), self.n_rows, 2)
 
     def biased_sweep(self):
         """A plausible mistake: the effort spent on a move depends on the state."""
-        self.view_split_merge(8 if self.chain.view_sizes.any() else 2)
+        self.view_pairing(60 if self.chain.view_sizes.any() else 15)
         self.column_gibbs()
         self.row_gibbs()
 

@@ -1,6 +1,7 @@
 """What a fit says of the columns, and of its own convergence."""
 
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from benchmarks.crosscat.calibration import false_alarms, strong_pairs
 from benchmarks.crosscat.mixing import difference
 from benchmarks.crosscat.tables import count_recovered, planted, public, shapes
 from crossgrain import CrossCat, InputError
+from crossgrain.core.progress import listening
 from crossgrain.crosscat.heatmap import draw_heatmap
 
 BRIEF = {"n_chains": 8, "n_sweeps": 8}
@@ -161,3 +163,21 @@ def test_dha():
     assert strong_pairs("dha")["mean P[MI > 0]"] >= 0.95
     fits = [CrossCat(n_chains=8, init=init).fit(table) for init in ("one_view", "singletons")]
     assert difference(*fits) <= 0.1
+
+
+def test_ctrl_c_stops_a_fit_between_short_legs():
+    legs = []
+
+    @contextmanager
+    def interrupt(name, total):
+        def advance():
+            if name.startswith("Sampling"):
+                legs.append(total)
+                raise KeyboardInterrupt
+
+        yield advance
+
+    cells = planted(300, 20, seed=0)[0].cells
+    with listening(interrupt), pytest.raises(KeyboardInterrupt):
+        CrossCat(n_chains=2, n_sweeps=10**6, n_jobs=1).fit(cells)
+    assert legs[0] > 1000

@@ -9,7 +9,7 @@ import numpy as np
 from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.core.workers import Workers
-from crossgrain.crosscat.convergence import Convergence, compare_starts, has_settled
+from crossgrain.crosscat.convergence import Convergence, compare_starts, has_settled, most_typical
 from crossgrain.crosscat.model import Chain, make_chain
 from crossgrain.crosscat.starts import starting_views
 from crossgrain.crosscat.sweeps import Leg, Problem, State, run_leg, seat_all_rows, summarize
@@ -61,7 +61,7 @@ class Run(NamedTuple):
     partitions
         (chain, sweep, column): views from the second half of each chain, ending with its last.
     best
-        The chain with the highest log posterior at its end.
+        The chain whose last views are closest to the same-view matrix.
     """
 
     partitions: np.ndarray
@@ -143,7 +143,7 @@ def run_chains(
         stopped_by = "n_sweeps"
     n_sweeps = max(min(map(len, team.histories)) - sum(sweeps for _, sweeps in plan.warm_up), 0)
     convergence = Convergence(converged, stopped_by, disagreement, n_sweeps, len(chains))
-    best = seat_all_rows(problem, team.chains[int(team.log_joints.argmax())])
+    best = seat_all_rows(problem, team.chains[most_typical(team.partitions(), team.log_joints)])
     return Run(team.partitions(), tuple(states), best, convergence)
 
 

@@ -11,8 +11,10 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.text import plural
 from crossgrain.crosscat.model import NO_VIEW
 
-# Two same-view matrices agree if they differ by this share of their total at most.
+# Two same-view matrices agree if they differ by this share of their total at most,
+# and by no more than this for any one pair.
 _RELATIVE_TOLERANCE = 0.1
+_PAIR_TOLERANCE = 0.5
 # Clusters have settled once the log posterior gains less than this for each cell.
 _GAIN_TOLERANCE = 0.01
 
@@ -78,6 +80,16 @@ def same_view_error(partitions: np.ndarray) -> Floats:
     return np.sqrt(squares / (n_chains * (n_chains - 1)))
 
 
+def most_typical(partitions: np.ndarray, log_joints: Floats) -> int:
+    """Return the chain whose last partition is nearest the mean, and among those the likeliest.
+
+    The joint density alone would favour few views, since each view's clusters have to be named.
+    """
+    mean = same_view_matrix(partitions)
+    distances = [((same_view_matrix(chain[-1]) - mean) ** 2).sum() for chain in partitions]
+    return int(np.lexsort((-log_joints, distances))[0])
+
+
 def compare_starts(partitions: np.ndarray, starts: Sequence[str]) -> tuple[float, bool]:
     """Return the disagreement between kinds of start, and whether it is small enough.
 
@@ -87,10 +99,14 @@ def compare_starts(partitions: np.ndarray, starts: Sequence[str]) -> tuple[float
     matrices = [same_view_matrix(partitions[kinds == kind]) for kind in dict.fromkeys(starts)]
     if len(matrices) < 2:
         return math.nan, False
-    gaps = [(np.abs(a - b).sum(), np.maximum(a, b).sum()) for a, b in combinations(matrices, 2)]
     n_pairs = max(matrices[0].size - len(matrices[0]), 1)
-    agree = all(gap <= _RELATIVE_TOLERANCE * total for gap, total in gaps)
-    return float(max(gap for gap, _ in gaps) / n_pairs), agree
+    disagreement, agree = 0.0, True
+    for a, b in combinations(matrices, 2):
+        gaps = np.abs(a - b)
+        disagreement = max(disagreement, float(gaps.sum() / n_pairs))
+        agree &= bool(gaps.sum() <= _RELATIVE_TOLERANCE * np.maximum(a, b).sum())
+        agree &= bool(gaps.max() <= _PAIR_TOLERANCE)
+    return disagreement, agree
 
 
 def has_settled(gains_per_cell: Floats) -> bool:

@@ -67,7 +67,7 @@ class CrossCat(TableEstimator):
         (n_chains, n_columns): the view of each column in each chain's last state. A column in no
         view has a label of its own, and one that is set aside has -1.
     views_
-        The views of the most probable of those states, largest first, with their row clusters.
+        The views of the most typical of those states, largest first, with their row clusters.
     posterior_
         What the queries use.
     """

@@ -87,7 +87,8 @@ class Hints(NamedTuple):
     Attributes
     ----------
     strength
-        (column, column): √(1 − exp(−2 MI)), which is |r| for a normal pair.
+        (column, column): √(1 − exp(−2 MI)), which is |r| for a normal pair, or 0 for a pair
+        that is more likely independent than not.
     neighbours
         (column, rank): the other columns with the most evidence of dependence, best first.
     """

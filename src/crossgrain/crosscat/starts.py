@@ -7,11 +7,11 @@ from crossgrain.crosscat.model import Hints
 from crossgrain.crosscat.pairs import Pairs
 
 _N_NEIGHBOURS = 16
-_WEAKEST_LINK = 0.03
 
 
 def make_hints(pairs: Pairs) -> Hints:
     strength = np.sqrt(-np.expm1(-2 * pairs.information), dtype=np.float32)
+    strength[pairs.log_factors + pairs.log_prior_odds < 0] = 0
     doubt = -pairs.log_factors
     np.fill_diagonal(doubt, np.inf)
     ranked = np.argsort(doubt, axis=1, kind="stable")[:, : min(_N_NEIGHBOURS, len(doubt) - 1)]
@@ -30,11 +30,11 @@ def starting_views(start: str, hints: Hints, generator: np.random.Generator) -> 
     labels = np.arange(n_columns)
     if start == "singletons":
         return labels
-    bars = np.maximum(generator.uniform(0.3, 0.95) * hints.strength.max(axis=1), _WEAKEST_LINK)
+    bars = generator.uniform(0.3, 0.95) * hints.strength.max(axis=1)
     is_free = np.ones(n_columns, bool)
     for pivot in generator.permutation(n_columns):
         if is_free[pivot]:
-            gathered = is_free & (hints.strength[pivot] >= bars[pivot])
+            gathered = is_free & (hints.strength[pivot] > bars[pivot])
             labels[gathered] = pivot
             is_free[gathered] = is_free[pivot] = False
     return labels

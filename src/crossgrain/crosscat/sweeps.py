@@ -22,11 +22,9 @@ from crossgrain.crosscat.model import (
     make_scratch,
 )
 from crossgrain.crosscat.row_moves import move_rows
-from crossgrain.crosscat.view_moves import move_views
+from crossgrain.crosscat.view_moves import Effort, move_views
 
 _ROW_SPLITS_PER_VIEW = 2
-_VIEW_PROPOSALS_PER_COLUMN = 0.4
-_REGROWING_PROPOSALS = 16
 
 
 class Problem(NamedTuple):
@@ -85,14 +83,14 @@ def run_leg(problem: Problem, leg: Leg) -> Arrival:
     chain = copy_chain(leg.chain, n_rows)
     prior, room = make_prior(n_rows, n_columns), make_room(data)
     scratch = make_scratch(n_rows, n_columns)
-    n_proposals = max(math.ceil(_VIEW_PROPOSALS_PER_COLUMN * n_columns), min(n_columns, 12))
+    # Thinning makes most proposals free, and these counts give each move a like share of the time.
+    effort = Effort(3 * n_columns, max(2 * n_columns // 5, min(n_columns, 8)), 16)
     partitions: list[np.ndarray] = []
     for _ in range(leg.n_sweeps):
         if time.time() > leg.deadline and (partitions or leg.chain.cluster_of_row.size):
             break
         move_rows(data, prior, hints, chain, room, scratch, n_rows, _ROW_SPLITS_PER_VIEW)
-        move_views(data, prior, hints, chain, room, scratch, n_proposals, False)
-        move_views(data, prior, hints, chain, room, scratch, _REGROWING_PROPOSALS, True)
+        move_views(data, prior, hints, chain, room, scratch, effort)
         move_columns(data, prior, hints, chain, room, scratch)
         partitions.append(chain.view_of_column.astype(np.int16))
     if not partitions:

@@ -9,6 +9,7 @@ So some proposals regrow the host's clusters too.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -27,7 +28,17 @@ _CHANCE_OF_NEIGHBOUR = 0.5
 _SHARPNESS = 60.0
 _LEAST_CHANCE = 0.002
 _FULL_RATE_PARTY = 3
-_REGROWING_RATE = 0.1
+_PAIRING_RATE = 0.08
+_LINKED_SPLIT_RATE = 0.04
+_LINKED_MERGE_RATE = 0.25
+
+
+class Effort(NamedTuple):
+    """How many proposals to draw: for views of two, and that keep or regrow the host's clusters."""
+
+    pairs: int
+    keeping: int
+    regrowing: int
 
 
 @njit(**KERNEL)
@@ -38,20 +49,21 @@ def move_views(
     chain: Chain,
     room: Room,
     scratch: Scratch,
-    n_proposals: int,
-    regrow: bool,
+    effort: Effort,
 ) -> None:
     """Pick a guest column and a host column, and propose that the guest's party leaves or joins."""
     n_columns, stream = len(chain.view_of_column), chain.stream
-    for _ in range(n_proposals if n_columns > 1 else 0):
+    if n_columns < 2:
+        return
+    for index in range(effort.pairs + effort.keeping + effort.regrowing):
+        pairing, regrow = index < effort.pairs, index >= effort.pairs + effort.keeping
         guest = below(stream, n_columns)
         host = other_than(stream, n_columns, guest)
         if not regrow and uniform(stream) < _CHANCE_OF_NEIGHBOUR:
-            rank = uniform(stream) * uniform(stream) * hints.neighbours.shape[1]
-            host = hints.neighbours[guest, int(rank)]
+            host = hints.neighbours[guest, int(uniform(stream) ** 3 * hints.neighbours.shape[1])]
         own, hosts = chain.view_of_column[guest], chain.view_of_column[host]
-        if own == hosts and (own == NO_VIEW or chain.view_sizes[own] == 2):
-            if not regrow:
+        if pairing:
+            if own == hosts and (own == NO_VIEW or chain.view_sizes[own] == 2):
                 _pair_or_part(data, prior, hints, chain, room, scratch, guest, host)
         elif own != NO_VIEW and hosts != NO_VIEW:
             _split_or_merge(data, prior, hints, chain, room, scratch, guest, host, regrow)
@@ -68,14 +80,20 @@ def _pair_or_part(
     guest: int,
     host: int,
 ) -> None:
-    """Propose a view for two columns that have none, or the end of the view that they alone form."""
+    """Propose a view for two columns that have none, or the end of the view of just those two."""
     pair, clusters, view = scratch.columns[0][:2], scratch.clusters[0], chain.view_of_column[guest]
     pair[0], pair[1] = (guest, host) if guest < host else (host, guest)
     opening = view == NO_VIEW
+    strength = hints.strength[guest, host]
+    opening_rate = _PAIRING_RATE + (1 - _PAIRING_RATE) * strength
+    parting_rate = _PAIRING_RATE if strength > 0 else 1.0
+    if uniform(chain.stream) > (opening_rate if opening else parting_rate):
+        return
     if not opening:
         _copy(chain.cluster_of_row[view], clusters)
     sign = 1 if opening else -1
     log_odds = sign * allocate(data, prior, hints, chain, room, scratch, pair, clusters, opening)
+    log_odds += sign * math.log(parting_rate / opening_rate)
     log_odds += _log_prior_change(prior, chain, scratch, 2 * sign, sign)
     if math.log(uniform(chain.stream)) < log_odds:
         _rehouse(chain, pair, _new_view(chain, scratch, clusters) if opening else NO_VIEW)
@@ -183,7 +201,9 @@ def _rates(hints: Hints, guest: int, party: Ints, rest: Ints, regrow: bool) -> t
             link = hints.strength[column, other] if hints.strength[column, other] > link else link
     link /= link + hints.strength[guest, hints.neighbours[guest, 0]] + 0.01
     unlinked = (1 - link) ** 8
-    return _REGROWING_RATE + (1 - _REGROWING_RATE) * unlinked, _REGROWING_RATE * (1.02 - unlinked)
+    return _LINKED_SPLIT_RATE + (1 - _LINKED_SPLIT_RATE) * unlinked, _LINKED_MERGE_RATE * (
+        1.01 - unlinked
+    )
 
 
 @njit(**INNER)
