@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crossgrain import SubgroupDiscovery
-from crossgrain.subgroups import Missing, Range, Values, codes
+from crossgrain.subgroups import Missing, Range, Values
 from crossgrain.subgroups.cuts import AUTO_QUANTILES, bin_values, choose_cuts
-from crossgrain.subgroups.language import Grammar, make_language
+from crossgrain.subgroups.search import codes
+from crossgrain.subgroups.search.language import Grammar, make_language
 from crossgrain.table import infer_table
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from crossgrain import SubgroupDiscovery
-from crossgrain.subgroups import search
 from crossgrain.subgroups.measures import MEASURES
+from crossgrain.subgroups.search import strategy
 from tests.naive import subgroups as naive
 
 
@@ -104,8 +104,8 @@ def test_columns_with_too_many_bins_for_bitsets():
 def test_rounds_and_threads_change_nothing(monkeypatch, selection):
     frame, labels, _ = random_table(2, 3, n_rows=400)
     whole = top(frame, labels, selection=selection, top_k=6)
-    monkeypatch.setattr(search, "_FIRST_WORK", 1_000)
-    monkeypatch.setattr(search, "_TASK_WORK", 20_000)
+    monkeypatch.setattr(strategy, "_FIRST_WORK", 1_000)
+    monkeypatch.setattr(strategy, "_TASK_WORK", 20_000)
     for n_jobs in (1, 2):
         split = top(frame, labels, selection=selection, top_k=6, n_jobs=n_jobs)
         assert split.subgroups_ == whole.subgroups_

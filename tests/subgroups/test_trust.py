@@ -11,9 +11,9 @@ from scipy.stats import chi2_contingency
 from benchmarks.subgroups import calibration
 from benchmarks.subgroups.tables import jaccard, mixed_noise, real
 from crossgrain import SubgroupDiscovery
-from crossgrain.subgroups import permutations
 from crossgrain.subgroups.bits import pack
-from crossgrain.subgroups.evidence import against_reference
+from crossgrain.subgroups.inference import permutations
+from crossgrain.subgroups.inference.evidence import against_reference
 from crossgrain.subgroups.offsets import fit_offset
 from crossgrain.subgroups.sample import Sample
 

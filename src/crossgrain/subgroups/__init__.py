@@ -1,8 +1,8 @@
 """Subgroup discovery with proper scoring rules.
 
-`base` leads through a fit: `target` prepares the rows' outcomes and `language` bins the columns;
-`top` or `diverse` runs a `search` and tests what it finds with `evidence`; and `estimates` words
-the result. The search's kernels are `expansion`, `counting` and `scanning`.
+`base` leads through a fit. `outcome` turns the target into a `sample` of classes, and `search`
+bins the columns and finds the descriptions that `measures` scores highest. `selection` decides
+which of those to report, by the tests of `inference`, and they become `findings`.
 """
 
 from crossgrain.subgroups.conditions import Condition, Missing, Range, Values

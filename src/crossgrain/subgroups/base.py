@@ -13,18 +13,19 @@ from sklearn.utils.validation import check_is_fitted
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, count, count_shared, rows_of
+from crossgrain.subgroups.classes import ClassCoding
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
-from crossgrain.subgroups.diverse import DiverseSelection
 from crossgrain.subgroups.findings import Subgroup, findings_frame
-from crossgrain.subgroups.language import MAX_CUTS, Grammar, make_language
+from crossgrain.subgroups.inference.shrinkage import shrinkage
 from crossgrain.subgroups.measures import Measure, make_measure
-from crossgrain.subgroups.parallel import LazyWorkers
-from crossgrain.subgroups.problem import Problem
-from crossgrain.subgroups.sample import ClassCoding, Sample
-from crossgrain.subgroups.shrinkage import shrinkage
-from crossgrain.subgroups.target import Outcome, read_outcome
-from crossgrain.subgroups.top import Selected, select_top
-from crossgrain.subgroups.trimming import Trimmer
+from crossgrain.subgroups.outcome import Outcome, read_outcome
+from crossgrain.subgroups.sample import Sample
+from crossgrain.subgroups.search.language import MAX_CUTS, Grammar, make_language
+from crossgrain.subgroups.search.parallel import LazyWorkers
+from crossgrain.subgroups.search.problem import Problem
+from crossgrain.subgroups.selection.diverse import DiverseSelection
+from crossgrain.subgroups.selection.top import Selected, select_top
+from crossgrain.subgroups.selection.trimming import Trimmer
 from crossgrain.table import ColumnTypes, Table, TableEstimator, Target, encode_target
 
 _MAX_ROWS_FOR_CUTS = 50_000

@@ -11,11 +11,11 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.text import plural
 from crossgrain.subgroups import plots
 from crossgrain.subgroups.base import SubgroupEstimator
+from crossgrain.subgroups.classes import ClassCoding
 from crossgrain.subgroups.evaluation import evaluate
 from crossgrain.subgroups.findings import columns_of, masks, table_html
-from crossgrain.subgroups.sample import ClassCoding
-from crossgrain.subgroups.target import read_outcome
-from crossgrain.subgroups.top import USUAL_LEVEL
+from crossgrain.subgroups.outcome import read_outcome
+from crossgrain.subgroups.selection.top import USUAL_LEVEL
 from crossgrain.table import encode_target
 from crossgrain.table.containers import rows_like
 

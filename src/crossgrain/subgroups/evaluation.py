@@ -6,11 +6,11 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Mask
 from crossgrain.subgroups.bits import count, pack
-from crossgrain.subgroups.evidence import against_reference
 from crossgrain.subgroups.findings import Subgroup
+from crossgrain.subgroups.inference.evidence import against_reference
 from crossgrain.subgroups.measures import Measure, score_counts
+from crossgrain.subgroups.outcome import Outcome
 from crossgrain.subgroups.summaries import ClassSummary, NumberSummary, Summary
-from crossgrain.subgroups.target import Outcome
 
 
 def evaluate(

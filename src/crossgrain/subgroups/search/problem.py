@@ -7,12 +7,12 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.subgroups.bits import Bits, rows_of
-from crossgrain.subgroups.counting import Outcomes
-from crossgrain.subgroups.language import Language
 from crossgrain.subgroups.measures import Measure, make_bounds, row_losses, score_per_nat
 from crossgrain.subgroups.offsets import fit_offset, shifted
 from crossgrain.subgroups.sample import Sample
-from crossgrain.subgroups.scanning import Goal
+from crossgrain.subgroups.search.counting import Outcomes
+from crossgrain.subgroups.search.language import Language
+from crossgrain.subgroups.search.scanning import Goal
 
 
 @dataclass(frozen=True)

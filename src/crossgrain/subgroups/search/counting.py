@@ -16,7 +16,7 @@ from numba.extending import register_jitable
 
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
 from crossgrain.subgroups.bits import HELPER, INLINE, KERNEL, Bits, count_both, lowest_bit, popcount
-from crossgrain.subgroups.codes import NONE, column_of, has_bin, next_bin
+from crossgrain.subgroups.search.codes import NONE, column_of, has_bin, next_bin
 
 # Words are read in blocks that stay in the fastest cache.
 BLOCK_WORDS = 256

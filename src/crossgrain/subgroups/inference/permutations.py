@@ -12,9 +12,9 @@ import numpy as np
 from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, seed_sequence
-from crossgrain.subgroups.parallel import LazyWorkers
-from crossgrain.subgroups.problem import Problem
-from crossgrain.subgroups.search import Search
+from crossgrain.subgroups.search.parallel import LazyWorkers
+from crossgrain.subgroups.search.problem import Problem
+from crossgrain.subgroups.search.strategy import Search
 
 # The share of the significance level that the union bound keeps; the permutations have the rest.
 FREE_SHARE = 0.5

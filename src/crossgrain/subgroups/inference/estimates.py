@@ -8,9 +8,9 @@ from scipy.special import stdtrit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of
-from crossgrain.subgroups.evidence import effective_size
+from crossgrain.subgroups.inference.evidence import effective_size
+from crossgrain.subgroups.inference.shrinkage import Z_95, estimate_shares
 from crossgrain.subgroups.sample import Sample
-from crossgrain.subgroups.shrinkage import Z_95, estimate_shares
 from crossgrain.subgroups.summaries import SUMMARY_QUANTILES, ClassSummary, NumberSummary
 from crossgrain.table.schema import Level
 

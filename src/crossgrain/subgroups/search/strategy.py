@@ -10,12 +10,12 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.subgroups.bits import Bits
-from crossgrain.subgroups.codes import EQUALS, NONE, column_of, last_of_run
-from crossgrain.subgroups.expansion import Expansion, Step, expand
-from crossgrain.subgroups.heap import rank
-from crossgrain.subgroups.parallel import LazyWorkers
-from crossgrain.subgroups.problem import Problem
-from crossgrain.subgroups.scanning import ROUNDING, Goal
+from crossgrain.subgroups.search.codes import EQUALS, NONE, column_of, last_of_run
+from crossgrain.subgroups.search.expansion import Expansion, Step, expand
+from crossgrain.subgroups.search.heap import rank
+from crossgrain.subgroups.search.parallel import LazyWorkers
+from crossgrain.subgroups.search.problem import Problem
+from crossgrain.subgroups.search.scanning import ROUNDING, Goal
 
 Description = tuple[int, ...]
 

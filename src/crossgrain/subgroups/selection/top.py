@@ -7,11 +7,11 @@ import numpy as np
 from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, pack
 from crossgrain.subgroups.conditions import Condition
-from crossgrain.subgroups.evidence import against_reference
-from crossgrain.subgroups.parallel import LazyWorkers
-from crossgrain.subgroups.permutations import PermutationTest
-from crossgrain.subgroups.problem import Problem
-from crossgrain.subgroups.search import Search
+from crossgrain.subgroups.inference.evidence import against_reference
+from crossgrain.subgroups.inference.permutations import PermutationTest
+from crossgrain.subgroups.search.parallel import LazyWorkers
+from crossgrain.subgroups.search.problem import Problem
+from crossgrain.subgroups.search.strategy import Search
 
 # Without a significance level, estimates still allow for a selection this strict.
 USUAL_LEVEL = 0.05

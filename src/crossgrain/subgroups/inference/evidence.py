@@ -13,7 +13,7 @@ from scipy.special import chdtrc, chdtri
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of, unpack
-from crossgrain.subgroups.gtest import CONTINUITY, g_statistics
+from crossgrain.subgroups.inference.gtest import CONTINUITY, g_statistics
 from crossgrain.subgroups.offsets import fit_offset, shifted
 from crossgrain.subgroups.sample import Sample
 

@@ -15,13 +15,21 @@ import numpy as np
 
 from crossgrain.core.arrays import Codes, Floats, Ints
 from crossgrain.core.errors import InputError
-from crossgrain.subgroups import codes
 from crossgrain.subgroups.bits import Bits, n_words, pack_codes
-from crossgrain.subgroups.codes import EQUALS, INTERVALS, N_SHAPES, NONE, ONE_TERM, SET_BINS, SETS
 from crossgrain.subgroups.conditions import Condition, Missing, Range, among
-from crossgrain.subgroups.counting import Bins, fill_covers
 from crossgrain.subgroups.cuts import bin_values, choose_cuts
-from crossgrain.subgroups.parallel import map_columns
+from crossgrain.subgroups.search import codes
+from crossgrain.subgroups.search.codes import (
+    EQUALS,
+    INTERVALS,
+    N_SHAPES,
+    NONE,
+    ONE_TERM,
+    SET_BINS,
+    SETS,
+)
+from crossgrain.subgroups.search.counting import Bins, fill_covers
+from crossgrain.subgroups.search.parallel import map_columns
 from crossgrain.table import Column, Kind, Table
 from crossgrain.table.cells import look_up
 

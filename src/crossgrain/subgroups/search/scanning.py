@@ -7,7 +7,15 @@ from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import HELPER, INLINE
-from crossgrain.subgroups.codes import (
+from crossgrain.subgroups.measures import (
+    Bounds,
+    Measure,
+    ceiling,
+    optimistic_estimate,
+    score,
+    total,
+)
+from crossgrain.subgroups.search.codes import (
     INTERVALS,
     NONE,
     SET_BINS,
@@ -17,15 +25,7 @@ from crossgrain.subgroups.codes import (
     set_code,
     shape_of,
 )
-from crossgrain.subgroups.heap import Heap, offer
-from crossgrain.subgroups.measures import (
-    Bounds,
-    Measure,
-    ceiling,
-    optimistic_estimate,
-    score,
-    total,
-)
+from crossgrain.subgroups.search.heap import Heap, offer
 
 # Bounds are widened by this share, so that rounding cannot prune a tie.
 ROUNDING = 1e-9

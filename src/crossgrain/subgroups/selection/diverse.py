@@ -17,13 +17,13 @@ from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, count
 from crossgrain.subgroups.conditions import Condition
-from crossgrain.subgroups.evidence import Evidence, against_reference, against_rest
-from crossgrain.subgroups.parallel import LazyWorkers
-from crossgrain.subgroups.permutations import HOPELESS, PermutationTest
-from crossgrain.subgroups.problem import Problem
-from crossgrain.subgroups.search import Search
-from crossgrain.subgroups.top import USUAL_LEVEL, Selected
-from crossgrain.subgroups.trimming import Draft, Role, Scope, Trimmer
+from crossgrain.subgroups.inference.evidence import Evidence, against_reference, against_rest
+from crossgrain.subgroups.inference.permutations import HOPELESS, PermutationTest
+from crossgrain.subgroups.search.parallel import LazyWorkers
+from crossgrain.subgroups.search.problem import Problem
+from crossgrain.subgroups.search.strategy import Search
+from crossgrain.subgroups.selection.top import USUAL_LEVEL, Selected
+from crossgrain.subgroups.selection.trimming import Draft, Role, Scope, Trimmer
 
 MAX_OVERLAP = 0.5
 

@@ -7,7 +7,7 @@ from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import HELPER, INLINE
-from crossgrain.subgroups.codes import NONE
+from crossgrain.subgroups.search.codes import NONE
 
 
 class Heap(NamedTuple):

@@ -12,15 +12,15 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.subgroups.bits import Bits, count, pack
-from crossgrain.subgroups.codes import ONE_TERM
 from crossgrain.subgroups.conditions import Condition, Missing, Range, Values, both, opposites
 from crossgrain.subgroups.cuts import FINE_QUANTILES
-from crossgrain.subgroups.evidence import against_rest
-from crossgrain.subgroups.language import Grammar, Language, make_language
+from crossgrain.subgroups.inference.evidence import against_rest
 from crossgrain.subgroups.measures import score_counts
-from crossgrain.subgroups.parallel import LazyWorkers
-from crossgrain.subgroups.problem import Problem
-from crossgrain.subgroups.search import Search
+from crossgrain.subgroups.search.codes import ONE_TERM
+from crossgrain.subgroups.search.language import Grammar, Language, make_language
+from crossgrain.subgroups.search.parallel import LazyWorkers
+from crossgrain.subgroups.search.problem import Problem
+from crossgrain.subgroups.search.strategy import Search
 from crossgrain.table import Column, Table
 
 # In a large table everything is significant. So a condition must also raise the score by this

@@ -12,7 +12,7 @@ from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.subgroups.bits import INLINE, KERNEL, Bits
-from crossgrain.subgroups.codes import (
+from crossgrain.subgroups.search.codes import (
     EQUALS,
     N_SHAPES,
     NONE,
@@ -23,7 +23,7 @@ from crossgrain.subgroups.codes import (
     next_bin,
     shape_of,
 )
-from crossgrain.subgroups.counting import (
+from crossgrain.subgroups.search.counting import (
     Bins,
     Outcomes,
     Scratch,
@@ -33,8 +33,8 @@ from crossgrain.subgroups.counting import (
     make_scratch,
     n_lines,
 )
-from crossgrain.subgroups.heap import make_heap
-from crossgrain.subgroups.scanning import (
+from crossgrain.subgroups.search.heap import make_heap
+from crossgrain.subgroups.search.scanning import (
     N_CHILDREN,
     ROUNDING,
     WORK,

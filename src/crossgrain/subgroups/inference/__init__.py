@@ -1,0 +1,1 @@
+"""Whether a subgroup is real, and how large its effect is."""

@@ -1,0 +1,1 @@
+"""Which of the descriptions that a search finds are reported."""
