@@ -15,8 +15,8 @@ from crossgrain.sparse.solver.state import Walk
 
 # Groups that may enter above this share of α are worked on: at the predicted point, and later.
 _FIRST_REACH, _LATER_REACH = 0.98, 0.995
-# The curvature is taken again when it has drifted this far: usually, and after a poor round.
-_USUAL_DRIFT, _WARY_DRIFT = 0.2, 0.01
+# The curvature is taken again when it has drifted by this share, and after any poor round.
+_MAX_DRIFT = 0.2
 # Newton steps start when this many more sweeps, at their present rate, would not be enough.
 _PATIENCE = 6
 _MAX_SWEEPS = 50
@@ -61,10 +61,10 @@ def _solve(walk: Walk, alpha: float, tol: float, max_iter: int) -> tuple[float, 
     # Among collinear groups, a sweep would spread the gap left by one over all the others.
     newton_first = _predict(walk, alpha) and memo.hardness > 0
     count = choose_groups(model, penalty, walk.screen, point, _FIRST_REACH * alpha, model.explicit)
-    passes, stalls, worst, best, drift = 0, 0, np.inf, np.inf, _USUAL_DRIFT
+    passes, stalls, worst, best, stale = 0, 0, np.inf, np.inf, False
     target = aim = (0.9 if loss.kind == SQUARED else 0.5) * tol
     while worst > tol and passes < max_iter and stalls < _MAX_STALLS:
-        if not curvature_drift(loss, model) <= drift:
+        if loss.kind != SQUARED and (stale or not curvature_drift(loss, model) <= _MAX_DRIFT):
             take_curvature(loss, model)
             for group in range(len(penalty.l2)):
                 walk.blocks.ready[group] = False
@@ -85,7 +85,7 @@ def _solve(walk: Walk, alpha: float, tol: float, max_iter: int) -> tuple[float, 
         fell = memo.loss + alpha * memo.penalty < objective - _OBJECTIVE_NOISE
         stalls, best = 0 if fell or worst < 0.9 * best else stalls + 1, min(best, worst)
         newton_first = worst > before / 2
-        drift = _WARY_DRIFT if overshot or newton_first else _USUAL_DRIFT
+        stale = overshot or newton_first
         # Far from the solution, an inexact model is not worth minimising closely.
         aim = max(0.7 * aim, 0.05 * tol)
         target = aim if loss.kind == SQUARED else max(aim, 0.02 * worst)

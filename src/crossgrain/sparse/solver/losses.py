@@ -145,8 +145,6 @@ def _log1p(x: float) -> float:
 @njit(**LEAF)
 def curvature_drift(loss: Loss, model: Quadratic) -> float:
     """Return the share by which the model's curvature differs from that last evaluated."""
-    if loss.kind == SQUARED:
-        return 0.0
     change = total = 0.0
     for k in range(len(loss.shares)):
         for i in range(len(loss.weights)):

@@ -20,6 +20,8 @@ MAX_ITER = 10_000
 
 # Columns whose squares lie outside this range are rescaled, so that no product overflows.
 _SAFE_SQUARES = (1e-60, 1e60)
+# Beside its column's size, a gradient this small is what remains of a perfect unpenalised fit.
+_LEFTOVER = 1e-9
 # Fewer cells than this stay in the cache as they are.
 _PACK_FROM = 2**16
 
@@ -226,4 +228,6 @@ class Problem:
         if self._group_weights.all():
             return solved, -design.with_target.ravel()
         walk = self._walk(0.0, solved, unpacked=True)
-        return solve_unpenalised(walk, np.sqrt(design.squares.max()))
+        sizes = np.repeat(np.sqrt(np.abs(design.squares)), len(response.targets))
+        solved, gradient = solve_unpenalised(walk, sizes.max())
+        return solved, np.where(np.abs(gradient) > _LEFTOVER * sizes, gradient, 0)
