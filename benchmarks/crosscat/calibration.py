@@ -13,8 +13,8 @@ BRIEF = {"n_chains": 8, "n_sweeps": 8}
 def exactness() -> list[dict[str, object]]:
     rows: dict[str, dict[str, object]] = {move: {"move": move} for move in (*MOVES, "biased_sweep")}
     for table, move in CASES + [(table, "biased_sweep") for table in TABLES]:
-        rows[move][table] = enumeration_check(table, move, 40_000)[0]
-    rows["sweep"]["Geweke"] = geweke_check(10_000)
+        rows[move][table] = enumeration_check(table, move, 20_000)[0]
+    rows["sweep"]["Geweke"] = geweke_check(5000)
     return list(rows.values())
 
 

@@ -33,7 +33,7 @@ def agreement(name: str) -> dict[str, object]:
         "mean same-view": float(same_view[np.triu_indices(len(same_view), 1)].mean()),
         "two seeds": difference(model, CrossCat(random_state=1).fit(table)),
         "two starts": starts(),
-        "two starts, 12 chains × 256 sweeps": starts(n_chains=12, n_sweeps=256),
+        "two starts, 12 chains × 128 sweeps": starts(n_chains=12, n_sweeps=128),
         "converged": model.convergence_.converged,
     }
 

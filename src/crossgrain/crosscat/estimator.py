@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice, unknown_name
-from crossgrain.core.plotting import axes_or_new
+from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.crosscat import output, queries
 from crossgrain.crosscat.chains import make_plan
-from crossgrain.crosscat.convergence import same_view_error, same_view_matrix
-from crossgrain.crosscat.fitting import Posterior, check_size, fit_table
+from crossgrain.crosscat.convergence import Convergence, same_view_error, same_view_matrix
+from crossgrain.crosscat.fitting import Posterior, View, check_size, fit_table
 from crossgrain.crosscat.heatmap import draw_heatmap
 from crossgrain.crosscat.model import NO_VIEW
 from crossgrain.crosscat.pairs import dependence_probability
@@ -71,6 +71,10 @@ class CrossCat(TableEstimator):
     posterior_
         What the queries use.
     """
+
+    convergence_: Convergence
+    views_: list[View]
+    posterior_: Posterior
 
     def __init__(
         self,
@@ -277,7 +281,7 @@ class CrossCat(TableEstimator):
         )
         meaning = "sharing a view" if kind == "same_view" else "dependence"
         ax.figure.colorbar(image, ax=ax, shrink=0.6, label=f"Probability of {meaning}")
-        return ax
+        return finished(ax)
 
     def _predictive(self) -> Predictive:
         check_is_fitted(self)

@@ -192,9 +192,7 @@ def _edges(ordered: Floats, starts: Ints, gaps: Floats, unit: float, step: float
     sizes = np.diff(starts, append=n_rows)
     is_tied = sizes >= max(_ROWS_IN_A_TIE, n_rows / 200)
     tied = distinct[is_tied | (len(distinct) <= _FEW_VALUES)]
-    widest = (
-        np.argpartition(-gaps, min(_WIDEST_GAPS, len(gaps) - 1))[:_WIDEST_GAPS] if len(gaps) else []
-    )
+    widest = np.flatnonzero(gaps > np.sort(np.append(gaps, 0))[-_WIDEST_GAPS - 1 :][0])
     cuts = np.append(chosen[~is_tied[chosen] & (chosen < len(gaps))], widest).astype(np.int64)
     middles = distinct[cuts] + gaps[cuts] / 2
     if unit:

@@ -79,7 +79,7 @@ class Predictive:
         penalties = _SMALL_CLUSTER_PENALTY * (self.sizes < least_size)
         log_weights = (np.log(self.weights) - penalties).astype(np.float32)
         odds = np.repeat(log_weights[:, None], bins.shape[1], axis=1)
-        for column in np.flatnonzero((bins != NO_BIN).any(axis=1)):
+        for column in np.flatnonzero((bins != NO_BIN).any(axis=1)).tolist():
             mixture = self.mixture(column)
             odds[mixture.clusters] += mixture.log_ratios.take(bins[column], axis=1, mode="wrap")
         log_totals = np.empty((len(self.first_cluster) - 1, bins.shape[1]))
@@ -94,7 +94,7 @@ class Predictive:
     def distributions(self, column: int, memberships: np.ndarray, rows: Ints) -> Floats:
         """Return (row, bin): the distribution of a cell that the memberships did not see."""
         mixture = self.mixture(column)
-        weights = memberships.take(rows, axis=1)[mixture.clusters]
+        weights = memberships[mixture.clusters[:, None], rows]
         chances = (weights.T @ mixture.ratios[:, :-1]) * mixture.masses
         return chances / chances.sum(axis=1, keepdims=True)
 

@@ -222,7 +222,7 @@ def _new_view(chain: Chain, scratch: Scratch, clusters: np.ndarray) -> int:
     while chain.view_sizes[view]:
         view += 1
     _set_clusters(chain, scratch, view, clusters)
-    return view
+    return int(view)
 
 
 @njit(**INNER)
