@@ -104,15 +104,22 @@ def interval_trials(
     X = mixed_noise(generator, 30 * n_rows, 10)
     shape = expit(2 * X["noise0"] - 1) if seed % 2 else (X["noise0"] > 0.4) & (X["noise1"] != "a")
     effect = generator.uniform(0.2, 1.2) * shape.to_numpy(float)
+    noise, arguments = generator.normal(size=len(X)), {}
+    if kind == "weighted":
+        arguments["sample_weight"] = generator.lognormal(0, 0.7, n_rows)
+    if kind == "panel":  # Five rows to a unit, which has the columns and half of the noise.
+        units = np.arange(len(X)) // 5
+        X, effect = X.iloc[units], effect[units]
+        noise, arguments["units"] = (noise + noise[::-1][units]) / np.sqrt(2), units[:n_rows]
+    truth, y = effect, effect + noise
     if kind == "classes":
         truth = expit(1.5 * effect - 1.2)
         y = generator.random(len(X)) < truth
-    elif kind == "Gaussian":
-        truth, y = effect, effect + generator.normal(size=len(X))
-    else:
-        truth, y = np.exp(effect + 0.5), np.exp(effect + generator.normal(size=len(X)))
+    elif kind == "lognormal":
+        truth, y = np.exp(effect + 0.5), np.exp(y)
     trials = []
-    for subgroup in SubgroupDiscovery(n_jobs=1).fit(X[:n_rows], y[:n_rows]).subgroups_:
+    found = SubgroupDiscovery(n_jobs=1).fit(X[:n_rows], y[:n_rows], **arguments)
+    for subgroup in found.subgroups_:
         rows, figures = subgroup.mask(X), subgroup.summary.headline()
         true = truth[rows].mean()
         true = 1 - true if kind == "classes" and subgroup.summary.focus == 0 else true
@@ -123,20 +130,26 @@ def interval_trials(
     return trials
 
 
-def main(runs: int = 200) -> None:
+def print_false_alarms(runs: int) -> None:
     rows = [
         {"target": target} | {s: f"{false_alarm_rate(target, s, runs):.1%}" for s in SETTINGS}
         for target in TARGETS
     ]
     print_table(f"Runs that report anything when there is nothing, of {runs}", rows)
+
+
+def print_recovery(runs: int) -> None:
     rates = pd.DataFrame(map(recovery, range(runs))).mean()
     rows = [{"outcome": name, "runs": f"{rate:.1%}"} for name, rate in rates.items()]
     print_table(f"Planted subgroups, in {runs} runs", rows)
     rows = [{"columns in the subgroup": d, "found": f"{power(d, runs):.0%}"} for d in (1, 2, 3)]
     print_table("Power for a weak subgroup", rows)
+
+
+def print_intervals(runs: int) -> None:
     rows = []
-    for kind in ("classes", "Gaussian", "lognormal"):
-        trials = np.array([trial for seed in range(runs) for trial in interval_trials(kind, seed)])
+    for kind in ("classes", "Gaussian", "lognormal", "weighted", "panel"):
+        trials = np.array([t for seed in range(2 * runs) for t in interval_trials(kind, seed)])
         ours, usual, raw, adjusted = trials.mean(axis=0)
         coverage = {"coverage": f"{ours:.1%}", "unadjusted coverage": f"{usual:.1%}"}
         bias = {"bias": f"{adjusted:+.2f}", "unadjusted bias": f"{raw:+.2f}"}
@@ -145,4 +158,5 @@ def main(runs: int = 200) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    for report in (print_false_alarms, print_recovery, print_intervals):
+        report(int(sys.argv[1]) if sys.argv[1:] else 200)

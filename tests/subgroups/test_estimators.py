@@ -211,3 +211,23 @@ def test_users_text_stays_text(y):
         figure = Figure()
         assert r"\$a_{b\$" in plot(figure.subplots()).get_yticklabels()[0].get_text()
         figure.draw_without_rendering()
+
+
+@pytest.mark.parametrize("form", ["vector", "sorted", "named"])
+def test_a_baseline_is_read_in_sorted_order_whatever_the_targets_own(form):
+    y, left = pd.Categorical(CLASSES, ["stayed", "left"], ordered=True), np.where(INSIDE, 0.8, 0.2)
+    baseline = {
+        "vector": 1 - left,
+        "sorted": np.c_[left, 1 - left],
+        "named": pd.DataFrame({"stayed": 1 - left, "left": left}),
+    }[form]
+    found = SubgroupDiscovery().fit(X, y, baseline=baseline)
+    assert found.subgroups_ == []
+    assert found.reference_.reference == pytest.approx(found.reference_.shares, abs=0.03)
+
+
+def test_intervals_widen_when_a_units_rows_are_alike():
+    units = np.arange(len(X)).repeat(5)
+    once = SubgroupDiscovery().fit(X, CLASSES).subgroups_[0].summary.headline()
+    copies = SubgroupDiscovery().fit(X.iloc[units], CLASSES[units], units=units)
+    assert copies.subgroups_[0].summary.headline() == pytest.approx(once, abs=0.003)

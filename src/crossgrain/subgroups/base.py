@@ -152,10 +152,9 @@ class SubgroupEstimator(TableEstimator):
         counts = sample.weights if sample.counted else None
         n_rows = float(count(sample.known) if counts is None else counts.sum())
         least, most = self.min_support, self.max_support or math.inf
-        least, most = (
-            round(rows * n_rows, 6) if isinstance(rows, float) and rows <= 1 else float(rows)
-            for rows in (least, most)
-        )
+        if isinstance(most, float) and most == 1:
+            most = math.inf
+        least, most = (float(round(n * n_rows, 6) if n < 1 else n) for n in (least, most))
         if least > most:
             raise InputError("min_support must not be above max_support.")
         return least, most

@@ -84,6 +84,12 @@ class ClassCoding:
             baseline=None if baseline is None else self._baseline(baseline, known),
         )
 
+    @property
+    def _sorted(self) -> list[int]:
+        """The levels as scikit-learn lists them, which ignores any order of their own."""
+        keys = [(isinstance(level, str), level) for level in self.levels]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
     def _code(self, level: Level) -> int:
         index = _find(level, self.levels)
         if self.focus is not None:
@@ -108,10 +114,11 @@ class ClassCoding:
             ) from None
         if shares.shape == (n_rows,) and len(self.classes) == 2:
             shares = np.stack([1 - shares, shares], axis=1)
+            shares = shares if self.focus is not None else shares[:, np.argsort(self._sorted)]
         elif shares.shape == (n_rows, n_levels):
             named = [_find(name, self.levels) for name in getattr(baseline, "columns", ())]
-            if set(named) == set(range(n_levels)):
-                shares = shares[:, np.argsort(np.array(named))]
+            order: Any = named if set(named) == set(range(n_levels)) else self._sorted
+            shares = shares[:, np.argsort(order)]
             if (abs(shares[known].sum(axis=1) - 1) > 0.01).any():
                 raise InputError("Each row of baseline must add up to 1.")
             shares = self._merged(shares)

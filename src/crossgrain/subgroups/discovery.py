@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils import Tags, estimator_html_repr
+from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.errors import InputError
 from crossgrain.core.text import plural
@@ -16,7 +16,7 @@ from crossgrain.subgroups.evaluation import evaluate
 from crossgrain.subgroups.findings import columns_of, masks, table_html
 from crossgrain.subgroups.outcome import read_outcome
 from crossgrain.subgroups.selection.top import USUAL_LEVEL
-from crossgrain.table import encode_target
+from crossgrain.table import Container, Table, encode_target
 from crossgrain.table.containers import rows_like
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
     top_k
         The most subgroups to return.
     min_support, max_support
-        The least and the most rows with a known target in a subgroup. A float up to 1 is a share.
+        The least and the most rows with a known target in a subgroup. A float below 1 is a share.
     nominal
         "sets" lets a condition list several labels; "equals" allows only one.
     cut_points
@@ -127,7 +127,8 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the descriptions, which name the columns of `transform`."""
         check_is_fitted(self)
-        _check_feature_names_in(self, input_features, generate_names=False)
+        if input_features is not None and len(input_features) != self.n_features_in_:
+            raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
         return np.array([subgroup.description for subgroup in self.subgroups_], dtype=object)
 
     def evaluate(
@@ -149,9 +150,8 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         counted, seed = self.weights == "counts", self.random_state
         outcome = read_outcome(target, self.coding_, sample_weight, counted, baseline, units, seed)
         level, measure = self.significance or USUAL_LEVEL, self._measure(outcome.sample)
-        return self.container_.result_table(
-            evaluate(self.subgroups_, selected, outcome, measure, level)
-        )
+        container = X.container if isinstance(X, Table) else Container.of(X)
+        return container.result_table(evaluate(self.subgroups_, selected, outcome, measure, level))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each subgroup's estimate and 95% interval beside the reference."""
@@ -177,13 +177,13 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         lines = (f"{rank}. {subgroup!r}" for rank, subgroup in enumerate(self.subgroups_, 1))
         return "\n".join([self._caption(), *lines])
 
-    def _repr_html_inner(self) -> str:
+    def _repr_html_(self) -> str:
         if not hasattr(self, "subgroups_"):
-            return super()._repr_html_inner()
+            return estimator_html_repr(self)
         return table_html(self.subgroups_, self._caption())
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        return {"text/plain": str(self), "text/html": self._repr_html_inner()}
+        return {"text/plain": str(self), "text/html": self._repr_html_()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

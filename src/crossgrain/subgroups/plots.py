@@ -1,5 +1,6 @@
 """Pictures of a list of subgroups."""
 
+from dataclasses import replace
 from textwrap import fill
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
 from crossgrain.core.text import percent
 from crossgrain.subgroups.findings import Subgroup
-from crossgrain.subgroups.summaries import ClassSummary, NumberSummary
+from crossgrain.subgroups.summaries import ClassSummary, NumberSummary, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +24,7 @@ def plot_estimates(subgroups: list[Subgroup], target: str, ax: "Axes | None") ->
     if not subgroups:
         return _say_none(ax)
     places, summaries = np.arange(len(subgroups)), [subgroup.summary for subgroup in subgroups]
+    summaries = _on_one_class(summaries)
     _, reference, estimate, low, high = np.array([s.headline() for s in summaries]).T
     names, first = _names(subgroups), summaries[0]
     if isinstance(first, NumberSummary):
@@ -70,8 +72,17 @@ def plot_overlap(subgroups: list[Subgroup], overlap: Floats, ax: "Axes | None") 
     return finished(ax)
 
 
+def _on_one_class(summaries: list[Summary]) -> list[Summary]:
+    """Show findings on either side of two classes as shares of the rarer class."""
+    pairs = [s for s in summaries if isinstance(s, ClassSummary) and len(s.classes) == 2]
+    if len({summary.focus for summary in pairs}) < 2:
+        return summaries
+    rarer = int(np.argmin(pairs[0].reference))
+    return [replace(summary, focus=rarer) for summary in pairs]
+
+
 def _names(subgroups: list[Subgroup]) -> list[str]:
-    return [fill(f"{i}. {label(s.description, 84)}", 48) for i, s in enumerate(subgroups, 1)]
+    return [fill(f"{i}. {label(s.description, 110)}", 48) for i, s in enumerate(subgroups, 1)]
 
 
 def _say_none(ax: "Axes") -> "Axes":

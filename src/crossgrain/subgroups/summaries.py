@@ -52,7 +52,9 @@ class ClassSummary:
 
     def __str__(self) -> str:
         observed, reference = map(percent, self.headline()[:2])
-        return f"{observed} {printable(self.classes[self.focus])}, against {reference}"
+        name = printable(self.classes[self.focus])
+        name = f"in class {name}" if name[:1].isdigit() else name
+        return f"{observed} {name}, against {reference}"
 
 
 @dataclass(frozen=True, slots=True)

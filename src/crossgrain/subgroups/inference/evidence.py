@@ -9,11 +9,12 @@ bound however the description was found.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtrc, chdtri, stdtrit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of, unpack
 from crossgrain.subgroups.inference.gtest import CONTINUITY, g_statistics
+from crossgrain.subgroups.inference.shrinkage import Z_95
 from crossgrain.subgroups.offsets import fit_offset, shifted
 from crossgrain.subgroups.sample import Sample
 
@@ -59,7 +60,14 @@ def effective_size(sample: Sample, rows: Ints, residuals: Floats) -> float:
     """The number of independent, equal rows whose mean is as precise as that of these rows."""
     weights = sample.weights_of(rows)
     size = weights.sum() if sample.counted else weights.sum() ** 2 / (weights @ weights)
-    return float(size / _design_effect(sample, rows, weights * residuals))
+    if sample.units is None:
+        return float(size)
+    by_unit = np.bincount(sample.units[rows], weights)
+    n_units = by_unit.sum() ** 2 / (by_unit @ by_unit)
+    # Few units tell little of how much units differ, so their design effect gets Student's margin.
+    freedom = max(n_units - 1, 1)
+    caution = (1 + 1 / freedom) * (stdtrit(freedom, 0.975) / Z_95) ** 2
+    return float(max(n_units, size / _design_effect(sample, rows, weights * residuals) / caution))
 
 
 def _compare(sample: Sample, covers: Bits, scope: Bits, stated: bool, one_way: bool) -> Evidence:

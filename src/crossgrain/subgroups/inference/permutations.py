@@ -72,7 +72,7 @@ class PermutationTest:
         # The permuted searches are best-first, so they vouch only for what that search finds.
         value = min(value, self._observed)
         value -= 1e-9 * abs(value)
-        with stage("Testing against chance", self._n_permutations):
+        with stage("Testing against chance"):
             while (n_outdone := sum(null >= value for null in self._null)) <= 1:
                 if len(self._null) == self._n_permutations:
                     p_value = (1 + n_outdone) / (1 + self._n_permutations) / (1 - FREE_SHARE)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, pack
 from crossgrain.subgroups.conditions import Condition
@@ -55,11 +56,12 @@ def select_top(
     search = Search(workers, problem.goal(), sample.known, language.max_depth, top_k)
     # Equalities alone are few enough to do without a head start.
     seeded = language.bins.forms.any()
-    if seeded:
-        search.best_first(_BEAM_WIDTH)
-    optimal = search.exact(effort * (_WORK + _WORK_PER_CELL * language.bins.cells.size))
-    if not optimal and not seeded:
-        search.best_first(_BEAM_WIDTH)
+    with stage("Searching for subgroups"):
+        if seeded:
+            search.best_first(_BEAM_WIDTH)
+        optimal = search.exact(effort * (_WORK + _WORK_PER_CELL * language.bins.cells.size))
+        if not optimal and not seeded:
+            search.best_first(_BEAM_WIDTH)
     if not search.best:
         return [], optimal
 

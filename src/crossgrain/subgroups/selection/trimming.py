@@ -16,7 +16,7 @@ from crossgrain.subgroups.conditions import Condition, Missing, Range, Values, b
 from crossgrain.subgroups.cuts import FINE_QUANTILES
 from crossgrain.subgroups.inference.evidence import against_rest
 from crossgrain.subgroups.measures import score_counts
-from crossgrain.subgroups.search.codes import ONE_TERM
+from crossgrain.subgroups.search.codes import IS_NOT_MISSING, ONE_TERM
 from crossgrain.subgroups.search.language import Grammar, Language, make_language
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
@@ -27,6 +27,8 @@ from crossgrain.table import Column, Table
 # share, and each nat that a longer set or a finer cut costs must raise it by that one.
 _LEAST_GAIN = 0.05
 _LEAST_GAIN_PER_NAT = 0.006
+# Cohen's w.
+_MEDIUM_EFFECT = 0.3
 # The fine cuts have a quarter of a column's prior, and the usual ones three quarters.
 _FINE_COST = math.log(3)
 
@@ -172,7 +174,7 @@ class Trimmer:
     def _parents(self, draft: Draft) -> Iterator[tuple[Draft, Role, float]]:
         """Each draft that is one step simpler, with the role and the cost of that step.
 
-        A step drops a condition, one end of an interval, or one of several excluded values.
+        A step drops a condition, one end of an interval, or one excluded value.
         """
         language = self._problem.language
         for column, (condition, cost, role) in draft.items():
@@ -185,10 +187,14 @@ class Trimmer:
                     yield draft | {column: Clause(threshold, cost, role)}, role, cost
             elif role is Role.NEW and isinstance(condition, Values) and condition.negated:
                 n_left = len(condition.values) - 1
-                cost = min(cost, language.costs[language.columns.index(column), 1 + n_left])
-                for values in combinations(condition.values, n_left) if n_left else ():
-                    clause = Clause(replace(condition, values=values), cost, role)
-                    yield draft | {column: clause}, role, math.log(len(column.levels))
+                cost = language.costs[language.columns.index(column), IS_NOT_MISSING + n_left]
+                for values in combinations(condition.values, n_left) if cost < math.inf else ():
+                    wider = replace(condition, values=values) if values else Missing(column, True)
+                    yield (
+                        draft | {column: Clause(wider, cost, role)},
+                        role,
+                        math.log(len(column.levels)),
+                    )
 
     def _threshold_cost(self, threshold: Range) -> float:
         language, column = self._problem.language, threshold.column
@@ -210,7 +216,11 @@ class Trimmer:
         places = [wider & problem.sample.known]
         if role is Role.NEW and (places[0] != wider & scope.rows).any():
             places.append(wider & scope.rows)
-        tests = (against_rest(problem.sample, cover[None], rows) for rows in places)
+        tests = [against_rest(problem.sample, cover[None], rows) for rows in places]
+        # What suits only the rows of the scope would mislead a reader, who sees the whole table.
+        is_slight = len(tests) > 1 and np.linalg.norm(tests[0].gaps) < _MEDIUM_EFFECT
+        if is_slight and self.score(wider) > self.score(cover):
+            return -1.0
         return min(float(test.margins(cost, self._level)[0]) for test in tests)
 
     def _counts(self, cover: Bits, scope: Bits | None) -> tuple[Floats, Floats]:
