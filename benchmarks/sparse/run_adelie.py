@@ -13,14 +13,19 @@ sys.path.append(str(Path(__file__).parents[2]))
 from tests.naive.sparse import kkt_violations
 
 
-def fit_columns(X, y, loss, alphas, **options):
+def fit_columns(X, y, loss, alphas, irls_slack=1, **options):
     if loss == "multinomial":
         # adelie divides this loss by the number of classes.
         glm, alphas = adelie.glm.multinomial(np.eye(y.max() + 1)[y]), alphas / (y.max() + 1)
     else:
         glm = adelie.glm.gaussian(y) if loss == "squared" else adelie.glm.binomial(y)
-    state = adelie.grpnet(X, glm, lmda_path=alphas, irls_tol=10 * options["tol"], **options)
+    irls_tol = irls_slack * options["tol"]
+    state = adelie.grpnet(X, glm, lmda_path=alphas, irls_tol=irls_tol, **options)
     return state.betas, state.intercepts
+
+
+def fit_columns_with_few_reweightings(X, y, loss, alphas, **options):
+    return fit_columns(X, y, loss, alphas, irls_slack=1e5, **options)
 
 
 def fit_gram(X, y, loss, alphas, **options):
@@ -63,7 +68,8 @@ def measure(fit, X, y, groups, loss, alphas, target, patience):
         tol, (seconds, violation) = 3 * tol, looser
     for _ in range(min(int(1 / seconds), 8)):
         seconds = min(seconds, timed(tol)[0])
-    return {"seconds": seconds, "violation": violation, "mode": fit.__name__.removeprefix("fit_")}
+    mode = fit.__name__.removeprefix("fit_").replace("_", " ")
+    return {"seconds": seconds, "violation": violation, "mode": mode}
 
 
 def main(file, loss, target, patience, result):
@@ -71,7 +77,8 @@ def main(file, loss, target, patience, result):
     X, y, groups, alphas = (arrays[name] for name in ("X", "y", "groups", "alphas"))
     X, runs = np.asfortranarray(X), []
     target, patience = float(target), float(patience)
-    for fit in [fit_gram] * (loss == "squared" and X.shape[1] <= 5000) + [fit_columns]:
+    modes = [fit_gram] * (loss == "squared" and X.shape[1] <= 5000) + [fit_columns]
+    for fit in modes + [fit_columns_with_few_reweightings] * (loss == "logistic"):
         runs.append(measure(fit, X, y, groups, loss, alphas, target, patience))
         if runs[-1]["violation"] <= target:
             patience = runs[-1]["seconds"]

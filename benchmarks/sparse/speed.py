@@ -9,6 +9,7 @@ row-major array. adelie gets the column-major one that it prefers, and its penal
 import sys
 import tempfile
 from pathlib import Path
+from statistics import geometric_mean
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,6 +22,7 @@ from tests.naive.sparse import kkt_violations
 TOLERANCE = 1e-3
 # The seconds after which one of adelie's runs is stopped.
 PATIENCE = 10
+UNFINISHED = "stopped unconverged"
 
 
 def time_ours(shape):
@@ -45,15 +47,16 @@ def compare(shape):
         "problem": shape,
         "crossgrain, s": seconds,
         "adelie, s": peer["seconds"],
-        "its mode": peer["mode"] if peer["violation"] <= TOLERANCE else "stopped unconverged",
+        "its mode": peer["mode"] if peer["violation"] <= TOLERANCE else UNFINISHED,
         "ratio": peer["seconds"] / seconds,
     }
 
 
 def report(title, shapes):
     rows = [compare(shape) for shape in shapes]
-    mean = float(np.exp(np.mean([np.log(row["ratio"]) for row in rows])))
-    print_table(title, [*rows, {"problem": "geometric mean", "ratio": mean}])
+    ratios = [row["ratio"] for row in rows if row["its mode"] != UNFINISHED]
+    mean = {"problem": "geometric mean where both converge", "ratio": geometric_mean(ratios)}
+    print_table(title, [*rows, mean])
 
 
 def main(quick: bool = False) -> None:

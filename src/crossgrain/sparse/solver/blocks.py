@@ -128,11 +128,13 @@ def _descend_group(
     """Lower b'Hb/2 − pull·b + l2·‖b‖ + l1·‖b‖₁, which has no closed form unless b is zero.
 
     Each cycle finds the best length for b, and then updates its entries with the norm bounded
-    by the ridge penalty that touches it there.
+    by the ridge penalty that touches it there. `gradient` is overwritten.
     """
-    size = len(coef)
+    size, product = len(coef), gradient
+    copy(gradient, pull)
+    _multiply(hessian, coef, product)
     for j in range(size):
-        pull[j] = dot(coef, hessian[j * size :]) - gradient[j]
+        pull[j] = product[j] - pull[j]
     if shrunk_norm(pull, l1) <= l2:
         clear(coef)
         return
@@ -140,20 +142,29 @@ def _descend_group(
         if _gain(coef, pull, l2, l1) <= 0:
             for j in range(size):
                 coef[j] = shrink(pull[j], l1)
-        curvature = 0.0
-        for j in range(size):
-            curvature += coef[j] * dot(coef, hessian[j * size :])
-        stretch = _gain(coef, pull, l2, l1) / curvature
+            _multiply(hessian, coef, product)
+        stretch = _gain(coef, pull, l2, l1) / dot(coef, product)
         if not stretch > 0:
             clear(coef)
             return
         for j in range(size):
-            coef[j] *= stretch
+            coef[j], product[j] = stretch * coef[j], stretch * product[j]
         ridge = l2 / np.sqrt(dot(coef, coef))
         for j in range(size):
-            row = hessian[j * size :]
-            shrunk = shrink(pull[j] - dot(coef, row) + row[j] * coef[j], l1)
+            row, old = hessian[j * size : (j + 1) * size], coef[j]
+            shrunk = shrink(pull[j] - product[j] + row[j] * old, l1)
             coef[j] = shrunk / (row[j] + ridge) if shrunk != 0 else 0.0
+            if coef[j] != old:
+                add(coef[j] - old, row, product)
+
+
+@njit(**LEAF)
+def _multiply(hessian: Floats, coef: Floats, out: Floats) -> None:
+    size = len(coef)
+    clear(out)
+    for j in range(size):
+        if coef[j] != 0:
+            add(coef[j], hessian[j * size : (j + 1) * size], out)
 
 
 @njit(**LEAF)

@@ -64,7 +64,7 @@ def _solve(walk: Walk, alpha: float, tol: float, max_iter: int) -> tuple[float, 
     passes, stalls, worst, best, stale = 0, 0, np.inf, np.inf, False
     target = aim = (0.9 if loss.kind == SQUARED else 0.5) * tol
     while worst > tol and passes < max_iter and stalls < _MAX_STALLS:
-        if loss.kind != SQUARED and (stale or not curvature_drift(loss, model) <= _MAX_DRIFT):
+        if loss.kind != SQUARED and (stale or curvature_drift(loss, model) > _MAX_DRIFT):
             take_curvature(loss, model)
             for group in range(len(penalty.l2)):
                 walk.blocks.ready[group] = False

@@ -49,7 +49,7 @@ def evaluate(loss: Loss, model: Quadratic, point: Point) -> float:
         clear(point.slope[0])
     if n_rows == 0:
         add(-1.0, loss.targets[0], point.slope[0])
-        add_rows(model.matrix, used, np.int64(0), point.coef, point.slope)
+        add_rows(model.matrix, used, np.int64(0), point.coef, model.ones, point.slope)
         return (dot(point.coef, point.slope[0]) - dot(point.coef, loss.targets[0])) / 2
 
     total = 0.0
@@ -58,7 +58,7 @@ def evaluate(loss: Loss, model: Quadratic, point: Point) -> float:
         run = np.empty((n_outputs, min(_RUN, n_rows - first)))
         for k in range(n_outputs):
             clear(run[k])
-        add_rows(loss.columns, used, first, point.coef, run)
+        add_rows(loss.columns, used, first, point.coef, model.ones, run)
         targets, weights = loss.targets[0, first:], loss.weights[first:]
         if loss.kind == SQUARED:
             total += _squared(run[0], targets, weights)

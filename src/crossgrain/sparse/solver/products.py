@@ -55,12 +55,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
 
 
 @njit(**LEAF, inline="always")
-def add_rows(matrix: Matrix, rows: Ints, first: int, scales: Floats, out: Floats) -> None:
-    """out[k] += Σ scales[row, k]·matrix[row, first:], with `scales` flat."""
+def add_rows(
+    matrix: Matrix, rows: Ints, first: int, scales: Floats, weights: Floats, out: Floats
+) -> None:
+    """out[k] += weights·Σ scales[row, k]·matrix[row, first:], with `scales` flat."""
     if len(matrix.packed):
-        _add_rows(matrix.packed, matrix.steps, rows, first, scales, out)
+        _add_rows(matrix.packed, matrix.steps, rows, first, scales, weights, out)
     else:
-        _add_rows(matrix.plain, matrix.steps, rows, first, scales, out)
+        _add_rows(matrix.plain, matrix.steps, rows, first, scales, weights, out)
 
 
 @njit(**LEAF, inline="always")
@@ -95,7 +97,13 @@ def _four(rows: Ints, at: int) -> tuple[int, int, int, int]:
 
 @njit(**LEAF)
 def _add_rows(
-    cells: np.ndarray, steps: Floats, rows: Ints, first: int, scales: Floats, out: Floats
+    cells: np.ndarray,
+    steps: Floats,
+    rows: Ints,
+    first: int,
+    scales: Floats,
+    weights: Floats,
+    out: Floats,
 ) -> None:
     width, length = out.shape
     for at in range(0, len(rows), 4):
@@ -105,13 +113,13 @@ def _add_rows(
             target, sa = out[k], steps[a] * scales[a * width + k]
             if a == d:
                 for i in range(length):
-                    target[i] += sa * xa[i]
+                    target[i] += weights[i] * (sa * xa[i])
                 continue
             sb = steps[b] * scales[b * width + k]
             sc = steps[c] * scales[c * width + k] if c != b else 0.0
             sd = steps[d] * scales[d * width + k] if d != c else 0.0
             for i in range(length):
-                target[i] += sa * xa[i] + sb * xb[i] + sc * xc[i] + sd * xd[i]
+                target[i] += weights[i] * (sa * xa[i] + sb * xb[i] + sc * xc[i] + sd * xd[i])
 
 
 @njit(**LEAF)

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INNER, LEAF, add, add_gram, clear
+from crossgrain.sparse.solver.algebra import INNER, LEAF, add_gram, clear
 from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows, weigh_row
 
 # Rows are weighted and multiplied in runs that stay in the cache.
@@ -35,10 +35,11 @@ class Quadratic(NamedTuple):
     explicit: bool  # whether `matrix` is the Hessian, not the columns
     matrix: Matrix
     curvature: Floats  # (n_outputs, n_rows)
-    shares: Floats  # the class probabilities at which the curvature was taken
+    shares: Floats  # the class probabilities at which the curvature was taken, and a row of scratch
     row_starts: Ints  # group g holds the rows row_starts[g]:row_starts[g + 1] of `matrix`
     all_rows: Ints  # 0, 1, 2, ...: its slices are the lists of rows that products take
-    scratch: Floats  # shaped like a slope
+    ones: Floats
+    scratch: Floats  # shaped like a slope, and zero between calls
 
 
 @njit(**LEAF, inline="always")
@@ -54,27 +55,25 @@ def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> N
 @njit(**LEAF, inline="always")
 def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     """Add to `slope` the effect of a step in the coefficients of these rows."""
-    add_rows(model.matrix, rows, np.int64(0), step, slope if model.explicit else model.scratch)
-    if not model.explicit:
-        _drain(model.scratch, model.curvature, model.shares, slope)
+    mixed = len(slope) > 1
+    weights = model.ones if model.explicit or mixed else model.curvature[0]
+    add_rows(model.matrix, rows, np.int64(0), step, weights, model.scratch if mixed else slope)
+    if mixed:
+        _mix_classes(model.scratch, model.curvature, model.shares, slope)
 
 
 @njit(**LEAF)
-def _drain(change: Floats, curvature: Floats, shares: Floats, slope: Floats) -> None:
+def _mix_classes(change: Floats, curvature: Floats, shares: Floats, slope: Floats) -> None:
     """Add W·change to the slope, and leave `change` at zero."""
-    n_outputs, n_rows = change.shape
-    if n_outputs > 1:
-        # Only differences between classes matter: measure each from the row's mean change.
-        mean = shares[n_outputs]
-        clear(mean)
-        for k in range(n_outputs):
-            for i in range(n_rows):
-                mean[i] += shares[k, i] * change[k, i]
-        for k in range(n_outputs):
-            add(-1.0, mean, change[k])
-    for k in range(n_outputs):
+    n_classes, n_rows = change.shape
+    mean = shares[n_classes]
+    clear(mean)
+    for k in range(n_classes):
         for i in range(n_rows):
-            slope[k, i] += curvature[k, i] * change[k, i]
+            mean[i] += shares[k, i] * change[k, i]
+    for k in range(n_classes):
+        for i in range(n_rows):
+            slope[k, i] += curvature[k, i] * (change[k, i] - mean[i])
             change[k, i] = 0.0
 
 

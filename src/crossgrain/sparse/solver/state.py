@@ -130,15 +130,20 @@ def _loss_and_model(
     elif name != "squared" and keeps_hessian(name, len(weights), size):
         matrix, explicit = Matrix.of(np.empty((size, size))), True
     shape = len(targets), len(weights)
-    return Loss(LOSSES.index(name), design.columns, targets, weights, np.zeros(shape)), Quadratic(
+    curvature, ones = aligned_zeros(shape), aligned_zeros((max(size, len(weights)),))
+    curvature[:], ones[:] = weights, 1
+    model = Quadratic(
         explicit,
         matrix,
-        curvature=np.tile(weights, (len(targets), 1)),
-        shares=np.full((len(targets) + 1, len(weights)), np.inf),
+        curvature,
+        # No probability is 2, so the first round finds the curvature out of date.
+        shares=np.full((len(targets) + 1, len(weights)), 2.0),
         row_starts=penalty.starts if explicit else design.layout.starts,
         all_rows=np.arange(size),
+        ones=ones,
         scratch=aligned_zeros((1, size) if explicit else shape),
     )
+    return Loss(LOSSES.index(name), design.columns, targets, weights, np.zeros(shape)), model
 
 
 def _allowance(loss_name: str, design: Design, response: Response, penalty: Penalty) -> Allowance:
