@@ -15,11 +15,20 @@ from numba import njit
 from numba.extending import register_jitable
 
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
-from crossgrain.subgroups.bits import HELPER, INLINE, KERNEL, Bits, count_both, lowest_bit, popcount
+from crossgrain.subgroups.bits import (
+    HELPER,
+    INLINE,
+    KERNEL,
+    Bits,
+    count_both,
+    empty_bitsets,
+    lowest_bit,
+    popcount,
+)
 from crossgrain.subgroups.search.codes import NONE, column_of, has_bin, next_bin
 
 # Words are read in blocks that stay in the fastest cache.
-BLOCK_WORDS = 256
+BLOCK_WORDS = 1024
 BLOCK_ROWS = 4096
 
 
@@ -78,7 +87,7 @@ class Scratch(NamedTuple):
 def make_scratch(outcomes: Outcomes) -> Scratch:
     n_classes, width = outcomes.class_bits.shape
     rows, places = np.empty((2, BLOCK_ROWS + 64), dtype=np.uint32)
-    by_class = np.empty((n_classes, min(width, BLOCK_WORDS)), dtype=np.uint64)
+    by_class = empty_bitsets(n_classes, min(width, BLOCK_WORDS))
     return Scratch(np.empty(width, np.uint64), by_class, rows, places, np.empty(BLOCK_ROWS + 64))
 
 

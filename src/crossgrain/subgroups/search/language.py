@@ -15,7 +15,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Codes, Floats, Ints
 from crossgrain.core.errors import InputError
-from crossgrain.subgroups.bits import Bits, n_words, pack_codes
+from crossgrain.subgroups.bits import Bits, empty_bitsets, n_words, pack_codes
 from crossgrain.subgroups.conditions import Condition, Missing, Range, among
 from crossgrain.subgroups.cuts import bin_values, choose_cuts
 from crossgrain.subgroups.search import codes
@@ -141,7 +141,7 @@ def make_language(table: Table, grammar: Grammar, max_depth: int, n_jobs: int | 
         cells[len(lines), : table.n_rows] = lines.pop()
     starts = np.array([0, *accumulate(1 + size for size in sizes)])
     n_packed = sum(size < _MAX_PACKED_BINS for size in sizes)
-    bitsets = np.empty((starts[n_packed], n_words(table.n_rows)), dtype=np.uint64)
+    bitsets = empty_bitsets(int(starts[n_packed]), n_words(table.n_rows))
     pack_codes(cells, starts[: n_packed + 1], -1, bitsets)
     has_missing = (cells.min(axis=1) < 0).tolist()
     costs = list(map(_condition_costs, forms, sizes, has_missing, repeat(grammar.readable)))
