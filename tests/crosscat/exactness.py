@@ -68,7 +68,9 @@ def enumeration_check(table, move, n_draws, *, n_steps=3, start=None, rig=None):
     """
     states, chances = posterior(table)
     rig, found, n_moved = rig or Rig(TABLES[table]), [], 0
-    for index in np.random.default_rng(0).choice(len(states), n_draws, p=chances):
+    for index in np.random.default_rng([n_draws, *move.encode()]).choice(
+        len(states), n_draws, p=chances
+    ):
         rig.state = before = states[index] if start is None else start
         for _ in range(n_steps):
             getattr(rig, move)()
@@ -85,7 +87,7 @@ def enumeration_check(table, move, n_draws, *, n_steps=3, start=None, rig=None):
         counts = np.vstack([counts, n_draws - counts.sum(axis=0)])
         seen, due = counts[counts[:, 1] > 1e-6].T
         p_values.append(stats.chi2.sf(((seen - due) ** 2 / due).sum(), len(due) - 1))
-    return 2 * min(p_values), n_moved / n_draws
+    return min(2 * min(p_values), 1.0), n_moved / n_draws
 
 
 def _views(state):
@@ -155,4 +157,4 @@ def geweke_check(n_draws, *, n_cycles=6, log_bias=0.0):
             redraw_cells()
         changes.append(np.subtract(summaries(), before))
     p_values = stats.ttest_1samp(changes, 0).pvalue
-    return p_values.min() * len(p_values)
+    return min(p_values.min() * len(p_values), 1.0)
