@@ -1,6 +1,7 @@
 """A Dask cluster gives exactly the local results, even if it loses a worker."""
 
 import os
+import time
 from contextlib import nullcontext
 
 import numpy as np
@@ -70,15 +71,45 @@ def test_losing_a_worker_changes_nothing(client):
     assert remote == crosscat()
 
 
-def identity(shared, task):
-    return os.getpid(), shared.ctypes.data
+class Table:
+    """Counts how often it has arrived in this process."""
+
+    arrivals = 0
+
+    def __init__(self):
+        self.cells = np.arange(1_000_000)
+
+    def __setstate__(self, state):
+        Table.arrivals += 1
+        self.__dict__.update(state)
+
+
+def read_cell(table, index):
+    time.sleep(0.02)  # Leaves work for the other worker.
+    return os.getpid(), Table.arrivals, table.cells[index]
 
 
 def test_the_table_goes_to_each_worker_once(client):
-    with parallel_config(backend="dask"), Workers(np.ones(1_000_000), -1) as workers:
-        copies = {copy for _ in range(5) for copy in workers.map(identity, range(8))}
-    assert len(copies) == len({pid for pid, _ in copies})
-    assert os.getpid() not in dict(copies)
+    results = []
+    with parallel_config(backend="dask"), Workers(Table(), -1) as workers:
+        for _ in range(5):
+            results += workers.map(read_cell, range(8))
+            client.amm.run_once()  # Drops the copies that Dask finds needless.
+    assert {(pid, count) for pid, count, _ in results} == {
+        (pid, 1) for pid in client.run(os.getpid).values()
+    }
+
+
+def test_a_round_outlives_all_of_its_workers(client):
+    alive = list(client.run(os.getpid).values())
+
+    def kill_all():
+        while alive:
+            os.kill(alive.pop(), 9)
+
+    with parallel_config(backend="dask"), Workers(Table(), -1) as workers:
+        results = workers.map(read_cell, range(20), kill_all) + workers.map(read_cell, range(20))
+    assert [cell for _, _, cell in results] == 2 * list(range(20))
 
 
 def test_the_command_line_takes_a_scheduler(client, tmp_path, capsys):

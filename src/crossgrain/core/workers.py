@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cache
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
+
+if TYPE_CHECKING:
+    from crossgrain.core.cluster import Copies
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -31,7 +34,8 @@ class Workers(Generic[Shared]):
     """
 
     def __init__(self, shared: Shared, n_jobs: int | None) -> None:
-        self._shared: Any = _Parcel(shared)
+        self._shared = _Parcel(shared)
+        self._copies: Copies | None = None
         self._n_jobs = n_jobs
         self._parallel: Parallel | None = None
         self._stack = ExitStack()
@@ -42,10 +46,11 @@ class Workers(Generic[Shared]):
             self._parallel = self._stack.enter_context(
                 Parallel(self._n_jobs, prefer="threads", batch_size=1, return_as="generator")
             )
-            self._shared = _broadcast(self._shared)
+            self._copies = _copies_on_cluster(self._shared)
         return self
 
     def __exit__(self, *error: Any) -> None:
+        self._copies = None
         self._stack.__exit__(*error)
 
     def map(
@@ -55,7 +60,8 @@ class Workers(Generic[Shared]):
         after_each: Callable[[], object] = lambda: None,
     ) -> list[Result]:
         """Run the tasks, calling `after_each` in this thread as each result arrives."""
-        calls = ((function, self._shared, _Parcel(task)) for task in tasks)
+        shared = self._shared if self._copies is None else self._copies.handle()
+        calls = ((function, shared, _Parcel(task)) for task in tasks)
         if self._parallel is None:
             outcomes = (_run(*call) for call in calls)
         else:
@@ -79,14 +85,18 @@ class _Parcel:
         self.content = content
 
 
-def _run(function: Callable[[Any, Any], Result], shared: _Parcel, task: _Parcel) -> Result:
+def _run(function: Callable[[Any, Any], Result], shared: Any, task: _Parcel) -> Result:
     return function(shared.content, task.content)
 
 
-def _broadcast(shared: _Parcel) -> Any:
-    """On a Dask cluster, give every worker a copy and return a handle that stands for it."""
+def _copies_on_cluster(shared: _Parcel) -> "Copies | None":
+    """Give each worker a copy, if joblib's back end is a Dask cluster."""
     client = getattr(get_active_backend(prefer="threads")[0], "client", None)
-    return shared if client is None else client.scatter(shared, broadcast=True, hash=False)
+    if client is None:
+        return None
+    from crossgrain.core.cluster import Copies
+
+    return Copies(client, shared)
 
 
 @cache
