@@ -103,6 +103,25 @@ def test_apply_adds_subgroups_and_predictions(run):
     assert pl.read_parquet("scored.parquet")["probability of yes"].to_list() == expected.tolist()
 
 
+def test_apply_reads_columns_as_the_fit_did(run):
+    version = TABLE["churned"].replace({"yes": "1.10", "no": "1.1"}).scatter(range(200), "beta")
+    pl.DataFrame({"version": version, "left": TABLE["churned"]}).write_csv("old.csv")
+    Path("new.csv").write_text("version,n\n1.10,1\n1.1,2\n1.10,3\n")
+    run("select old.csv -t left --save model")
+    run("apply model new.csv -o out.csv")
+    assert pl.read_csv("out.csv")["prediction"].to_list() == ["yes", "no", "yes"]
+
+
+def test_a_result_table_holds_no_formula(run):
+    TABLE.rename(lambda name: f"={name}").write_csv("signs.csv")
+    for line in ("subgroups -t", "select -t", "columns --ignore"):
+        command, option = line.split()
+        run(f"{command} signs.csv -o out.csv {option}", "=churned")
+        written = [cell for row in cells("out.csv") for cell in row]
+        assert any("=calls" in cell for cell in written)
+        assert not any(cell.startswith("=") for cell in written)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

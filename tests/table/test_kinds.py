@@ -38,6 +38,7 @@ ROWS = range(100)
         ("moment", [datetime(2020, 1, 1, i % 24) for i in ROWS], "date"),
         ("Order", [i + 1 for i in ROWS], "identifier"),
         ("customerID", [i * 37 for i in ROWS], "identifier"),
+        ("__index_level_0__", [i * 3 for i in ROWS], "identifier"),
         ("patient", [f"P{i // 3}" for i in ROWS], "identifier"),
         ("patient_id", [i // 5 for i in ROWS], "identifier"),
         ("name", [f"name {i}" for i in ROWS], "identifier"),

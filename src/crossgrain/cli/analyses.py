@@ -13,7 +13,7 @@ from crossgrain.cli.session import check_destination, running
 from crossgrain.core import progress
 from crossgrain.core.read_options import ReadOptions
 from crossgrain.report import Report, analyze
-from crossgrain.table.files import read_file
+from crossgrain.table.files import output_format, read_file, write_result
 
 _DEMO_CREDIT = (
     "The table is the Breast Cancer Wisconsin (Diagnostic) data of Wolberg, Street and "
@@ -59,6 +59,7 @@ def run_report(
 def run_part(
     part: str,
     file: Path,
+    output: Path | None,
     columns: ColumnOptions,
     reading: ReadOptions,
     run: RunOptions,
@@ -66,7 +67,10 @@ def run_part(
     save: Path | None = None,
     search: Mapping[str, Any] | None = None,
 ) -> None:
-    """Print one part of the analysis, and keep its estimator if asked to."""
+    """Print one part of the analysis, and write its table and its estimator if asked to."""
+    if output is not None:
+        check_destination(output, file)
+        output_format(output)
     if save is not None:
         check_destination(save, file)
     with running(run):
@@ -75,8 +79,12 @@ def run_part(
         )
     summary = report.to_dict()
     terminal.print_notes(summary)
+    estimator = getattr(report, "groups" if part == "columns" else part)
+    if output is not None:
+        write_result(estimator.to_frame(), output)
+        terminal.note(f"Wrote {output}")
     if save is not None:
-        crossgrain.save(getattr(report, part), save)
+        crossgrain.save(estimator, save)
         terminal.note(f"Saved {save}")
     if run.json:
         print(report.to_json())

@@ -11,6 +11,7 @@ from crossgrain.cli.options import (
     OptionalTarget,
     Output,
     Reading,
+    ResultTable,
     Running,
     RunOptions,
     Save,
@@ -80,6 +81,7 @@ def subgroups(
     max_depth: int | None = None,
     top_k: int | None = None,
     min_support: int | None = None,
+    output: ResultTable = None,
     save: Save = None,
     columns: Columns = _COLUMNS,
     reading: Reading = _READING,
@@ -105,6 +107,8 @@ def subgroups(
         The most subgroups to list. The default is 10.
     min_support
         The fewest rows in a subgroup.
+    output
+        Also write the subgroups as a table: .csv, .tsv, .xlsx, .parquet or .jsonl.
     save
         Keep the subgroups in this file, for "crossgrain apply".
     """
@@ -117,13 +121,14 @@ def subgroups(
         top_k=top_k,
         min_support=min_support,
     )
-    run_part("subgroups", file, columns, reading, running, target, save, search)
+    run_part("subgroups", file, output, columns, reading, running, target, save, search)
 
 
 def columns(
     file: Path,
     /,
     *,
+    output: ResultTable = None,
     columns: Columns = _COLUMNS,
     reading: Reading = _READING,
     running: Running = _RUNNING,
@@ -136,10 +141,12 @@ def columns(
     ----------
     file
         A CSV, TSV, Excel, Parquet, JSON Lines or ARFF file.
+    output
+        Also write the groups as a table: .csv, .tsv, .xlsx, .parquet or .jsonl.
     """
     from crossgrain.cli.analyses import run_part
 
-    run_part("columns", file, columns, reading, running)
+    run_part("columns", file, output, columns, reading, running)
 
 
 def select(
@@ -147,6 +154,7 @@ def select(
     /,
     *,
     target: Target,
+    output: ResultTable = None,
     save: Save = None,
     columns: Columns = _COLUMNS,
     reading: Reading = _READING,
@@ -162,12 +170,14 @@ def select(
         A CSV, TSV, Excel, Parquet, JSON Lines or ARFF file.
     target
         The column to predict. Rows where it is empty still teach the groups.
+    output
+        Also write the coefficients as a table: .csv, .tsv, .xlsx, .parquet or .jsonl.
     save
         Keep the model in this file, for "crossgrain apply".
     """
     from crossgrain.cli.analyses import run_part
 
-    run_part("model", file, columns, reading, running, target, save)
+    run_part("model", file, output, columns, reading, running, target, save)
 
 
 def impute(

@@ -17,14 +17,14 @@ from crossgrain.core.text import plural
 from crossgrain.report.reading import describe_table
 from crossgrain.report.roles import assign_roles
 from crossgrain.report.section import plain
-from crossgrain.table.files import check_output, read_file, write_table
+from crossgrain.table.files import output_format, read_file, write_table
 
 
 def run_impute(
     file: Path, output: Path, columns: ColumnOptions, reading: ReadOptions, run: RunOptions
 ) -> None:
     check_destination(output, file)
-    check_output(output)
+    output_format(output)
     with running(run):
         read = read_file(file, reading, columns.kinds_to_read())
         roles = assign_roles(
@@ -51,10 +51,10 @@ def run_impute(
 
 def run_apply(saved: Path, file: Path, output: Path, reading: ReadOptions, run: RunOptions) -> None:
     check_destination(output, file, saved)
-    check_output(output)
+    output_format(output)
     with running(run):
         model = crossgrain.load(saved)
-        read = read_file(file, reading)
+        read = read_file(file, reading, fitted=model.schema_)
         added = _new_columns(model, read.frame)
         write_table(read, output, appended=added)
     for sentence in read.notes:

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from crossgrain.core.text import printable
+from crossgrain.core.text import listing, printable
 from crossgrain.report import tables
-from crossgrain.report.section import Plain, listing
+from crossgrain.report.section import Plain
 
 _MAX_NAMES = 12
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable, Sequence
 
 # Control characters, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -37,3 +38,13 @@ def percent(share: float) -> str:
 def plural(count: int, noun: str) -> str:
     """Word a count, such as "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(
+    names: Sequence[object], limit: int = 3, quote: Callable[[object], str] = "“{}”".format
+) -> str:
+    """Word a list, such as “a”, “b” and 4 more."""
+    words = [quote(name) for name in names[:limit]]
+    if len(names) > limit:
+        words.append(f"{len(names) - limit:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

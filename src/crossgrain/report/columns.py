@@ -9,13 +9,13 @@ import numpy as np
 from crossgrain.core import progress
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.seeds import Seed
-from crossgrain.core.text import plural
+from crossgrain.core.text import listing, plural
 from crossgrain.crosscat import CrossCat
 from crossgrain.groups import FeatureGroups
 from crossgrain.report.clusters import describe_views
 from crossgrain.report.pairs import SURE_DEPENDENCE, uncorrelated_pairs
 from crossgrain.report.roles import Roles
-from crossgrain.report.section import Picture, Plain, Section, listing
+from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.table import Kind, Table
 from crossgrain.table.convert import to_labels
 

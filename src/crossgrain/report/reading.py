@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crossgrain.core.text import number, plural
+from crossgrain.core.text import listing, number, plural
 from crossgrain.report.roles import Roles
-from crossgrain.report.section import Plain, Section, listing
+from crossgrain.report.section import Plain, Section
 from crossgrain.table import Column, Kind
-from crossgrain.table.files import suspect_missing_code
+from crossgrain.table.files import code_warnings
 
 
 def describe_table(roles: Roles, file_notes: Sequence[str]) -> Section:
@@ -20,7 +20,8 @@ def describe_table(roles: Roles, file_notes: Sequence[str]) -> Section:
         for name in features.schema.names
         if name in roles.reasons and not (target and name == target.column.name)
     }
-    warnings = [*_role_warnings(roles), *_code_warnings(described)]
+    numbers = [(c.name, cells) for c, cells in described if c.kind in (Kind.NUMBER, Kind.COUNT)]
+    warnings = [*_role_warnings(roles), *code_warnings(numbers)]
     notes = list(file_notes)
     if target and (n_unknown := np.count_nonzero(~target.known)):
         notes.append(
@@ -58,19 +59,6 @@ def _role_warnings(roles: Roles) -> list[str]:
     if roles.weight is not None:
         warnings.append(f"“{roles.weight}” weights the rows in the subgroups and the model.")
     return warnings
-
-
-def _code_warnings(columns: Sequence[tuple[Column, np.ndarray]]) -> list[str]:
-    names_of_code: dict[float, list[str]] = {}
-    for column, cells in columns:
-        is_quantity = column.kind in (Kind.NUMBER, Kind.COUNT)
-        if is_quantity and (code := suspect_missing_code(cells)) is not None:
-            names_of_code.setdefault(code, []).append(column.name)
-    return [
-        f"In {listing(names)}, {code:.15g} looks like a code for missing, but was read as a "
-        f"number. If it is one, use --missing={code:.15g}."
-        for code, names in names_of_code.items()
-    ]
 
 
 def _describe_column(column: Column, cells: np.ndarray) -> Plain:

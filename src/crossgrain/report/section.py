@@ -1,6 +1,6 @@
-"""What each part of the analysis hands to the report, and the wording that the parts share."""
+"""What each part of the analysis hands to the report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -25,14 +25,6 @@ class Section:
 
     summary: Plain
     pictures: dict[str, Picture] = field(default_factory=dict)
-
-
-def listing(names: Sequence[object], limit: int = 3) -> str:
-    """Word a list, such as “a”, “b” and 4 more."""
-    words = [f"“{name}”" for name in names[:limit]]
-    if len(names) > limit:
-        words.append(f"{len(names) - limit:,} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def plain(value: Any) -> Any:

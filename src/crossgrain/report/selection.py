@@ -6,11 +6,11 @@ import narwhals as nw
 import numpy as np
 
 from crossgrain.core.seeds import Seed
-from crossgrain.core.text import number, percent, plural
+from crossgrain.core.text import listing, number, percent, plural
 from crossgrain.groups import FeatureGroups
 from crossgrain.report.roles import Roles
 from crossgrain.report.rows import describe_findings, search_notes
-from crossgrain.report.section import Picture, Plain, Section, listing
+from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.sparse import GroupLassoCV, LogisticGroupLassoCV
 from crossgrain.subgroups import SubgroupDiscovery
 from crossgrain.table import Target

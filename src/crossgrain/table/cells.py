@@ -156,7 +156,7 @@ def plain_level(value: Any) -> Level:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float | Decimal):
-        exact = abs(value) < LARGEST_EXACT_INTEGER and value == int(value)
+        exact = abs(float(value)) < LARGEST_EXACT_INTEGER and value == int(value)
         return int(value) if exact else float(value)
     return value if type(value) in (bool, int) else str(value)
 

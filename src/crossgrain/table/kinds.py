@@ -19,7 +19,7 @@ _MAX_NAMED_GROUPS = 30
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^(id|uuid)[\W_]|^(pid|uid|index|rowid|unnamed: 0|)$)"
-    r"|[a-z](ID|Id)$"
+    r"|^__index_level_\d+__$|[a-z](ID|Id)$"
 )
 _UNIT_NAME = re.compile(
     r"(?i)^(account|client|customer|employee|household|member|participant|patient|person"

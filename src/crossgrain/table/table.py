@@ -73,9 +73,9 @@ def infer_table(data: Any, column_types: ColumnTypes = None) -> Table:
         return data
     frame = Frame(data)
     check_shape(frame.n_rows, len(frame.names))
-    chosen = _chosen_kinds(frame.names, column_types)
+    chosen = chosen_kinds(frame.names, column_types)
     inferred = [
-        infer_column(name, position, frame.cells(position), chosen.get(position))
+        infer_column(name, position, frame.cells(position), chosen.get(name))
         for position, name in enumerate(frame.names)
     ]
     schema = Schema(tuple(column for column, _ in inferred), frame.named)
@@ -153,10 +153,13 @@ def _check_levels(name: str, kind: Kind, n_levels: int) -> None:
         raise InputError(f"Column {name!r} has {n_levels:,} labels; the limit is {MAX_LEVELS:,}.")
 
 
-def _chosen_kinds(names: list[str], column_types: ColumnTypes) -> dict[int, Kind]:
+def chosen_kinds(names: list[str], column_types: ColumnTypes) -> dict[str, Kind]:
+    """Check the user's kinds, and key them by column name."""
     if not column_types:
         return {}
     position_of_name = {name: position for position, name in enumerate(names)}
+    chosen = {}
     for key, kind in column_types.items():
         check_choice(f"The kind of column {key!r}", kind, [option.value for option in Kind])
-    return {find_position(position_of_name, key): Kind(kind) for key, kind in column_types.items()}
+        chosen[names[find_position(position_of_name, key)]] = Kind(kind)
+    return chosen

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from crossgrain import InputError, read_table
-from crossgrain.table.files import suspect_missing_code
+from crossgrain.table.files.missing import suspect_missing_code
 
 JAN_31, FEB_1 = date(2024, 1, 31), date(2024, 2, 1)
 

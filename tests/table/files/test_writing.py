@@ -125,9 +125,7 @@ def test_refusals_leave_files_whole(read, tmp_path):
     reading = read(content := workbook(data=[["a"], [1]]), "in.xlsx")
     (old := tmp_path / "old.xlsx").write_text("old")
     for path, appended, message in [
-        (tmp_path / "in.xlsx", None, "would lose its formulas"),
         (tmp_path / "out.pdf", None, "which format"),
-        (tmp_path / "absent" / "out.csv", None, "no folder"),
         (old, {"b": [1, 2]}, "new cells have 2"),
         (old, {"b": ["x" * 40_000]}, "more text"),
     ]:

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from crossgrain.core.errors import unknown_name
+from crossgrain.core.read_options import option
+from crossgrain.table.files.notes import listed
 
 # These are missing wherever they stand.
 ALWAYS_MISSING = frozenset(
@@ -47,6 +49,19 @@ def declared_for(name: str, names: Collection[str], declared: Iterable[str]) -> 
 def is_usual_code(value: object) -> bool:
     """Whether a number is spelled as codes for missing are."""
     return value is not None and _USUAL_CODE.fullmatch(f"{value:.15g}") is not None
+
+
+def code_warnings(columns: Iterable[tuple[str, np.ndarray]]) -> list[str]:
+    """Point out each suspect code among some named columns of numbers."""
+    names_of_code: dict[float, list[str]] = {}
+    for name, values in columns:
+        if (code := suspect_missing_code(values)) is not None:
+            names_of_code.setdefault(code, []).append(name)
+    return [
+        f"{code:.15g} looks like a code for missing in {listed(names)}, but was read as a number. "
+        f"If it is one, set {option('missing', f'{code:.15g}')}."
+        for code, names in names_of_code.items()
+    ]
 
 
 def suspect_missing_code(values: np.ndarray) -> float | None:

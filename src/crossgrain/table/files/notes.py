@@ -1,9 +1,9 @@
 """What the reader decided or skipped, in plain sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from crossgrain.core.text import printable
+from crossgrain.core.text import listing, printable
 
 
 @dataclass
@@ -35,10 +35,6 @@ def quoted(text: object) -> str:
     return f"'{printable(text, 60)}'"
 
 
-def listed(texts: Iterable[object], most: int = 4) -> str:
+def listed(texts: Sequence[object]) -> str:
     """Show the first few of some texts in a sentence."""
-    items = list(texts)
-    shown = [quoted(text) for text in items[:most]]
-    if len(items) > most:
-        shown.append(f"{len(items) - most:,} more")
-    return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
+    return listing(texts, 4, quoted)

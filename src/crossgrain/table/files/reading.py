@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -13,20 +13,20 @@ import numpy as np
 import polars as pl
 
 from crossgrain.core.errors import check_choice
-from crossgrain.core.read_options import ReadOptions, option
+from crossgrain.core.read_options import ReadOptions
 from crossgrain.table.files.arff import read_arff
 from crossgrain.table.files.columns import ColumnReader
 from crossgrain.table.files.delimited import read_delimited
 from crossgrain.table.files.grid import Grid
-from crossgrain.table.files.missing import is_usual_code, suspect_missing_code
-from crossgrain.table.files.notes import Notes, listed
+from crossgrain.table.files.missing import code_warnings, is_usual_code
+from crossgrain.table.files.notes import Notes
 from crossgrain.table.files.rows import data_rows, is_blank
 from crossgrain.table.files.source import check_cells, read_content, to_utf8
 from crossgrain.table.files.typed import read_json, read_parquet
 from crossgrain.table.files.workbook import read_workbook
 from crossgrain.table.names import unique_names
-from crossgrain.table.schema import Kind, find_position
-from crossgrain.table.table import ColumnTypes
+from crossgrain.table.schema import Kind, Schema
+from crossgrain.table.table import ColumnTypes, chosen_kinds
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF_START = re.compile(rb"(?i)(\xef\xbb\xbf)?(\s*+%[^\r\n]*+)*+\s*+@relation")
@@ -124,7 +124,7 @@ def read_table(
         flagged=flagged,
     )
     reading = read_file(path, options, column_types)
-    for doubt in (*reading.doubts, *_suspect_codes(reading.frame)):
+    for doubt in (*reading.doubts, *code_warnings(_numbers_with_codes(reading.frame))):
         warnings.warn(doubt, stacklevel=2)
     return reading.frame
 
@@ -133,16 +133,22 @@ def read_file(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
     column_types: ColumnTypes = None,
+    fitted: Schema | None = None,
 ) -> Reading:
-    """Read a file as `read_table` does, and keep the notes and what a writer needs."""
+    """Read a file as `read_table` does, and keep the notes and what a writer needs.
+
+    Columns that a `fitted` table had are read as they were then, whatever these rows suggest.
+    """
     options = options or ReadOptions()
-    _check_options(options, column_types)
+    _check_options(options)
     file, notes = Path(path).expanduser(), Notes()
-    source = _open(file, options, column_types, notes)
+    known = {} if fitted is None else _kinds_of_cells(fitted)
+    wanted = [*known.values(), *(column_types or {}).values()]
+    source = _open(file, options, any(k not in (Kind.NUMBER, Kind.COUNT) for k in wanted), notes)
     if isinstance(source, Grid):
         cells, rows, positions = _table_of(source, notes)
         usual_mark = "." if source.dialect.separator == "," else None
-        kinds = _kinds(cells.columns, column_types)
+        kinds = known | chosen_kinds(cells.columns, column_types)
         reader = ColumnReader(
             options, kinds, lambda row: source.place(rows[row]), usual_mark, notes
         )
@@ -151,7 +157,7 @@ def read_file(
     else:
         cells, stored, json = source
         check_cells(*cells.shape)
-        kinds = _kinds(cells.columns, column_types)
+        kinds = known | chosen_kinds(cells.columns, column_types)
         reader = ColumnReader(options, kinds, lambda row: f"row {row + 1}", ".", notes)
         frame = reader.read(cells, parse_text=json is not None)
         origin = Origin(file, reader.styles, stored=stored, json=json)
@@ -159,7 +165,16 @@ def read_file(
     return Reading(frame, tuple(notes.sentences), tuple(notes.doubts), origin)
 
 
-def _check_options(options: ReadOptions, column_types: ColumnTypes) -> None:
+def _kinds_of_cells(schema: Schema) -> dict[str, Kind]:
+    """Name the columns that held numbers, dates or text. Other labels read the same anyway."""
+    return {
+        column.name: column.kind
+        for column in schema.used
+        if column.is_numeric or (column.kind is Kind.CATEGORY and type(column.levels[0]) is str)
+    }
+
+
+def _check_options(options: ReadOptions) -> None:
     for name, choices in [
         ("decimal", (".", ",")),
         ("date_order", ("dmy", "mdy", "ymd")),
@@ -167,12 +182,10 @@ def _check_options(options: ReadOptions, column_types: ColumnTypes) -> None:
     ]:
         if getattr(options, name) is not None:
             check_choice(name, getattr(options, name), choices)
-    for key, kind in (column_types or {}).items():
-        check_choice(f"The kind of column {key!r}", kind, [choice.value for choice in Kind])
 
 
 def _open(
-    file: Path, options: ReadOptions, column_types: ColumnTypes, notes: Notes
+    file: Path, options: ReadOptions, as_text: bool, notes: Notes
 ) -> Grid | tuple[pl.DataFrame, pl.DataFrame, bytes | None]:
     """Tell the format by the content. Return a grid, or a table, its stored form and its JSON."""
     if file.is_file():
@@ -191,7 +204,6 @@ def _open(
     if suffix in (".jsonl", ".ndjson", ".json") or _JSON_START.match(content):
         text = to_utf8(content)
         return (frame := read_json(text)), frame, text
-    as_text = any(kind not in (Kind.NUMBER, Kind.COUNT) for kind in (column_types or {}).values())
     return read_delimited(content, options, as_text, notes)
 
 
@@ -216,29 +228,14 @@ def _table_of(grid: Grid, notes: Notes) -> tuple[pl.DataFrame, np.ndarray, tuple
     )
 
 
-def _kinds(names: list[str], column_types: ColumnTypes) -> dict[str, Kind]:
-    position_of_name = {name: position for position, name in enumerate(names)}
-    return {
-        names[find_position(position_of_name, key)]: Kind(kind)
-        for key, kind in (column_types or {}).items()
-    }
-
-
 def _spellings(values: Any) -> tuple[str, ...]:
     many = isinstance(values, Iterable) and not isinstance(values, str)
     return tuple(map(str, values if many else [values]))
 
 
-def _suspect_codes(frame: pl.DataFrame) -> list[str]:
-    columns_of_code: dict[float, list[str]] = {}
+def _numbers_with_codes(frame: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the columns whose extremes are spelled like codes: that costs less than a copy."""
     for column in frame:
-        if column.dtype in (pl.Int64, pl.Int32, pl.Int16, pl.Float64, pl.Float32):
-            # The extremes rule out nearly every column, at less cost than a copy.
-            ends = (column.min(), column.max())
-            if any(map(is_usual_code, ends)) and (code := suspect_missing_code(column.to_numpy())):
-                columns_of_code.setdefault(code, []).append(column.name)
-    return [
-        f"{code:.15g} looks like a code for missing in {listed(names)}. "
-        f"If it is, set {option('missing', f'{code:.15g}')}."
-        for code, names in columns_of_code.items()
-    ]
+        is_number = column.dtype.is_integer() or column.dtype.is_float()
+        if is_number and any(map(is_usual_code, (column.min(), column.max()))):
+            yield column.name, column.to_numpy()

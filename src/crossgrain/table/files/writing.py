@@ -30,24 +30,16 @@ _FORMAT_OF_SUFFIX = {
 }
 
 
-def check_output(path: str | os.PathLike[str], reading: Reading | None = None) -> str:
-    """Return the format that a file name asks for, or refuse it before any work is done."""
-    file = Path(path).expanduser()
-    form = next((f for s, f in _FORMAT_OF_SUFFIX.items() if file.name.lower().endswith(s)), None)
-    if form is None:
-        raise InputError(
-            f"Cannot tell which format to write from the name {file.name!r}. "
-            "End it in .csv, .tsv, .csv.gz, .tsv.gz, .parquet, .jsonl or .xlsx."
-        )
-    if not file.parent.is_dir():
-        raise InputError(f"There is no folder {str(file.parent)!r} to write in.")
-    source = reading and reading.origin.path
-    if form == "xlsx" and source and file.exists() and source.exists() and file.samefile(source):
-        raise InputError(
-            "Writing over the workbook would lose its formulas, formats and other sheets. "
-            "Choose another name."
-        )
-    return form
+def output_format(path: str | os.PathLike[str]) -> str:
+    """Return the format that a file name asks for, or refuse it."""
+    name = Path(path).name
+    for suffix, form in _FORMAT_OF_SUFFIX.items():
+        if name.lower().endswith(suffix):
+            return form
+    raise InputError(
+        f"Cannot tell which format to write from the name {name!r}. "
+        "End it in .csv, .tsv, .csv.gz, .tsv.gz, .parquet, .jsonl or .xlsx."
+    )
 
 
 def write_table(
@@ -71,7 +63,7 @@ def write_table(
     appended
         New columns for the table's rows. A name that is taken is numbered: score, score.1.
     """
-    form = check_output(path, reading)
+    form = output_format(path)
     frame, origin = reading.frame, reading.origin
     fills = {
         column.name: _only_gaps(frame[column.name], column)
@@ -98,7 +90,7 @@ def write_table(
 
 def write_result(table: Columns, path: str | os.PathLike[str]) -> None:
     """Write a table of results, in which no text can run as a spreadsheet's formula."""
-    form = check_output(path)
+    form = output_format(path)
     frame = pl.DataFrame(table, strict=False)
     if form in ("csv", "tsv"):
         frame = pl.DataFrame([_inert(column) for column in frame])
