@@ -4,7 +4,8 @@ from scipy import stats
 from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
-from crossgrain.groups.xmeans import KMeans, _rehome, bic, cluster_columns, xmeans
+from crossgrain.groups.settling import settle
+from crossgrain.groups.xmeans import KMeans, bic, cluster_columns, profiles, xmeans
 
 
 def blobs(k, seed=0):
@@ -70,5 +71,13 @@ def test_a_weak_chain_of_few_columns_keeps_its_strong_links():
 
 
 def test_a_stray_column_joins_only_a_cluster_that_it_fits():
-    ties = squareform([0.8, 0.7, 0.4, 0.7, 0.4, 0.1]) + np.eye(4)
-    assert _rehome(ties, np.array([0, 0, 1, 1]), 0.25).tolist() == [0, 0, 0, 1]
+    ties = squareform([0.8, 0.7, 0.2, 0.7, 0.2, 0.1])
+    assert settle(ties, profiles(ties).diagonal(), np.array([0, 0, 1, 1])).tolist() == [0, 0, 0, 1]
+
+
+def test_columns_that_only_hang_on_to_a_group_are_not_a_group():
+    loadings = np.array([0.98] * 6 + [0.52] * 4)
+    ties = np.outer(loadings, loadings)
+    labels = cluster_columns(ties, None, 0.25, 0)
+    assert len(set(labels[:6])) == 1
+    assert all(label == labels[0] or (labels == label).sum() == 1 for label in labels[6:])

@@ -22,7 +22,7 @@ _SURE = 0.9
 # More rows than this change a correlation by less than 0.01.
 _MAX_ROWS = 20_000
 # Ties rest mostly on each pair's own rows, so a full run of the sampler would add little.
-_SHORT_RUN: dict[str, Any] = {"n_chains": 12, "n_sweeps": 8}
+_SHORT_RUN: dict[str, Any] = {"n_chains": 8, "n_sweeps": 4, "init": "data"}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from scipy.sparse import csc_array
 from scipy.sparse.csgraph import connected_components
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.groups.settling import settle
 from crossgrain.groups.threshold import strength
 
 # A tie links two columns if it is at least this share of the strongest tie of each.
@@ -21,8 +22,6 @@ _MIN_COLUMNS_FOR_STRICT_LINKS = 30
 # The least variance that BIC credits, as a share of the mean squared tie. Identical rows need a
 # floor, and this one also keeps whole a group whose members are merely tied more or less tightly.
 _VARIANCE_FLOOR = 0.05
-# A cluster takes in a column whose mean tie to it is at least this share of its own strength.
-_WELCOME = 0.75
 _RESTARTS = 4
 _MAX_POINTS_FOR_RESTARTS = 500
 _MAX_ITERATIONS = 30
@@ -31,8 +30,8 @@ _MAX_ITERATIONS = 30
 def cluster_columns(ties: Floats, n_clusters: int | None, strong: float, seed: int) -> Ints:
     """Label the columns of a symmetric matrix; clusters that split late get adjacent labels.
 
-    With `n_clusters`, this is plain k-means. Without, no cluster whose mean tie is below `strong`
-    is left holding a tie that reaches it.
+    With `n_clusters`, this is plain k-means. Without, a cluster whose mean tie is below `strong`
+    is split while it holds a tie that reaches it, and then the columns settle.
     """
     random = np.random.RandomState(seed)
     if n_clusters is not None:
@@ -47,7 +46,7 @@ def cluster_columns(ties: Floats, n_clusters: int | None, strong: float, seed: i
         else:
             labels[columns] = n_found
             n_found += 1
-    return _rehome(ties, labels, strong)
+    return settle(ties, profiles(ties).diagonal(), labels)
 
 
 def profiles(ties: Floats) -> Floats:
@@ -77,22 +76,6 @@ def _split(ties: Floats, strong: float, random: np.random.RandomState) -> Ints:
     if not parts.any() and strength(ties, np.arange(len(ties))) < strong <= points.max():
         return KMeans(points, 2, random).fit(2)[0]
     return parts
-
-
-def _rehome(ties: Floats, labels: Ints, strong: float) -> Ints:
-    """Move each column to a strong cluster that it fits better than its own.
-
-    An early split can part a column from its group, and no later one brings them together.
-    """
-    everyone, sizes = np.arange(len(labels)), np.bincount(labels)
-    sums = _membership(labels) @ ties
-    to_own = (sums[labels, everyone] - ties.diagonal()) / np.maximum(sizes - 1, 1)[labels]
-    strengths = np.bincount(labels, to_own) / sizes
-    means = sums / sizes[:, None]
-    means[labels, everyone] = 0
-    means *= (strengths >= strong)[:, None] & (means >= _WELCOME * strengths[:, None])
-    moved = np.where(means.max(axis=0) > to_own, means.argmax(axis=0), labels)
-    return np.unique(moved, return_inverse=True)[1]
 
 
 def _membership(labels: Ints) -> csc_array:
