@@ -94,15 +94,19 @@ class GroupModel(Summarised, TableEstimator):
         self.features_, matrix = build_design(labelled, weights, self.clip)
         self.coef_names_ = [feature.name for feature in self.features_]
 
-        values, mean, scale = target.cells[rows], 0.0, 1.0
+        values, unclipped, mean, scale = target.cells[rows], None, 0.0, 1.0
         wild = {feature.name: feature.n_wild for feature in self.features_}
         if not n_classes:
             wild[target.column.name] = pull_in_wild_cells(values) if self.clip else 0
+            is_wild = values != (raw := target.cells[rows])
             mean, scale = standardise(values, weights, out=values)
+            if self.clip:
+                unclipped = np.where(is_wild, raw / scale - mean / scale, values)
         self.wild_cells_ = {name: count for name, count in wild.items() if count}
         return Training(
             matrix=matrix,
             target=values.astype(np.int64) if n_classes else values,
+            unclipped_target=unclipped,
             n_classes=n_classes,
             target_mean=mean,
             target_scale=scale,

@@ -4,7 +4,7 @@ Nothing here sees the target, so all folds of a cross-validation share one matri
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,10 +23,13 @@ _MAX_INDICATOR_CELLS = 125_000_000
 _MAX_CELLS = 2_000_000_000
 # A cell that is this many ranges away from the rest of its column is taken for an error.
 _WILD = 10
-# A label's indicator is scaled as an even two-way split is. The flags of a table full of holes are
-# as many as its values, so they count half as much.
-_LABEL_SCALE = 0.5
+# Unit variance would make the rarest labels and holes the cheapest to fit. So a label's scale lies
+# midway, in logarithms, between its deviation and that of an even split. The flags of a table full
+# of holes are as many as its values, so they count half as much as an even split.
+_EVEN_SPLIT = 0.5
 _FLAG_SCALE = 1.0
+
+Bound = TypeVar("Bound", float, Floats)
 
 
 class Feature(NamedTuple):
@@ -101,10 +104,9 @@ def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list
             low, high = widened(*_range(values))
             feature = feature._replace(low=float(low), high=float(high), n_wild=n_wild)
         mean, scale = standardise(values, weights, out=row)
-        # Unit variance would make the rarest labels and holes the cheapest to fit.
         is_flag = feature.codes == (MISSING,)
         if is_flag or len(column.levels) > 2:
-            fixed = _FLAG_SCALE if is_flag else _LABEL_SCALE
+            fixed = _FLAG_SCALE if is_flag else (scale * _EVEN_SPLIT) ** 0.5
             row *= scale / fixed
             scale = fixed
         features.append(feature._replace(mean=mean, scale=scale))
@@ -154,7 +156,7 @@ def pull_in_wild_cells(values: Floats) -> int:
     return 0
 
 
-def widened(low: float | Floats, high: float | Floats) -> tuple[float | Floats, float | Floats]:
+def widened(low: Bound, high: Bound) -> tuple[Bound, Bound]:
     """How far a model may extrapolate: the fitted range, and as much again on either side."""
     return low - (high - low), high + (high - low)
 

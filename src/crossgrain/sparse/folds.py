@@ -14,6 +14,7 @@ from crossgrain.sparse.training import Training
 # The search for a penalty sees this many rows, or this many for each coefficient if that is more.
 _SEARCH_ROWS = 60_000
 _SEARCH_ROWS_PER_COEFFICIENT = 100
+_FEW_ROWS = 200
 
 
 class Fold(NamedTuple):
@@ -21,6 +22,19 @@ class Fold(NamedTuple):
 
     train: Ints
     test: Ints
+
+
+class Limits(NamedTuple):
+    """How far a model lets some features go in new rows."""
+
+    features: Ints
+    low: Floats
+    high: Floats
+
+    def applied(self, matrix: Floats) -> Floats:
+        """Clip a matrix in place, and return it."""
+        matrix[:, self.features] = matrix[:, self.features].clip(self.low, self.high)
+        return matrix
 
 
 def make_folds(cv: Any, training: Training, random: np.random.Generator) -> list[Fold]:
@@ -79,12 +93,19 @@ def sample_for_search(training: Training, random: np.random.Generator) -> tuple[
     return sample, rows
 
 
-def fold_limits(training: Training, fold: Fold) -> tuple[Floats, Floats]:
-    """The limits that a model fitted on the fold's training rows puts on each feature."""
-    low, high = np.full((2, training.matrix.shape[1]), [[-np.inf], [np.inf]])
-    seen = training.matrix.T[training.clipped].take(fold.train, axis=1)
-    low[training.clipped], high[training.clipped] = widened(seen.min(axis=1), seen.max(axis=1))
-    return low, high
+def fold_limits(training: Training, folds: list[Fold]) -> list[Limits]:
+    """The limits of each fold's models, on those features where some row goes beyond them."""
+    features, by_feature = training.clipped, training.matrix.T
+    least, most = by_feature.min(axis=1), by_feature.max(axis=1)
+
+    def binding(features: Ints, rows: Ints) -> Limits:
+        seen = by_feature[np.ix_(features, rows)]
+        low, high = widened(seen.min(axis=1), seen.max(axis=1))
+        binds = (least[features] < low) | (most[features] > high)
+        return Limits(features[binds], low[binds], high[binds])
+
+    # A few of the rows are enough to clear most features.
+    return [binding(binding(features, train[:_FEW_ROWS]).features, train) for train, _ in folds]
 
 
 def _random_folds(n_folds: int, training: Training, random: np.random.Generator) -> list[Fold]:

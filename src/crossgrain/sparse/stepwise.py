@@ -144,5 +144,5 @@ def _trace(training: Training, max_steps: int | None) -> LarsPath:
 
 def _fit_fold(shared: tuple[Split, int | None], fold: int) -> FoldPath:
     split, max_steps = shared
-    path = _trace(split.training.take(split.folds[fold].train), max_steps)
+    path = _trace(split.training.alone(split.folds[fold].train), max_steps)
     return split.score(fold, *path.at(_SHARES * path.alphas[0]))

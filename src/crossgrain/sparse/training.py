@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.sparse.design import pull_in_wild_cells
 from crossgrain.sparse.solver import Problem
 
 
@@ -18,6 +19,8 @@ class Training:
         The scaled features.
     target
         Class codes, or numbers as (value - target_mean) / target_scale.
+    unclipped_target
+        The same before wild cells were pulled in; None if none may be.
     n_classes
         Zero for a numeric target.
     weights, units
@@ -32,6 +35,7 @@ class Training:
 
     matrix: Floats
     target: np.ndarray
+    unclipped_target: Floats | None
     n_classes: int
     target_mean: float
     target_scale: float
@@ -51,14 +55,28 @@ class Training:
         return self.matrix.shape[1] * max(self.n_classes - 1, 1)
 
     def take(self, rows: Ints) -> "Training":
+        unclipped = self.unclipped_target
         return replace(
             self,
             matrix=self.features_of(rows),
             target=self.target[rows],
+            unclipped_target=None if unclipped is None else unclipped[rows],
             weights=None if self.weights is None else self.weights[rows],
             units=None if self.units is None else self.units[rows],
             rows=self.rows[rows],
         )
+
+    def alone(self, rows: Ints) -> "Training":
+        """These rows as a fit on them alone would see them."""
+        return replace(self.take(rows), target=self.own_target(rows))
+
+    def own_target(self, rows: Ints) -> np.ndarray:
+        """The targets of some rows, with no other row's help in telling which are wild."""
+        if self.unclipped_target is None:
+            return self.target[rows]
+        values = self.unclipped_target[rows]
+        pull_in_wild_cells(values)
+        return values
 
     def features_of(self, rows: Ints) -> Floats:
         return self.matrix.T.take(rows, axis=1).T
@@ -84,7 +102,7 @@ class Training:
         weights = self.weights_of(rows)
         if self.n_classes:
             return np.bincount(self.target[rows], weights, self.n_classes)[None] / weights.sum()
-        return np.array([self.target[rows] @ weights / weights.sum()])
+        return np.array([self.own_target(rows) @ weights / weights.sum()])
 
     def losses(self, rows: Ints, predictions: Floats, n_rows: int) -> Floats:
         """Squared error or log loss. Rows are the first axis of `predictions`, classes the last.

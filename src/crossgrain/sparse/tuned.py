@@ -11,16 +11,16 @@ from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.core.workers import Workers
 from crossgrain.sparse.base import GroupClassifier, GroupModel, GroupRegressor
 from crossgrain.sparse.plots import GroupPath, PathPlots
-from crossgrain.sparse.search import largest_alpha, trace_curves
-from crossgrain.sparse.solver import Problem
+from crossgrain.sparse.search import Search, largest_alpha, leading
 from crossgrain.sparse.training import Training
-from crossgrain.sparse.validation import CrossValidation, Curve, Split, cross_validate
+from crossgrain.sparse.validation import CrossValidation, cross_validate
 from crossgrain.table import ColumnTypes
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
 _AMPLE_ROWS_PER_COEFFICIENT = 100
 # Held-out errors need less precision than coefficients that are reported.
-_SEARCH_TOL = 1e-2
+_SEARCH_TOL = 0.03
+_POINTS_PAST_THE_CHOICE = 4
 
 
 class TunedPenalty(PathPlots, GroupModel):
@@ -76,32 +76,31 @@ class TunedPenalty(PathPlots, GroupModel):
         """
         l1_ratios, alphas = self._l1_ratios(), self._alphas()
         training = self._prepare(X, y, sample_weight, units, X_unlabeled)
-        scale, search_tol = training.target_scale, max(self.tol, _SEARCH_TOL)
+        scale = training.target_scale
         if isinstance(self.l1_ratio, str) and _ratio_is_idle(training):
             l1_ratios = l1_ratios[:1]
-        searched: list[tuple[Training, Problem]] = []
-
-        def search(split: Split) -> list[Curve]:
-            problem = split.training.problem(self.orthonormalize)
-            searched.append((split.training, problem))
-            grid = None if alphas is None else alphas / scale
-            return trace_curves(split, problem, l1_ratios, grid, search_tol, self.n_jobs)
-
+        grid, search_tol = None if alphas is None else alphas / scale, max(self.tol, _SEARCH_TOL)
+        search = Search(l1_ratios, grid, self.orthonormalize, search_tol, self.n_jobs)
         with Workers(None, 1):
             random = spawn_generators(self.random_state, 1)[0]
-            self.cv_ = cv = cross_validate(training, self.cv, search, self.significance, random)
+            cv = self.cv_ = cross_validate(
+                training, self.cv, search.trace, self.significance, random
+            )
             with stage("Fitting the model"):
-                (sample, problem), (row, column) = searched[0], cv.best
-                self.l1_ratio_ = float(cv.l1_ratios[row])
-                grid = cv.alphas[row, : column + 5] / scale
-                path = problem.path(grid[grid > 0], self.l1_ratio_, tol=search_tol)
+                sample, (row, column) = search.problems.split.training, cv.best
+                self.l1_ratio_ = ratio = float(cv.l1_ratios[row])
+                shown = cv.alphas[row, : column + _POINTS_PAST_THE_CHOICE + 1] / scale
+                path = search.whole_path(ratio, shown[shown > 0])
                 self.path_ = GroupPath.of(sample, path.alphas, path.coefs)
+                problem = search.problems.of(None)
                 if sample is not training:
                     problem = training.problem(self.orthonormalize)
-                alpha = grid[column]
+                alpha, start = shown[column], None
                 if not cv.beats_baseline and self.significance is not None:
-                    alpha = largest_alpha(problem, self.l1_ratio_)
-                final = problem.path(np.array([alpha]), self.l1_ratio_, tol=self.tol)
+                    alpha = largest_alpha(problem, ratio)
+                else:
+                    start = leading([path], column + 1)
+                final = problem.path(np.array([alpha]), ratio, tol=self.tol, start=start)
         final.warn_if_unconverged()
         self.alpha_ = float(alpha * scale)
         self._keep(training, final.coefs[0], final.intercepts[0])

@@ -8,7 +8,14 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
-from crossgrain.sparse.folds import Fold, fold_limits, make_folds, restrict, sample_for_search
+from crossgrain.sparse.folds import (
+    Fold,
+    Limits,
+    fold_limits,
+    make_folds,
+    restrict,
+    sample_for_search,
+)
 from crossgrain.sparse.training import Training, predictions_of
 from crossgrain.sparse.verdict import combined_p_value, paired_p_value
 
@@ -78,7 +85,7 @@ class Split(NamedTuple):
 
     training: Training
     folds: list[Fold]
-    limits: list[tuple[Floats, Floats]]
+    limits: list[Limits]
 
     def score(self, fold: int, coefs: Floats, intercepts: Floats) -> FoldPath:
         """Test a fold's models on its held-out rows."""
@@ -86,7 +93,7 @@ class Split(NamedTuple):
         flat = np.moveaxis(coefs, 0, 1).reshape(coefs.shape[1], -1)
         total = np.zeros(len(coefs))
         for rows in np.array_split(test, 1 + len(test) * flat.shape[1] // _BLOCK_CELLS):
-            scores = training.features_of(rows).clip(*self.limits[fold]) @ flat
+            scores = self.limits[fold].applied(training.features_of(rows)) @ flat
             scores = scores.reshape(len(rows), *intercepts.shape) + intercepts
             predictions = predictions_of(scores, training.n_classes)
             total += training.weights_of(rows) @ training.losses(rows, predictions, len(training))
@@ -123,7 +130,7 @@ def cross_validate(
     sampled = restrict(folds, rows, len(training))
     if len(sampled) < len(folds):
         sample, sampled = training, folds
-    split = Split(sample, sampled, [fold_limits(sample, fold) for fold in sampled])
+    split = Split(sample, sampled, fold_limits(sample, sampled))
     curves = search(split)
 
     shape = len(curves), max(len(curve.alphas) for curve in curves)
@@ -194,7 +201,7 @@ def _mean_loss(training: Training, fold: Fold, prediction: Floats) -> float:
 def _out_of_fold(
     training: Training,
     folds: list[Fold],
-    limits: list[tuple[Floats, Floats]],
+    limits: list[Limits],
     models: list[tuple[Floats, Floats]],
     constants: list[Floats],
 ) -> tuple[Floats, float]:
@@ -205,8 +212,7 @@ def _out_of_fold(
     for (_, test), limit, (coef, intercept), constant in zip(
         folds, limits, models, constants, strict=True
     ):
-        features = training.features_of(test)
-        scores = features.clip(*limit, out=features) @ coef + intercept
+        scores = limit.applied(training.features_of(test)) @ coef + intercept
         predicted = predictions_of(scores, training.n_classes)
         sums[test] += predicted
         times[test] += 1
