@@ -49,17 +49,55 @@ def test_the_ratio_follows_the_shape_of_the_signal():
     assert model.fit(X, X[:, ::10].sum(axis=1) + noise).l1_ratio_ == 1
 
 
-def test_held_out_targets_do_not_reach_a_folds_fit(diabetes, monkeypatch):
+@pytest.mark.parametrize("estimator", [cg.GroupLassoCV, cg.GroupLars])
+@pytest.mark.parametrize("wild", [False, True])
+def test_held_out_targets_do_not_reach_a_folds_fit(diabetes, monkeypatch, estimator, wild):
     X, y = diabetes
+    y = np.where(wild & (np.arange(442) == 7), 1e6, y)
     fits, score = [], search.Split.score
-    monkeypatch.setattr(search.Split, "score", lambda *a: fits.append(a[2]) or score(*a))
-    model = cg.GroupLassoCV([], cv=[(np.arange(300), np.arange(300, 442))], tol=1e-9)
+    monkeypatch.setattr(search.Split, "score", lambda *a: fits.append(a) or score(*a))
+    model = estimator([], cv=[(np.arange(300), np.arange(300, 442))])
     seen = []
     for target in (y, np.concatenate([y[:300], -9 * y[300:]])):
         fits.clear()
         model.fit(X, target)
-        seen.append(fits[0] * target.std())
+        split, _, coefs, _ = fits[0]
+        seen.append(coefs * split.training.target_scale)
+    assert seen[0].any()
     np.testing.assert_allclose(*seen, atol=1e-6)
+
+
+def test_held_out_classes_do_not_reach_a_folds_fit(monkeypatch):
+    X, y = load_wine(return_X_y=True)
+    test = np.arange(178) % 3 == 0
+    fits, score = [], search.Split.score
+    monkeypatch.setattr(search.Split, "score", lambda *a: fits.append(a[2]) or score(*a))
+    model = cg.LogisticGroupLassoCV([], cv=[(~test, test)], l1_ratio=0.5)
+    seen = []
+    for target in (y, np.where(test, 0, y)):
+        fits.clear()
+        model.fit(X, target)
+        seen.append(fits[0])
+    np.testing.assert_allclose(*seen, atol=1e-9)
+
+
+def test_a_fold_limits_only_the_features_that_leave_its_range():
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    X[-1, 1], y = 25, X[:, 1] + X[:, 2]
+    splits = [(np.arange(500), np.arange(500, 600))]
+    predicted = cg.GroupLassoCV([], cv=splits, alphas=[1e-4]).fit(X, y).cv_.predictions
+    reach = X[:500, 1].max() + np.ptp(X[:500, 1])
+    np.testing.assert_allclose(
+        predicted[500:], (X[:, 1].clip(None, reach) + X[:, 2])[500:], atol=0.01
+    )
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, [0, 1]])
+def test_the_path_passes_through_the_fitted_model(diabetes, l1_ratio):
+    model = cg.GroupLassoCV(np.arange(10) // 4, l1_ratio=l1_ratio).fit(*diabetes)
+    at = model.cv_.best[1]
+    assert model.path_.alphas[at] == pytest.approx(model.alpha_)
+    np.testing.assert_allclose(np.sort(model.path_.importances[at])[::-1], model.importances_, 0.05)
 
 
 def test_probabilities_are_out_of_fold_and_a_class_may_have_one_row():

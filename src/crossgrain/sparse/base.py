@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.arrays import Floats
@@ -141,8 +141,10 @@ class GroupModel(Summarised, TableEstimator):
         selected = sorted(np.unique(training.groups[in_use]), key=lambda g: -importances[g])
         self.selected_groups_ = [self.groups_[group] for group in selected]
         self.importances_ = importances[selected]
-        positions = sorted({self.features_[index].position for index in in_use})
-        self.selected_columns_ = [self.schema_.columns[position].name for position in positions]
+        positions = [feature.position for feature in self.features_]
+        by_column = group_importances(replace(training, groups=np.array(positions)), coef[None])[0]
+        used = sorted({positions[index] for index in in_use}, key=lambda p: (-by_column[p], p))
+        self.selected_columns_ = [self.schema_.columns[position].name for position in used]
 
     def _linear_predictor(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -157,17 +159,21 @@ class GroupModel(Summarised, TableEstimator):
         return scores.T + self.intercept_
 
     def _summary(self) -> tuple[str, list[tuple[str, ...]]]:
-        rows = [
-            (number(importance), list_names(names))
-            for names, importance in zip(self.selected_groups_, self.importances_, strict=True)
-        ]
+        rank, rows = {name: rank for rank, name in enumerate(self.selected_columns_)}, []
+        for names, importance in zip(self.selected_groups_, self.importances_, strict=True):
+            used = sorted((name for name in names if name in rank), key=rank.__getitem__)
+            share = f" ({len(used):,} of the group's {len(names):,})" * (len(used) < len(names))
+            rows.append((number(importance), list_names(used) + share))
         headline = f"{len(rows):,} of {plural(len(self.groups_), 'group')} selected"
         if (cv := getattr(self, "cv_", None)) is not None:
+            loss = "log loss" if is_classifier(self) else "mean squared error"
             headline += (
-                f"; cross-validated error {number(cv.error)}, "
+                f"; cross-validated {loss} {number(cv.error)}, "
                 f"against {number(cv.baseline_error)} for a constant"
                 f"{'' if cv.beats_baseline else ' (no significant gain)'}"
             )
+        if self.wild_cells_:
+            headline += f"; extreme cells of {list_names(list(self.wild_cells_))} were pulled in"
         return headline, [("importance", "columns"), *rows]
 
 

@@ -108,7 +108,7 @@ class GroupLasso(FixedPenalty, GroupRegressor):
         The groups with a non-zero coefficient, most important first, and the standard deviation
         of each one's part of the prediction.
     selected_columns_
-        The columns with a non-zero coefficient.
+        The columns with a non-zero coefficient, most important first.
     wild_cells_
         How many cells `clip` pulled in, by the name of their feature or of the target.
     """

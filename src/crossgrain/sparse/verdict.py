@@ -13,13 +13,17 @@ from crossgrain.groups.correlation import centred_ranks
 from crossgrain.sparse.training import Training
 
 # Some of the level is left unspent, because neither test is exact for units of unequal size.
-_SHARE_OF_PAIRED_TEST = 0.1
-_SHARE_OF_PERMUTATIONS = 0.75
+_SHARE_OF_PAIRED_TEST = 0.05
+_SHARE_OF_PERMUTATIONS = 0.8
 _DECISIVE = 1e-3
 _PERMUTATIONS = 999
 # Permutations stop once this many were as extreme as the data (Besag and Clifford 1991).
 _ENOUGH_EXCEEDANCES = 20
 _BATCH_CELLS = 2_000_000
+# The signal that the test is best at: this many features or groups, each of which adds this much
+# to its chi-square. Any stronger signal is plain anyway.
+_N_SIGNALS = 3
+_SIGNAL = 8
 
 
 def paired_p_value(gains: Floats, units: Ints | None) -> float:
@@ -40,26 +44,19 @@ def combined_p_value(paired: float, training: Training, random: np.random.Genera
 
 
 def permutation_p_value(training: Training, random: np.random.Generator) -> float:
-    """Test that the target is independent of the features.
-
-    Signal may sit in one feature, in one group or thinly in all, so there are three statistics,
-    and the most extreme of them counts.
-    """
+    """Test that the target is independent of the features."""
     outcomes = _outcomes(training)
     units = None if training.units is None else np.unique(training.units, return_inverse=True)[1]
     batch = int(np.clip(_BATCH_CELLS // (max(training.matrix.shape) * len(outcomes)), 1, 100))
-    measure = _Statistics(training, outcomes)
-    statistics = measure(outcomes[None])
-    while len(statistics) <= _PERMUTATIONS:
-        count = min(batch, _PERMUTATIONS + 1 - len(statistics))
+    log_factor = _BayesFactor(training, outcomes)
+    observed = log_factor(outcomes[None])[0]
+    exceedances = n_drawn = 1
+    while n_drawn <= _PERMUTATIONS and exceedances <= _ENOUGH_EXCEEDANCES:
+        count = min(batch, _PERMUTATIONS + 1 - n_drawn)
         shuffled = np.array([_shuffled(outcomes, units, random) for _ in range(count)])
-        statistics = np.concatenate([statistics, measure(shuffled)])
-        as_high = [len(s) - np.sort(s).searchsorted(s - 1e-9 * abs(s)) for s in statistics.T]
-        extremity = np.min(as_high, axis=0)
-        exceedances = np.count_nonzero(extremity <= extremity[0])
-        if exceedances > _ENOUGH_EXCEEDANCES:
-            break
-    return float(exceedances / len(statistics))
+        exceedances += int(np.sum(log_factor(shuffled) >= observed - 1e-9 * abs(observed)))
+        n_drawn += count
+    return exceedances / n_drawn
 
 
 def _outcomes(training: Training) -> Floats:
@@ -84,29 +81,42 @@ def _shuffled(outcomes: Floats, units: Ints | None, random: np.random.Generator)
     return shuffled - shuffled.mean(axis=1, keepdims=True)
 
 
-class _Statistics:
-    """The largest squared covariance of a feature, the most extreme group's, and their sum."""
+class _BayesFactor:
+    """The evidence that a few features, or a few groups, covary with the target.
+
+    It treats them as independent, which is only good enough to order the permutations.
+    """
 
     def __init__(self, training: Training, outcomes: Floats) -> None:
         self._matrix = training.matrix
-        sizes = np.bincount(training.groups)
+        self._sizes = sizes = np.bincount(training.groups)
         self._order = np.argsort(training.groups, kind="stable")
         self._starts = np.cumsum(sizes) - sizes
+        self._unit = len(training) * outcomes.var(axis=1).sum()
         # Under the null, a group's sum of squares is near a scaled chi-square (Satterthwaite).
         squares = np.einsum("ij,ij->j", training.matrix, training.matrix)
         traces = np.bincount(training.groups, squares).clip(1e-12)
-        self._means = traces * outcomes.var(axis=1).sum()
-        self._spreads = np.full(len(sizes), 2 / 9 / len(outcomes))
+        self._means = traces / len(training)
+        self._ranks = np.ones(len(sizes))
         for group in np.flatnonzero(sizes > 1):
             block = training.matrix.T[self._order[self._starts[group] :][: sizes[group]]]
             gram = block @ block.T if len(block) < len(training) else block.T @ block
-            self._spreads[group] *= max(np.sum(gram**2) / traces[group] ** 2, 1 / sizes[group])
+            self._ranks[group] = 1 / max(np.sum(gram**2) / traces[group] ** 2, 1 / sizes[group])
 
     def __call__(self, outcomes: Floats) -> Floats:
-        """Return a row of the three statistics for each of a stack of outcomes."""
+        """Return its logarithm for each of a stack of outcomes."""
+        n_outcomes, n_features = outcomes.shape[1], self._matrix.shape[1]
         products = outcomes.reshape(-1, len(self._matrix)) @ self._matrix
-        squares = (products**2).reshape(*outcomes.shape[:2], -1).sum(axis=1)
-        by_group = np.add.reduceat(squares[:, self._order], self._starts, axis=1)
-        # The cube root of a chi-square is near normal (Wilson and Hilferty).
-        scores = (np.cbrt(by_group / self._means) - 1 + self._spreads) / np.sqrt(self._spreads)
-        return np.column_stack([squares.max(axis=1), scores.max(axis=1), squares.sum(axis=1)])
+        squares = (products**2).reshape(-1, n_outcomes, n_features).sum(axis=1) / self._unit
+        by_group = np.add.reduceat(squares[:, self._order], self._starts, axis=1) / self._means
+        return np.logaddexp(
+            _spike_and_slab(squares, n_outcomes, 1 / n_features),
+            _spike_and_slab(by_group, n_outcomes * self._ranks, self._sizes / n_features),
+        )
+
+
+def _spike_and_slab(mean_squares: Floats, freedom: float | Floats, share: float | Floats) -> Floats:
+    """The log Bayes factor for some of a row's chi-squares being inflated, against none."""
+    gain, chance = _SIGNAL / freedom, np.minimum(_N_SIGNALS * share, 0.5)
+    each = freedom / 2 * (mean_squares * gain / (1 + gain) - np.log1p(gain))
+    return np.logaddexp(np.log1p(-chance), np.log(chance) + each).sum(axis=1)
