@@ -1,5 +1,6 @@
 """Every example in the manual runs, and every link in it leads somewhere."""
 
+import inspect
 import re
 import shlex
 
@@ -46,6 +47,10 @@ def test_the_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_reference_covers_every_public_name():
+@pytest.mark.parametrize("name", cg.__all__)
+def test_the_reference_has_every_public_name_and_its_parameters(name):
     reference = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in cg.__all__ if f"`{name}" not in reference] == []
+    assert f"`{name}" in reference
+    if name not in ("InputError", "Report"):
+        parameters = inspect.signature(getattr(cg, name)).parameters
+        assert [p for p in parameters if not re.search(rf"\b{p}[=,)]", reference)] == []

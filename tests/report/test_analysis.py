@@ -57,6 +57,16 @@ def test_the_model_selects_the_spending_and_misses_the_interaction(report):
     assert "calls" in model["failures"][0]["description"]
 
 
+def test_rows_where_the_model_does_well_are_no_failure():
+    rng = np.random.default_rng(0)
+    x, site = rng.normal(size=3000), rng.choice(list("abcdefghij"), 3000)
+    y = x + np.where(site == "a", 0.1, 1) * rng.normal(size=3000)
+    summary = cg.analyze(pl.DataFrame({"x": x, "site": site, "y": y}), "y").to_dict()
+    assert all(f["numbers"]["spread"] > 0.9 for f in summary["model"]["failures"])
+    errors = cg.SubgroupDiscovery().fit(pl.DataFrame({"site": site}), y, baseline=x)
+    assert errors.subgroups_[0].summary.spread_change == "narrower"
+
+
 def test_the_same_seed_gives_the_same_bytes_in_any_container(report, table):
     again = cg.analyze(table.to_pandas(), "churned", n_jobs=1)
     assert again.to_json() == report.to_json()

@@ -43,12 +43,15 @@ def _best_rule(table: Table, members: np.ndarray) -> Plain | None:
         target_class=True,
         selection="top",
         significance=None,
+        effort=0.01,  # A rule need only be good, and its precision and recall say how good.
         n_jobs=1,
     ).fit(table, members)
     if not found.subgroups_:
         return None
     rule = found.subgroups_[0]
     hits = np.count_nonzero(rule.mask(table) & members)
+    if 2 * hits < max(rule.size, members.sum()):  # Such a rule is more wrong than right.
+        return None
     return {
         "size": members.sum(),
         "share_of_rows": members.mean(),

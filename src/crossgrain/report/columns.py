@@ -9,7 +9,7 @@ import numpy as np
 from crossgrain.core import progress
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.seeds import Seed
-from crossgrain.core.text import listing, plural
+from crossgrain.core.text import listing, percent, plural
 from crossgrain.crosscat import CrossCat
 from crossgrain.groups import FeatureGroups
 from crossgrain.report.clusters import describe_views
@@ -49,7 +49,11 @@ def describe_columns(roles: Roles, fit: ColumnFit) -> Section:
     positions = [column.position for column in fit.table.columns]
     among_used = dependence[np.ix_(positions, positions)]
     groups = [
-        {"name": name, "columns": columns, "strength": strength, "stability": stability}
+        {
+            "columns": [name, *(other for other in columns if other != name)],
+            "strength": strength,
+            "stability": stability,
+        }
         for name, columns, strength, stability in zip(
             fit.groups.representatives_,
             fit.groups.groups_,
@@ -151,7 +155,10 @@ def _notes(roles: Roles, fit: ColumnFit) -> list[str]:
         notes.append("The target is left out of the column analysis.")
     if roles.weight is not None or roles.unit is not None:
         notes.append("The column analysis ignores weights and units: every row counts once.")
-    return [
-        *notes,
-        f"On the sampler behind the views and the stability: {fit.crosscat.convergence_}",
-    ]
+    if not (convergence := fit.crosscat.convergence_).converged:
+        notes.append(
+            "Independent runs did not settle on one way to split the columns into views (they "
+            f"differ by {percent(convergence.disagreement)} on average), so take the stability "
+            "and the kinds of row as rough. The groups and pairs hardly depend on that."
+        )
+    return notes

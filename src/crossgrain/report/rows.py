@@ -14,7 +14,7 @@ _HEADLINE_FINDINGS = 3
 
 def describe_subgroups(found: SubgroupDiscovery, target: str, n_rows: int) -> Section:
     """Summarise the subgroups in which the target differs from the whole table."""
-    findings = describe_findings(found, target, n_rows, "overall")
+    findings = describe_findings(found, found.subgroups_, target, n_rows, "overall")
     headlines = [finding["sentence"] for finding in findings[:_HEADLINE_FINDINGS]]
     nothing = f"No subgroup was found in which “{target}” differs by more than chance explains."
     pictures = {}
@@ -31,10 +31,10 @@ def describe_subgroups(found: SubgroupDiscovery, target: str, n_rows: int) -> Se
 
 
 def describe_findings(
-    found: SubgroupDiscovery, target: str, n_rows: int, reference: str
+    found: SubgroupDiscovery, subgroups: list[Subgroup], target: str, n_rows: int, reference: str
 ) -> list[Plain]:
-    """Describe each subgroup. `reference` words what it is compared with."""
-    overall, subgroups = found.reference_, found.subgroups_
+    """Describe some of the subgroups. `reference` words what they are compared with."""
+    overall = found.reference_
     if isinstance(overall, ClassSummary) and len(overall.classes) == 2:
         # Every finding speaks of the same class, so that they can be compared at a glance.
         rarer = int(overall.shares[1] <= overall.shares[0] or found.target_class is not None)
@@ -101,8 +101,9 @@ def _number_contrast(summary: NumberSummary, target: str) -> str:
         clauses.append(f"the model is {number(abs(summary.mean))} too {side} on average")
     elif summary.shift:
         clauses.append(f"“{target}” averages {mean[0]}, against {mean[1]} overall")
+    only_spread = summary.spread_change and not summary.shift
     subject = "the model's error" if summary.of_errors else f"“{target}”"
-    if summary.spread_change and (summary.of_errors or not summary.shift):
+    if summary.spread_change == "wider" if summary.of_errors else only_spread:
         how = "more" if summary.spread_change == "wider" else "less"
         inside, overall = _apart(spread, summary.reference_spread)
         clauses.append(f"{subject} varies {how}, with a spread of {inside} against {overall}")

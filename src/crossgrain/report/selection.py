@@ -12,12 +12,16 @@ from crossgrain.report.roles import Roles
 from crossgrain.report.rows import describe_findings, search_notes
 from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.sparse import GroupLassoCV, LogisticGroupLassoCV
-from crossgrain.subgroups import SubgroupDiscovery
+from crossgrain.subgroups import ClassSummary, Subgroup, SubgroupDiscovery
 from crossgrain.table import Target
 
 Model = GroupLassoCV | LogisticGroupLassoCV
 
 _MAX_FAILURES = 5
+# With many rows, any flaw is significant. A failure is off by this share of the subgroup's rows, or
+# by this many standard deviations of the model's errors.
+_SERIOUS_SHARE = 0.05
+_SERIOUS_SHIFT = 0.2
 
 
 def fit_model(
@@ -33,15 +37,18 @@ def describe_model(
 ) -> Section:
     """Summarise the selected groups, the error beside a constant's, and where the model fails."""
     cv, notes = model.cv_, []
-    in_use = set(model.selected_columns_)
     selected = [
-        {"columns": columns, "used": [c for c in columns if c in in_use], "importance": importance}
+        {
+            "columns": columns,
+            "used": list(filter(set(columns).__contains__, model.selected_columns_)),
+            "importance": importance,
+        }
         for columns, importance in zip(model.selected_groups_, model.importances_, strict=True)
     ]
     if cv.n_rows < (n_known := np.count_nonzero(target.known)):
         notes.append(
-            f"Cross-validation used {cv.n_rows:,} of the {n_known:,} rows with a target, and the "
-            "search for the model's failures used the same rows."
+            f"The penalty was chosen on a random sample of {cv.n_rows:,} of the {n_known:,} rows "
+            "with a target."
         )
     if model.wild_cells_:
         notes.append(
@@ -59,7 +66,8 @@ def describe_model(
             baseline=cv.predictions[tested],
             units=None if roles.units is None else roles.units[tested],
         )
-        failures = describe_findings(found, target.column.name, tested.sum(), "predicted")
+        serious = list(filter(_is_serious, found.subgroups_))
+        failures = describe_findings(found, serious, target.column.name, tested.sum(), "predicted")
         errors = asdict(found.reference_)
         notes += search_notes(found)
     summary = {
@@ -85,6 +93,17 @@ def describe_model(
     return Section(
         summary, {"path": Picture(model.plot_path, size), "cv": Picture(model.plot_cv, size)}
     )
+
+
+def _is_serious(failure: Subgroup) -> bool:
+    """Whether the model does badly in a subgroup, and not merely differently."""
+    summary = failure.summary
+    if isinstance(summary, ClassSummary):
+        seen, predicted = np.array(summary.shares), np.array(summary.reference)
+        rare_and_missed = np.array(summary.lows) > 2 * predicted
+        return bool(np.abs(seen - predicted).max() >= _SERIOUS_SHARE or rare_and_missed.any())
+    is_far = abs(summary.mean) >= _SERIOUS_SHIFT * summary.reference_spread
+    return summary.spread_change == "wider" or (summary.shift is not None and is_far)
 
 
 def _headlines(

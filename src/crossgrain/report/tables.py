@@ -44,7 +44,7 @@ def findings(found: list[Plain], header: str = "Subgroup") -> Grid:
 def groups(columns: Plain) -> Grid:
     rows = [
         [
-            [group["name"], *(name for name in group["columns"] if name != group["name"])],
+            group["columns"],
             f"{len(group['columns']):,}",
             f"{group['strength']:.2f}",
             "" if group["stability"] is None else f"{group['stability']:.2f}",
