@@ -49,7 +49,7 @@ def vikamine_searches(frame, depth):
 def best_time(search):
     """The least time of several runs. A slow run is not repeated: warming up is nothing to it."""
     times = []
-    while len(times) < 50 and sum(times) < 2.5 + 2 * (len(times) == 1):
+    while len(times) < 50 and sum(times) < 1.5 + 2 * (len(times) == 1):
         start = time.perf_counter()
         scores = search()
         times.append(time.perf_counter() - start)

@@ -64,7 +64,7 @@ def peers_search(depth: int, measure: str = "wracc") -> SubgroupDiscovery:
 
 
 def time_fit(estimator: SubgroupDiscovery, X: pd.DataFrame, y: np.ndarray) -> float:
-    sample = slice(None, None, len(y) // 300 + 1)
+    sample = slice(None, None, len(y) // 5000 + 1)
     estimator.fit(X[sample], y[sample])
     return best_time(partial(estimator.fit, X, y), repeats=50, budget=1.0)[0]
 

@@ -10,9 +10,10 @@ from crossgrain.subgroups.discovery import SubgroupDiscovery
 from crossgrain.subgroups.findings import Subgroup
 from crossgrain.subgroups.measures import subgroup_score
 from crossgrain.subgroups.predictors import SubgroupClassifier, SubgroupRegressor
-from crossgrain.subgroups.summaries import ClassSummary, NumberSummary
+from crossgrain.subgroups.summaries import Band, ClassSummary, NumberSummary
 
 __all__ = [
+    "Band",
     "ClassSummary",
     "Condition",
     "Missing",

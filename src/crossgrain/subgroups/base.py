@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from numbers import Integral, Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import Bits, count, count_shared, rows_of
 from crossgrain.subgroups.classes import ClassCoding
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
-from crossgrain.subgroups.findings import Subgroup, findings_frame
+from crossgrain.subgroups.findings import Remainder, Subgroup, findings_frame
 from crossgrain.subgroups.inference.shrinkage import shrinkage
 from crossgrain.subgroups.measures import Measure, make_measure
 from crossgrain.subgroups.outcome import Outcome, read_outcome
@@ -26,10 +29,11 @@ from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.selection.diverse import DiverseSelection
 from crossgrain.subgroups.selection.top import Selected, select_top
 from crossgrain.subgroups.selection.trimming import Trimmer
-from crossgrain.table import ColumnTypes, Table, TableEstimator, Target, encode_target
+from crossgrain.table import ColumnTypes, Schema, Table, TableEstimator, Target, encode_target
 
 _MAX_ROWS_FOR_CUTS = 50_000
 _MAX_OVERLAPS = 100
+_POSITION = attrgetter("column.position")
 
 
 class SubgroupEstimator(TableEstimator):
@@ -93,39 +97,50 @@ class SubgroupEstimator(TableEstimator):
         outcome = read_outcome(
             target, coding, sample_weight, self.weights == "counts", baseline, units, seed
         )
-        sample = outcome.sample
-        selected, self.optimal_ = self._select(table, sample)
+        # Weights, baselines and units bring long, thin products, which BLAS threads only slow down.
+        is_plain = sample_weight is None and baseline is None and units is None
+        with nullcontext() if is_plain else Workers(None, n_jobs=1):
+            selected, self.optimal_ = self._select(table, outcome.sample)
+            covers = self._store(selected, outcome, table.schema)
+        self.coding_ = outcome.coding
+        self.target_name_ = target.column.name
+        self.has_baseline_ = baseline is not None
+        return outcome, covers
 
+    def _store(self, selected: list[Selected], outcome: Outcome, schema: Schema) -> Bits:
+        """Summarise the findings, and return their covers."""
+        sample = outcome.sample
         covers = np.array([sample.known, *(finding.cover for finding in selected)])
+        self.remainder_ = self._remainder(outcome, covers[1:])
         # All the rows were not selected, so they count as a finding beyond doubt.
         strengths = np.array([np.inf, *(finding.strength for finding in selected)])
         margins = np.array([np.inf, *(finding.margin for finding in selected)])
         self.reference_, *summaries = outcome.summarise(covers, shrinkage(strengths, margins))
         covers = covers[1:]
-        weights = sample.observed(covers).sum(axis=1) * outcome.weight_unit
-        sizes = zip(
-            count(covers).tolist(),
-            count(covers & sample.known).tolist(),
-            weights.tolist(),
-            strict=True,
-        )
+        n_known = count(covers & sample.known)
+        weights = n_known if sample.weights is None else sample.observed(covers).sum(axis=1)
+        weights = weights * outcome.weight_unit
+        sizes = zip(count(covers).tolist(), n_known.tolist(), weights.tolist(), strict=True)
         self.subgroups_ = [
             Subgroup(
-                tuple(sorted(finding.conditions, key=lambda part: part.column.position)),
+                tuple(sorted(finding.conditions, key=_POSITION)),
                 *size,
                 finding.score,
                 finding.p_value,
                 summary,
-                table.schema,
+                schema,
             )
             for finding, size, summary in zip(selected, sizes, summaries, strict=True)
         ]
         shared = count_shared(covers[:_MAX_OVERLAPS], covers[:_MAX_OVERLAPS])
         self.overlap_ = shared / (shared.diagonal() + shared.diagonal()[:, None] - shared)
-        self.coding_ = outcome.coding
-        self.target_name_ = target.column.name
-        self.has_baseline_ = baseline is not None
-        return outcome, covers
+        return covers
+
+    def _remainder(self, outcome: Outcome, covers: Bits) -> Remainder | None:
+        if self.selection == "top" or len(covers) == 0:
+            return None
+        rest = outcome.sample.known & ~np.bitwise_or.reduce(covers)
+        return Remainder(int(count(rest)), *outcome.summarise(rest[None])) if rest.any() else None
 
     def _select(self, table: Table, sample: Sample) -> tuple[list[Selected], bool]:
         measure = self._measure(sample)
@@ -149,12 +164,12 @@ class SubgroupEstimator(TableEstimator):
 
     def _support(self, sample: Sample) -> tuple[float, float]:
         """The least and the most rows of a subgroup. A fraction is a share of all the rows."""
-        counts = sample.weights if sample.counted else None
-        n_rows = float(count(sample.known) if counts is None else counts.sum())
         least, most = self.min_support, self.max_support or math.inf
         if isinstance(most, float) and most == 1:
             most = math.inf
-        least, most = (float(round(n * n_rows, 6) if n < 1 else n) for n in (least, most))
+        least, most = (
+            float(round(n * sample.support(sample.known), 6) if n < 1 else n) for n in (least, most)
+        )
         if least > most:
             raise InputError("min_support must not be above max_support.")
         return least, most

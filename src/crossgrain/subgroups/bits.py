@@ -14,13 +14,9 @@ Bits = NDArray[np.uint64]
 
 # Kernels allocate nothing, so they need no reference counts. Those would cost more than the work
 # on a small table, and double the time to compile.
-KERNEL: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-HELPER: dict[str, Any] = {
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
+_LEAN = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+KERNEL: dict[str, Any] = _LEAN | {"cache": True, "nogil": True}
+HELPER: dict[str, Any] = _LEAN | {"no_cpython_wrapper": True}
 INLINE: dict[str, Any] = HELPER | {"forceinline": True}
 
 
@@ -54,7 +50,7 @@ def rows_of(bits: Bits) -> Ints:
 
 def count(bits: Bits) -> Any:
     """Count the rows of a bitset, or of each in a stack."""
-    return np.bitwise_count(bits).sum(axis=-1, dtype=np.int64)
+    return np.add.reduce(np.bitwise_count(bits), -1, np.int64)
 
 
 def count_shared(first: Bits, second: Bits) -> Floats:

@@ -3,6 +3,7 @@
 A missing cell meets no condition but "is missing", as in SQL.
 """
 
+import re
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -13,6 +14,9 @@ from crossgrain.core.text import printable
 from crossgrain.table import MISSING, Column, Kind
 from crossgrain.table.schema import Level
 
+# A name that would read as a number, or as part of a condition, is shown in quotes.
+_MISREAD = re.compile(r"^[\d\W]*$|[<>=]| and ")
+
 
 @dataclass(frozen=True, slots=True)
 class _OnColumn:
@@ -22,6 +26,10 @@ class _OnColumn:
     def name(self) -> str:
         """The column's name."""
         return self.column.name
+
+    @property
+    def _shown_name(self) -> str:
+        return printable(self._identifier if _MISREAD.search(self.name) else self.name)
 
     @property
     def _identifier(self) -> str:
@@ -39,7 +47,7 @@ class Range(_OnColumn):
     high: float | None
 
     def __str__(self) -> str:
-        name = printable(self.name)
+        name = self._shown_name
         low_sign, high_sign = self._signs
         if self.low is None:
             return f"{name} {high_sign} {self._value(self.high)}"
@@ -82,7 +90,7 @@ class Values(_OnColumn):
     negated: bool = False
 
     def __str__(self) -> str:
-        name, listed = printable(self.name), ", ".join(map(repr, self.values))
+        name, listed = self._shown_name, ", ".join(map(repr, self.values))
         if len(self.values) == 1:
             return f"{name} {'!=' if self.negated else '='} {listed}"
         return f"{name} {'not in' if self.negated else 'in'} {{{listed}}}"
@@ -108,7 +116,7 @@ class Missing(_OnColumn):
     negated: bool = False
 
     def __str__(self) -> str:
-        return f"{printable(self.name)} is {'not ' if self.negated else ''}missing"
+        return f"{self._shown_name} is {'not ' if self.negated else ''}missing"
 
     def to_sql(self) -> str:
         return f"{self._identifier} IS {'NOT ' if self.negated else ''}NULL"

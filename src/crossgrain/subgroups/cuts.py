@@ -14,6 +14,9 @@ AUTO_QUANTILES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97)
 FINE_QUANTILES = (0.002, 0.005, 0.01, *np.linspace(0.02, 0.98, 65).tolist(), 0.99, 0.995, 0.998)
 
 _CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
+_BLOCK = 1 << 17
+# Comparing many values at a time with every cut beats a binary search, up to this many cuts.
+_MAX_COMPARED = 128
 
 
 def choose_cuts(
@@ -60,26 +63,26 @@ def nearest_places(rising: Floats, targets: Floats) -> Ints:
 def bin_values(values: Floats, cuts: Floats, is_date: bool) -> Codes:
     """Count the cuts below each value; a missing value gets -1."""
     codes = np.empty(len(values), dtype=np.int16)
-    padded = np.full((1 << len(cuts).bit_length()), np.inf)
-    padded[: len(cuts)] = np.nextafter(cuts, -np.inf) if is_date else cuts
-    for start in range(0, len(values), 1 << 16):  # Each block is copied: it may be strided.
-        part = slice(start, start + (1 << 16))
-        _bin_values(values[part].copy(), padded, codes[part])
+    cuts = np.nextafter(cuts, -np.inf) if is_date else cuts
+    for start in range(0, len(values), _BLOCK):  # Each block is copied: it may be strided.
+        block, part = values[start : start + _BLOCK].copy(), codes[start : start + _BLOCK]
+        if len(cuts) <= _MAX_COMPARED:
+            _count_cuts_below(block, cuts, part)
+        else:
+            part[:] = np.where(np.isnan(block), -1, np.searchsorted(cuts, block))
     return codes
 
 
 @njit(**KERNEL)
-def _bin_values(values: Floats, cuts: Floats, codes: Codes) -> None:
-    """A binary search with no branch to mispredict. The number of cuts is a power of two."""
-    for i in range(len(values)):
-        codes[i] = 0
-    step = len(cuts) // 2
-    while step:
-        for i in range(len(values)):
-            codes[i] += step * (cuts[np.uint16(codes[i] + step - 1)] < values[i])
-        step //= 2
-    for i in range(len(values)):
-        codes[i] -= values[i] != values[i]
+def _count_cuts_below(values: Floats, cuts: Floats, codes: Codes) -> None:
+    for start in range(0, len(values), 1024):
+        block, part = values[start : start + 1024], codes[start : start + 1024]
+        for i in range(len(block)):
+            part[i] = -np.int16(block[i] != block[i])
+        for index in range(len(cuts)):
+            cut = cuts[index]
+            for i in range(len(block)):
+                part[i] += cut < block[i]
 
 
 def _roundest_number(low: float, ideal: float, high: float) -> float:

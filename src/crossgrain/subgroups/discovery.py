@@ -78,6 +78,8 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         was too large for the budget, and a best-first search stood in.
     reference_
         The summary of the target over all rows.
+    remainder_
+        The `n_known` and `summary` of the rows in no subgroup of a diverse list, if there are any.
     overlap_
         The Jaccard index of each pair of subgroups, for the first 100.
     target_name_, has_baseline_, coding_
@@ -169,18 +171,23 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
 
     def _caption(self) -> str:
         proof = "" if self.optimal_ else "; the search was not exhaustive"
-        return f"{plural(len(self.subgroups_), 'subgroup')}{proof}"
+        if not self.subgroups_ and self.significance:
+            return f"No subgroup differs by more than chance explains{proof}"
+        against = ", against the baseline" if self.has_baseline_ else ""
+        return f"{plural(len(self.subgroups_), 'subgroup')}{against}{proof}"
 
     def __str__(self) -> str:
         if not hasattr(self, "subgroups_"):
             return repr(self)
-        lines = (f"{rank}. {subgroup!r}" for rank, subgroup in enumerate(self.subgroups_, 1))
+        lines = [f"{rank}. {subgroup!r}" for rank, subgroup in enumerate(self.subgroups_, 1)]
+        if rest := self.remainder_:
+            lines.append(f"In none of these: {plural(rest.n_known, 'row')}, {rest.summary}")
         return "\n".join([self._caption(), *lines])
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "subgroups_"):
             return estimator_html_repr(self)
-        return table_html(self.subgroups_, self._caption())
+        return table_html(self.subgroups_, self._caption(), self.remainder_)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": str(self), "text/html": self._repr_html_()}

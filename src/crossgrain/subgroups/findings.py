@@ -68,6 +68,14 @@ class Subgroup:
         return table_html([self], "")
 
 
+@dataclass(frozen=True, slots=True)
+class Remainder:
+    """The rows with a target that are in no subgroup. No test has been made of them."""
+
+    n_known: int
+    summary: Summary
+
+
 def columns_of(subgroups: list[Subgroup]) -> list[Column]:
     """The columns that some subgroups use, each once."""
     used = {part.name: part.column for subgroup in subgroups for part in subgroup.conditions}
@@ -112,10 +120,12 @@ def p_value_text(p_value: float) -> str:
     return "< 1e-12" if p_value < 1e-12 else f"= {number(p_value, 2)}"
 
 
-def table_html(subgroups: list[Subgroup], caption: str) -> str:
+def table_html(subgroups: list[Subgroup], caption: str, rest: Remainder | None = None) -> str:
     lines = [("subgroup", "rows", "target", "score", "p")]
     lines += [
         (s.description, f"{s.size:,}", str(s.summary), number(s.score), p_value_text(s.p_value))
         for s in subgroups
     ]
+    if rest:
+        lines.append(("in none of these", f"{rest.n_known:,}", str(rest.summary), "", ""))
     return html_table(caption, lines)

@@ -11,7 +11,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
 from crossgrain.core.errors import InputError
-from crossgrain.subgroups.bits import Bits, count_shared, n_words, pack, pack_codes, rows_of
+from crossgrain.subgroups.bits import Bits, count, count_shared, n_words, pack, pack_codes, rows_of
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,12 @@ class Sample:
             rows = rows_of(cover & self.known)
             line[:] = self.weights_of(rows) @ self.baseline[rows]
         return totals
+
+    def support(self, cover: Bits) -> float:
+        """The number of labelled rows that a cover stands for."""
+        return float(
+            self.observed(cover[None]).sum() if self.counted else count(cover & self.known)
+        )
 
     def weights_of(self, rows: Ints) -> Floats:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crossgrain.core.text import number, percent, printable
+from crossgrain.core.text import number, percent
 from crossgrain.table.schema import Level
 
 SUMMARY_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+
+_MUCH_MORE = 1.5
 
 
 class Headline(NamedTuple):
@@ -50,11 +52,38 @@ class ClassSummary:
         lines = (self.shares, self.reference, self.estimates, self.lows, self.highs)
         return Headline(*(line[self.focus] for line in lines))
 
+    def named_classes(self) -> list[int]:
+        """The classes to speak of: the focus, then any other whose share has changed more."""
+        gaps = [
+            abs(share - usual) for share, usual in zip(self.shares, self.reference, strict=True)
+        ]
+        widest = gaps.index(max(gaps))
+        is_wider = len(gaps) > 2 and gaps[widest] > _MUCH_MORE * gaps[self.focus]
+        return [self.focus, widest] if is_wider else [self.focus]
+
     def __str__(self) -> str:
-        observed, reference = map(percent, self.headline()[:2])
-        name = printable(self.classes[self.focus])
-        name = f"in class {name}" if name[:1].isdigit() else name
-        return f"{observed} {name}, against {reference}"
+        return "; ".join(
+            f"{percent(self.shares[j])} in class {self.classes[j]!r}, "
+            f"against {percent(self.reference[j])}"
+            for j in self.named_classes()
+        )
+
+
+class Band(NamedTuple):
+    """The share of some rows whose number is above `low` and at most `high`, and that of all.
+
+    An open end is None.
+    """
+
+    low: float | None
+    high: float | None
+    share: float
+    reference: float
+
+    def __str__(self) -> str:
+        ends = (("above", self.low), ("at most", self.high))
+        place = " and ".join(f"{word} {number(end, 4)}" for word, end in ends if end is not None)
+        return f"{percent(self.share)} {place}, against {percent(self.reference)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,10 +101,11 @@ class NumberSummary:
     estimate, low, high
         The mean to expect of new rows, and its 95% interval. Both allow for the search.
     shift
-        "higher" or "lower" if the rows clearly rank so, else None.
+        "higher" or "lower" if the rows clearly rank so and their mean agrees, else None.
     spread_change
-        "wider" or "narrower" if their middle 80% clearly is, else None. Where neither changes,
-        it is the shape that differs.
+        "wider" or "narrower" if their middle 80% clearly is, else None.
+    band
+        Where neither changes, it is the shape that differs: these numbers are the most in excess.
     of_errors
         Whether all these are of a baseline's errors: the target less the prediction.
     """
@@ -92,6 +122,7 @@ class NumberSummary:
     high: float
     shift: str | None
     spread_change: str | None
+    band: Band | None
     of_errors: bool
 
     def headline(self) -> Headline:
@@ -100,10 +131,16 @@ class NumberSummary:
 
     def __str__(self) -> str:
         noun = " error" if self.of_errors else ""
-        text = f"mean{noun} {number(self.mean)}, against {number(self.reference)}"
-        if self.spread_change and not self.shift:
-            text += f"; spread {number(self.spread)}, against {number(self.reference_spread)}"
-        return text
+        text = "mean{} {}, against {}".format(noun, *apart(self.mean, self.reference))
+        if self.spread_change and (self.of_errors or not self.shift):
+            text += "; spread {}, against {}".format(*apart(self.spread, self.reference_spread))
+        return f"{text}; {self.band}" if self.band else text
 
 
 Summary = ClassSummary | NumberSummary
+
+
+def apart(first: float, second: float) -> tuple[str, str]:
+    """Word two numbers with enough digits to tell them apart."""
+    digits = next((d for d in range(2, 12) if number(first, d) != number(second, d)), 2) + 1
+    return number(first, digits), number(second, digits)

@@ -8,10 +8,11 @@ from scipy.special import stdtrit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of
+from crossgrain.subgroups.cuts import bin_values
 from crossgrain.subgroups.inference.evidence import effective_size
 from crossgrain.subgroups.inference.shrinkage import Z_95, estimate_shares
 from crossgrain.subgroups.sample import Sample
-from crossgrain.subgroups.summaries import SUMMARY_QUANTILES, ClassSummary, NumberSummary
+from crossgrain.subgroups.summaries import SUMMARY_QUANTILES, Band, ClassSummary, NumberSummary
 from crossgrain.table.schema import Level
 
 # A change of level or spread is named when it is this many standard errors, and this ratio.
@@ -65,6 +66,7 @@ class NumberSummariser:
         self._sample, self._values, self._of_errors = sample, values, of_errors
         self._ranks = (sample.tilt - sample.shares @ sample.tilt) * (1 if upward else -1)
         rows = rows_of(sample.known)
+        self._n_rows = len(rows)
         # Squares of the scaled values neither overflow nor vanish.
         self._scale = float(2.0 ** (np.frexp(abs(values[rows]).max())[1] - 1))
         self._mean, self._spread, self._quantiles = self._describe(rows)
@@ -89,6 +91,11 @@ class NumberSummariser:
         shifted = abs(lean) > _CLEAR * math.sqrt(sample.shares @ self._ranks**2)
         middle, usual = quantiles[-1] - quantiles[0], self._quantiles[-1] - self._quantiles[0]
         ratio = max(_CLEAR_RATIO, math.exp(_CLEAR / math.sqrt(size)))
+        shifted = shifted and lean * (mean - self._mean) > 0
+        shift = None if not shifted else "higher" if lean > 0 else "lower"
+        change = (
+            "wider" if middle > ratio * usual else "narrower" if ratio * middle < usual else None
+        )
         return NumberSummary(
             mean,
             quantiles[2],
@@ -100,10 +107,25 @@ class NumberSummariser:
             self._mean + kept * (mean - self._mean),
             min(mean, near) - width + min(stretch, 0),
             max(mean, near) + width + max(stretch, 0),
-            None if not shifted else "higher" if lean > 0 else "lower",
-            "wider" if middle > ratio * usual else "narrower" if ratio * middle < usual else None,
+            shift,
+            change,
+            None if shift or change or len(rows) == self._n_rows else self._band(rows),
             self._of_errors,
         )
+
+    def _band(self, rows: Ints) -> Band:
+        """The run of values, between two of the table's quantiles, that is most in excess."""
+        cuts = np.unique([float(f"{cut:.4g}") for cut in self._quantiles])
+        below = []
+        for some in (rows, rows_of(self._sample.known)):
+            bins = bin_values(self._values[some], cuts, is_date=False)
+            mass = np.bincount(bins, self._sample.weights_of(some), len(cuts) + 1)
+            below.append(np.cumsum([0, *mass]) / mass.sum())
+        starts, stops = np.triu_indices(len(cuts) + 2, 1)
+        shares, usual = (line[stops] - line[starts] for line in below)
+        best = ((shares - usual) / np.sqrt(abs(usual * (1 - usual)) + 1e-6)).argmax()
+        ends = [None, *cuts.tolist(), None]
+        return Band(ends[starts[best]], ends[stops[best]], shares.item(best), usual.item(best))
 
     def _describe(self, rows: Ints) -> tuple[float, float, tuple[float, ...]]:
         values = self._values[rows] / self._scale

@@ -7,8 +7,7 @@ padded with NONE, is the one spelling of a description.
 These functions run as plain Python too.
 """
 
-from typing import Any
-
+import numpy as np
 from numba.extending import register_jitable
 
 from crossgrain.subgroups.bits import INLINE
@@ -55,8 +54,13 @@ def has_bin(code: int, index: int) -> bool:
 
 
 @register_jitable(**INLINE)
+def first_bin(code: int) -> int:
+    return next_bin(code, np.int64(-1))
+
+
+@register_jitable(**INLINE)
 def next_bin(code: int, after: int) -> int:
-    """The condition's first bin above `after`, or -1. Start with `after` at -1."""
+    """The condition's first bin above `after`, or -1."""
     index = after + 1
     if not code & _IS_SET:
         index = max(index, code >> _BIN_BITS & _BIN_MASK)
@@ -99,7 +103,8 @@ def shape_of(code: int, form: int, n_values: int) -> int:
     return 2 if first == last else 1
 
 
-def last_of_run(code: Any) -> Any:
+@register_jitable(**INLINE)
+def last_of_run(code: int) -> int:
     return code & _BIN_MASK
 
 

@@ -25,7 +25,7 @@ from crossgrain.subgroups.bits import (
     lowest_bit,
     popcount,
 )
-from crossgrain.subgroups.search.codes import NONE, column_of, has_bin, next_bin
+from crossgrain.subgroups.search.codes import NONE, column_of, first_bin, has_bin, next_bin
 
 # Words are read in blocks that stay in the fastest cache.
 BLOCK_WORDS = 1024
@@ -110,7 +110,7 @@ def fill_cover(bins: Bins, scope: Bits, description: Ints, cover: Bits) -> None:
         if column >= bins.n_packed:
             _keep_matching_rows(bins.cells[column], code, cover)
             continue
-        start, first = bins.starts[column], next_bin(code, -1)
+        start, first = bins.starts[column], first_bin(code)
         single = next_bin(code, first) < 0
         flip = np.uint64(0) if single else ~np.uint64(0)
         for index in range(bins.starts[column + 1] - start):

@@ -39,9 +39,9 @@ def offer(heap: Heap, value: float, parent: Ints, code: int) -> None:
     for position in range(len(line)):
         line[position] = min(code, parent[position])
         code = max(code, parent[position])
-    if not _is_worse(heap, 0, spare):
+    place = np.int64(0)  # A literal would have the callee compiled twice.
+    if not _is_worse(heap, place, spare):
         return
-    place = 0
     while True:
         child = 2 * place + 1
         if child + 1 < spare and _is_worse(heap, child + 1, child):

@@ -116,10 +116,11 @@ class Language:
 
     def decode_all(self, description: Sequence[int]) -> list[tuple[Condition, float]]:
         known = self._decoded
-        for code in description:
-            if code != NONE and code not in known:
-                known[code] = self.decode(code)
-        return [known[code] for code in description if code != NONE]
+        return [
+            known.get(code) or known.setdefault(code, self.decode(code))
+            for code in description
+            if code != NONE
+        ]
 
     def covers(self, descriptions: Sequence[Sequence[int]], scope: Bits) -> Bits:
         """The rows of `scope` that meet each description."""

@@ -20,6 +20,7 @@ from crossgrain.subgroups.search.codes import (
     NONE,
     SET_BINS,
     SETS,
+    first_bin,
     next_bin,
     run_code,
     set_code,
@@ -132,7 +133,8 @@ def scan(goal: Goal, site: Site, findings: Findings, scoring: bool, branching: b
     n_runs = 1 + (n_values * (n_values + 1) // 2 if site.form == INTERVALS else n_values)
     n_sets = _list_sets(goal, site, findings) if site.form == SETS else 0
     findings.counters[WORK] += (n_runs + 3 * n_sets) * (6 + 2 * site.n_lines)
-    best_up, best_down, code_up, code_down = -np.inf, -np.inf, NONE, NONE
+    best_up = best_down = -np.inf
+    code_up = code_down = np.int64(NONE)
     first = last = 0
 
     for index in range(n_runs + n_sets):
@@ -143,7 +145,7 @@ def scan(goal: Goal, site: Site, findings: Findings, scoring: bool, branching: b
                 first = last = first + 1
         else:
             code = findings.sets[index - n_runs]
-            new_bin, fresh = next_bin(code, -1), True
+            new_bin, fresh = first_bin(code), True
         while new_bin >= 0:
             for line in range(site.n_lines):
                 so_far = 0.0 if fresh else totals[line]

@@ -10,8 +10,8 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.subgroups.bits import Bits
-from crossgrain.subgroups.search.codes import EQUALS, NONE, column_of, last_of_run
-from crossgrain.subgroups.search.expansion import Expansion, Step, expand
+from crossgrain.subgroups.search.codes import NONE, column_of
+from crossgrain.subgroups.search.expansion import Expansion, Step, expand, want_only
 from crossgrain.subgroups.search.heap import rank
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
@@ -107,11 +107,31 @@ class Search:
             if len(frontier.nodes) == 0:
                 break
             if depth == 1 and complete:
-                self._want_only(frontier.nodes[:, 0])
+                want_only(self._bins, *frontier, -np.inf, self._wanted)
             if depth > 1 and self._bins.forms.any():  # Put together the nodes that share cells.
                 order = np.lexsort(column_of(frontier.nodes.T[depth - 1 :: -1]))
                 frontier = _Frontier(frontier.nodes[order], frontier.bounds[order])
         return proven
+
+    def at_once(self) -> bool:
+        """Try the exact search in one short step, and say whether that was enough.
+
+        On a small table, going back and forth for each depth would take longer than the search.
+        """
+        step = Step(
+            self._scope,
+            self._wanted.copy(),
+            np.array([self._root]),
+            np.array([np.inf]),
+            self._n_best,
+            exact=True,
+            max_children=_CHILDREN_PER_TASK,
+            descend_to=self._max_depth,
+            max_work=_FIRST_WORK,
+        )
+        result = _expand_task(self._workers.shared, (*self._goal, step))
+        self._keep(result.best)
+        return result.complete
 
     def _floor(self) -> float:
         """The value below which no description matters any more."""
@@ -122,13 +142,6 @@ class Search:
 
     def _keep(self, found: dict[Description, float]) -> None:
         self.best = dict(sorted((found | self.best).items(), key=rank)[: self._n_best])
-
-    def _want_only(self, conditions: Ints) -> None:
-        """Stop counting the equalities that no good description can contain."""
-        starts, forms = self._bins.starts, self._bins.forms
-        self._wanted = self._wanted & (forms != EQUALS).repeat(starts[1:] - starts[:-1])
-        columns = column_of(conditions)
-        self._wanted[(starts[columns] + last_of_run(conditions))[forms[columns] == EQUALS]] = True
 
     def _refine(
         self, nodes: list[Description], width: int, best_only: bool

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, count
@@ -22,15 +21,15 @@ from crossgrain.subgroups.inference.permutations import HOPELESS, PermutationTes
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
+from crossgrain.subgroups.selection.novelty import LARGE_EFFECT, Strata, agree
 from crossgrain.subgroups.selection.top import USUAL_LEVEL, Selected
 from crossgrain.subgroups.selection.trimming import Draft, Role, Scope, Trimmer
 
 MAX_OVERLAP = 0.5
 
 # In a large table everything is significant. So a later finding also needs this share of the
-# first one's evidence, or else a large effect (Cohen's w) on its own rows.
+# first one's evidence, or else a large effect on its own rows.
 _LEAST_SHARE = 0.05
-_LARGE_EFFECT = 0.5
 
 _BEAM_WIDTH = 10
 # A scope is given up after this many of its candidates prove to be noise.
@@ -149,7 +148,7 @@ class DiverseSelection:
         inner = self._against_scope(draft, scope)
         outer = against_reference(self._sample, cover[None])
         wrong_way = self._sample.only_up and outer.statistic[0] == 0
-        if wrong_way or not _agree(inner.gaps[0], outer.gaps[0]):
+        if wrong_way or not agree(inner.gaps[0], outer.gaps[0]):
             return None
         if self._level is not None and not (self._matters(inner) and self._matters(outer)):
             return None
@@ -157,7 +156,10 @@ class DiverseSelection:
         if self._test is not None and not self._findings:
             p_values = self._test.free_p_values(p_values)
             if p_values[0] > level and outer.p_values(0.0)[0] <= level:
-                p_values = np.minimum(p_values, self._test.p_value(trimmer.value(draft, scope)))
+                # It must stand out from a stated reference too, and not only from the other rows.
+                shortfall = max(0.0, trimmer.score(cover, scope.rows) - trimmer.score(cover))
+                value = trimmer.value(draft, scope) - shortfall
+                p_values = np.minimum(p_values, self._test.p_value(value))
         if self._level is not None and p_values[0] > level:
             queue.patience -= int(inner.p_values(inner_cost)[0] > level)
             return None
@@ -172,7 +174,7 @@ class DiverseSelection:
 
     def _matters(self, evidence: Evidence) -> bool:
         first = self._findings[0][1].strength ** 2 if self._findings else 0.0
-        is_large = np.linalg.norm(evidence.gaps[0]) >= _LARGE_EFFECT
+        is_large = np.linalg.norm(evidence.gaps[0]) >= LARGE_EFFECT
         return bool(is_large or evidence.statistic[0] >= _LEAST_SHARE * first)
 
     def _cost(self, draft: Draft) -> float:
@@ -189,31 +191,31 @@ class DiverseSelection:
         return (
             any(clause.role is Role.NEW for clause in draft.values())
             and 0 < count(cover & scope.rows) < count(scope.rows)
-            and self._problem.min_rows <= self._trimmer.support(cover) <= self._problem.max_rows
+            and self._problem.min_rows <= self._sample.support(cover) <= self._problem.max_rows
             and all(_overlap(cover, other.cover) <= MAX_OVERLAP for _, other in self._findings)
         )
 
     def _best_first(self) -> list[Selected]:
         """Sort by score, and drop what adds nothing to the findings that now stand before it."""
         ranked = sorted(enumerate(self._findings), key=lambda entry: -entry[1][1].score)
+        if self._level is None or len(ranked) < 2:
+            return [selected for _, (_, selected) in ranked]
         kept: list[Selected] = []
-        scopes, latest = [self._sample.known], -1
+        scopes, latest, strata = [self._sample.known], -1, Strata(self._sample)
         for index, (draft, selected) in ranked:
             cover = selected.cover
-            if self._level is not None and index < latest:
+            if index < latest:
                 cost = self._trimmer.cost(draft, only_new=True) + math.log(len(scopes))
                 tests = (against_rest(self._sample, cover[None], rows) for rows in scopes)
                 if not any(test.p_values(cost)[0] <= self._level for test in tests):
                     continue
+            if kept and not strata.is_news(cover):
+                continue
             kept.append(selected)
             latest = max(latest, index)
             scopes = [scopes[0] & ~cover, *scopes[1:], scopes[0] & cover]
+            strata.add(cover)
         return kept
-
-
-def _agree(first: Floats, second: Floats) -> bool:
-    """Whether two gaps between class distributions point within 60° of each other."""
-    return bool(first @ second > np.sqrt((first @ first) * (second @ second)) / 2)
 
 
 def _overlap(first: Bits, second: Bits) -> float:

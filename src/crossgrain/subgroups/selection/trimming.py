@@ -115,13 +115,13 @@ class Trimmer:
         price = penalty * self._problem.rate(scope.rows) * self.cost(draft, only_new=True)
         return self.score(self.cover(draft), scope.rows) - price
 
-    def support(self, cover: Bits) -> float:
-        sample = self._problem.sample
-        return sample.observed(cover[None]).sum() if sample.counted else count(cover & sample.known)
-
     def prune(self, draft: Draft, scope: Scope) -> tuple[Draft, float]:
         """Simplify a draft until it beats all of its parents, and give the least margin too."""
         while parents := list(self._parents(draft)):
+            scores = [self._rival_score(draft, parent, role, scope) for parent, role, _ in parents]
+            if max(scores) > -math.inf:  # The first to go is the one that leaves the best parent.
+                draft = parents[scores.index(max(scores))][0]
+                continue
             margins = [self._margin(draft, *parent, scope) for parent in parents]
             if min(margins) >= 0:
                 return draft, min(margins)
@@ -166,10 +166,19 @@ class Trimmer:
                 condition, cost = narrow.language.decode(description[0])
                 cost += _FINE_COST * (self._fine and column.is_numeric)
                 option = draft | {column: self.draft(scope, [(condition, cost)])[column]}
-                better = self.value(option, scope, penalty) > self.value(draft, scope, penalty)
-                if better and self.support(self.cover(option)) <= problem.max_rows:
+                fits = problem.sample.support(self.cover(option)) <= problem.max_rows
+                if fits and self._is_sharper(option, draft, scope, penalty, column.is_numeric):
                     draft = option
         return draft
+
+    def _is_sharper(
+        self, option: Draft, draft: Draft, scope: Scope, penalty: float, is_cut: bool
+    ) -> bool:
+        """True edges seldom lie on the coarse grid, so a clear finding gets a cut at half price."""
+        new, old = (self.value(each, scope, penalty) for each in (option, draft))
+        if is_cut and penalty == 1 and old >= new > (1 - _LEAST_GAIN) * old:
+            new, old = (self.value(each, scope, 0.5) for each in (option, draft))
+        return new > old
 
     def _parents(self, draft: Draft) -> Iterator[tuple[Draft, Role, float]]:
         """Each draft that is one step simpler, with the role and the cost of that step.
@@ -203,16 +212,20 @@ class Trimmer:
             return float(language.costs[index, ONE_TERM])
         return float(self._language_of(column).costs[0, ONE_TERM]) + _FINE_COST
 
+    def _rival_score(self, draft: Draft, parent: Draft, role: Role, scope: Scope) -> float:
+        """A parent's score if that is about as high as the draft's, else −∞."""
+        problem, wider = self._problem, self.cover(parent)
+        if role is Role.PARTING or problem.sample.support(wider) > problem.max_rows:
+            return -math.inf
+        judged = scope.rows if role is Role.NEW else None
+        kept, score = self.score(wider, judged), self.score(self.cover(draft), judged)
+        return kept if kept > (1 - _LEAST_GAIN) * score else -math.inf
+
     def _margin(self, draft: Draft, parent: Draft, role: Role, cost: float, scope: Scope) -> float:
         """By how many standard errors a draft beats a parent. Negative if it does not."""
-        problem, cover, wider = self._problem, self.cover(draft), self.cover(parent)
-        if role is not Role.PARTING and self.support(wider) <= problem.max_rows:
-            judged = scope.rows if role is Role.NEW else None
-            kept, score = self.score(wider, judged), self.score(cover, judged)
-            if kept > (1 - _LEAST_GAIN) * score:
-                return -1e6 - kept  # The first to go is the one that leaves the best parent.
         if self._level is None:
             return math.inf
+        problem, cover, wider = self._problem, self.cover(draft), self.cover(parent)
         places = [wider & problem.sample.known]
         if role is Role.NEW and (places[0] != wider & scope.rows).any():
             places.append(wider & scope.rows)
