@@ -150,7 +150,7 @@ def test_plots_outline_views_and_thin_their_names():
     ax = Figure().subplots()
     frame = shapes(np.random.default_rng(0)).rename({"ring_x": "$a_{b$"})
     model = CrossCat(**BRIEF).fit(frame)
-    model.plot(ax).figure.draw_without_rendering()
+    model.plot(ax=ax).figure.draw_without_rendering()
     assert (len(ax.patches), len(ax.get_yticks())) == (len(model.views_), 13)
     wide = Figure().subplots()
     draw_heatmap(wide, np.eye(320), [f"column {index}" for index in range(320)])

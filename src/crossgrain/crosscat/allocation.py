@@ -11,9 +11,9 @@ import numpy as np
 from numba import njit
 
 from crossgrain.core.arrays import Ints
-from crossgrain.crosscat.draws import below
+from crossgrain.crosscat.draws import below, choose
 from crossgrain.crosscat.evidence import weigh
-from crossgrain.crosscat.lanes import INNER
+from crossgrain.crosscat.lanes import INNER, PASTED
 from crossgrain.crosscat.model import (
     MAX_CLUSTERS,
     UNSEATED,
@@ -27,7 +27,7 @@ from crossgrain.crosscat.model import (
 from crossgrain.crosscat.seating import furnish, guess_hyperparameters, renumber, walk
 
 
-@njit(**INNER)
+@njit(**PASTED)
 def allocate(
     data: Data,
     prior: Prior,
@@ -52,13 +52,10 @@ def allocate(
             steps[position], clusters[row] = row, UNSEATED
         else:
             steps[len(rows) - 1 - position] = ~row
-    concentration = guess_hyperparameters(hints, room, columns, chain.stream)
-    for count in range(MAX_CLUSTERS + 1):
-        room.opening[count] = concentration if count < MAX_CLUSTERS else 0.0
-
+    concentration = guess_hyperparameters(hints, room, columns)
     log_weight = 0.0
     if growing:
-        furnish(data, room, columns, rows, clusters, np.int64(0))
+        furnish(data, room, columns, rows, clusters, np.int64(0), concentration)
         log_weight += walk(data, room, columns, steps, clusters, chain.stream)
     n_clusters = renumber(clusters, scratch.labels)
     log_weight += prior.clusters[n_clusters] - n_clusters * math.log(concentration)
@@ -66,6 +63,47 @@ def allocate(
         log_weight += weigh(data, room, column, rows, clusters, n_clusters)
         log_weight -= room.evidence[room.widths[column]]
     if not growing:
-        furnish(data, room, columns, rows, clusters, n_clusters)
+        furnish(data, room, columns, rows, clusters, n_clusters, concentration)
         log_weight += walk(data, room, columns, steps, clusters, chain.stream)
     return log_weight
+
+
+@njit(**PASTED)
+def appraise(
+    data: Data,
+    prior: Prior,
+    chain: Chain,
+    room: Room,
+    scratch: Scratch,
+    columns: Ints,
+    clusters: np.ndarray,
+    n_sweeps: int,
+) -> float:
+    """Refine `clusters` by Gibbs sweeps, and estimate the columns' log evidence from the result.
+
+    The estimate is the weight of unseating a copy, under hyperparameters that fit it. That varies
+    by a few nats, where the weight of growing a partition varies by a hundred.
+    """
+    rows, steps, log_weight = scratch.all_rows, scratch.steps, 0.0
+    for sweep in range(n_sweeps + 1):
+        n_clusters = renumber(clusters, scratch.labels)
+        fewer = n_clusters - (n_clusters == MAX_CLUSTERS)
+        log_concentration = prior.clusters[fewer + 1] - prior.clusters[fewer]
+        log_weight = prior.clusters[n_clusters] - n_clusters * log_concentration
+        for column in columns:
+            log_weight += weigh(data, room, column, rows, clusters, n_clusters)
+            room.widths[column] = choose(chain.stream, room.evidence)
+            log_weight -= room.evidence[room.widths[column]]
+        furnish(data, room, columns, rows, clusters, n_clusters, math.exp(log_concentration))
+        for row in rows:
+            steps[row] = row if sweep < n_sweeps else ~row
+        seats = clusters if sweep < n_sweeps else scratch.clusters[-1]
+        copy_clusters(clusters, seats)
+        log_weight += walk(data, room, columns, steps, seats, chain.stream)
+    return log_weight
+
+
+@njit(**INNER)
+def copy_clusters(source: np.ndarray, target: np.ndarray) -> None:
+    for row in range(len(source)):
+        target[row] = source[row]

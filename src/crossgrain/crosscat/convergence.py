@@ -33,8 +33,8 @@ class Convergence:
     Attributes
     ----------
     converged
-        Whether chains from different kinds of start agree on the views, and their clusters have
-        stopped improving. Never true if all chains had one kind of start.
+        Whether chains from different kinds of start agree on the views, none is trapped apart from
+        the others, and their clusters have stopped improving. Never true for one kind of start.
     stopped_by
         "agreement", "budget", "n_sweeps" or "max_time".
     disagreement
@@ -107,6 +107,19 @@ def compare_starts(partitions: np.ndarray, starts: Sequence[str]) -> tuple[float
         agree &= bool(gaps.sum() <= _RELATIVE_TOLERANCE * np.maximum(a, b).sum())
         agree &= bool(gaps.max() <= _PAIR_TOLERANCE)
     return disagreement, agree
+
+
+def is_stuck(partitions: np.ndarray) -> bool:
+    """Whether chains differ on many pairs about which no chain was seen to change its mind.
+
+    All kinds of start can fall into the same few traps equally often. They then agree on average,
+    but that average says how easy each trap is to fall into, and not how probable it is.
+    """
+    mean = same_view_matrix(partitions)
+    frozen = (mean > 0) & (mean < 1)
+    for chain in partitions:
+        frozen &= same_view_matrix(chain) % 1 == 0
+    return bool(frozen.sum() > _RELATIVE_TOLERANCE * mean.sum())
 
 
 def has_settled(gains_per_cell: Floats) -> bool:

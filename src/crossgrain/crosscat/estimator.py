@@ -15,12 +15,12 @@ from crossgrain.core.errors import InputError, check_choice, unknown_name
 from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.crosscat import output, queries
-from crossgrain.crosscat.chains import make_plan
 from crossgrain.crosscat.convergence import Convergence, same_view_error, same_view_matrix
 from crossgrain.crosscat.fitting import Posterior, View, check_size, fit_table
 from crossgrain.crosscat.heatmap import draw_heatmap
 from crossgrain.crosscat.model import NO_VIEW
 from crossgrain.crosscat.pairs import dependence_probability
+from crossgrain.crosscat.plan import make_plan
 from crossgrain.crosscat.predictive import Predictive
 from crossgrain.crosscat.surprise import find_surprises
 from crossgrain.table import UNSEEN, Column, ColumnTypes, Container, Table, TableEstimator
@@ -268,7 +268,7 @@ class CrossCat(TableEstimator):
             np.fill_diagonal(similarity, 1)
         return np.minimum(similarity, 1, out=similarity)
 
-    def plot(self, ax: "Axes | None" = None, kind: str = "mutual_information") -> "Axes":
+    def plot(self, kind: str = "mutual_information", ax: "Axes | None" = None) -> "Axes":
         """Draw `dependence_probability(kind)`, with the columns of each of `views_` outlined."""
         matrix, names = self.dependence_probability(kind), self.schema_.names
         labels = np.full(len(names), NO_VIEW)

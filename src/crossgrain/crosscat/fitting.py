@@ -9,11 +9,12 @@ from crossgrain.core.arrays import Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.core.text import plural, printable
-from crossgrain.crosscat.chains import Plan, run_chains
+from crossgrain.crosscat.chains import run_chains
 from crossgrain.crosscat.convergence import Convergence
 from crossgrain.crosscat.margins import Margin
 from crossgrain.crosscat.model import Chain
 from crossgrain.crosscat.pairs import Pairs, judge_pairs
+from crossgrain.crosscat.plan import Plan
 from crossgrain.crosscat.prepare import prepare
 from crossgrain.crosscat.starts import make_hints
 from crossgrain.crosscat.sweeps import Problem, State

@@ -21,6 +21,8 @@ LANES = 16
 KERNEL: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
 INNER = KERNEL | {"cache": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 INLINE = INNER | {"forceinline": True}
+# LLVM optimises a callee again in each function above it. Pasting the source saves one such level.
+PASTED = INNER | {"inline": "always"}
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)

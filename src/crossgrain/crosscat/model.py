@@ -131,7 +131,7 @@ class Room(NamedTuple):
     evidence
         For each width, the log evidence of the column that was last weighed.
     opening
-        The weight of a new cluster, by the number that there are.
+        The weight of a new cluster, by the number that there are. The last stays 0.
     """
 
     moments: Floats
@@ -223,7 +223,7 @@ def make_scratch(n_rows: int, n_columns: int) -> Scratch:
         np.arange(n_rows, dtype=np.int32),
         np.empty(n_rows + 1, np.int32),
         np.empty(n_rows, np.int32),
-        np.empty((2, n_rows), np.int8),
+        np.empty((4, n_rows), np.int8),
         np.empty(MAX_CLUSTERS, np.int64),
         np.empty((3, n_columns), np.int64),
         np.empty((2, max(n_columns, len(VIEW_CONCENTRATIONS)))),

@@ -8,7 +8,7 @@ from numba import njit
 from crossgrain.core.arrays import Ints
 from crossgrain.crosscat.draws import below, choose, other_than, uniform
 from crossgrain.crosscat.evidence import weigh
-from crossgrain.crosscat.lanes import INNER, KERNEL
+from crossgrain.crosscat.lanes import INNER, KERNEL, PASTED
 from crossgrain.crosscat.model import (
     MAX_CLUSTERS,
     UNSEATED,
@@ -51,11 +51,10 @@ def move_rows(
         for column in columns:
             weigh(data, room, column, rows, clusters, n_clusters)
             room.widths[column] = choose(chain.stream, room.evidence)
-        guess = 0.0 if n_clusters else guess_hyperparameters(hints, room, columns, chain.stream)
-        furnish(data, room, columns, rows, clusters, n_clusters)
-        for count in range(MAX_CLUSTERS + 1):
-            ratio = math.exp(prior.clusters[count + 1] - prior.clusters[count])
-            room.opening[count] = ratio if n_clusters or ratio == 0 else guess
+        guess = 0.0 if n_clusters else guess_hyperparameters(hints, room, columns)
+        furnish(data, room, columns, rows, clusters, n_clusters, guess)
+        for count in range(MAX_CLUSTERS if n_clusters else 0):
+            room.opening[count] = math.exp(prior.clusters[count + 1] - prior.clusters[count])
         walk(data, room, columns, rows[len(rows) - n_gibbs_rows :], clusters, chain.stream)
         chain.n_clusters[view] = renumber(clusters, scratch.labels)
         for _ in range(n_splits if len(rows) > 1 else 0):
@@ -74,7 +73,7 @@ def _list_columns(chain: Chain, view: int, out: Ints) -> int:
     return count
 
 
-@njit(**INNER)
+@njit(**PASTED)
 def _split_or_merge(
     data: Data, prior: Prior, chain: Chain, room: Room, scratch: Scratch, view: int, columns: Ints
 ) -> bool:
@@ -114,8 +113,7 @@ def _split_or_merge(
         log_posterior = _log_evidence(data, room, columns, rows, sides, np.int64(2))
         if log_posterior + math.lgamma(n_second) + math.lgamma(len(rows) - n_second) > bar:
             return False
-    furnish(data, room, columns, rows, sides, np.int64(2))
-    room.opening[2] = 0.0
+    furnish(data, room, columns, rows, sides, np.int64(2), np.float64(0))
     log_weight += walk(data, room, columns, steps, sides, stream)
     if (log_weight > bar) != splitting:
         return False

@@ -47,11 +47,17 @@ _LABELS_PER_LOG = 4
 
 @njit(**INNER)
 def furnish(
-    data: Data, room: Room, columns: Ints, rows: np.ndarray, clusters: np.ndarray, n_clusters: int
+    data: Data,
+    room: Room,
+    columns: Ints,
+    rows: np.ndarray,
+    clusters: np.ndarray,
+    n_clusters: int,
+    concentration: float,
 ) -> None:
     """Ready the room for a walk, once `columns` have been weighed and their widths set."""
     for cluster in range(MAX_CLUSTERS):
-        room.sizes[cluster] = 0.0
+        room.sizes[cluster], room.opening[cluster] = 0.0, concentration
     for row in rows:
         if clusters[row] != UNSEATED:
             room.sizes[clusters[row]] += 1
@@ -74,25 +80,25 @@ def furnish(
 
 
 @njit(**INNER)
-def guess_hyperparameters(hints: Hints, room: Room, columns: Ints, stream: np.ndarray) -> float:
+def guess_hyperparameters(hints: Hints, room: Room, columns: Ints) -> float:
     """Set widths for columns that have no clusters yet, and return a concentration to go with them.
 
     The more related the columns, the narrower their clusters, and the more of them. The formulas
     are those that mixed best on planted and public tables.
     """
-    mean_weakness, boldness = 0.0, 0.7 * uniform(stream) ** 3
+    mean_weakness = 0.0
     for column in columns:
         total, weight = 0.0, 1e-6
         for other in columns:
             strength = hints.strength[column, other]
             cube = strength * strength * strength
             total, weight = total + cube * strength, weight + cube
-        weakness, width = (1 - total / weight) * (1 - boldness), 0
-        while WIDTHS[width] < WIDTHS[-1] * weakness * weakness:
+        weakness, width = 1 - total / weight, 0
+        while WIDTHS[width] < (0.4 if total > 0 else WIDTHS[-1]) * weakness * weakness:
             width += 1
         room.widths[column] = width
         mean_weakness += weakness / len(columns)
-    return 0.1 + 0.05 / (mean_weakness + 0.2) ** 3
+    return 1 + 0.2 / (mean_weakness + 0.2) ** 3
 
 
 @njit(**INNER)

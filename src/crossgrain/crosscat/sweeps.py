@@ -24,7 +24,7 @@ from crossgrain.crosscat.model import (
 from crossgrain.crosscat.row_moves import move_rows
 from crossgrain.crosscat.view_moves import Effort, move_views
 
-_ROW_SPLITS_PER_VIEW = 2
+_ROW_SPLITS_PER_VIEW = 3
 
 
 class Problem(NamedTuple):
@@ -43,6 +43,7 @@ class Leg(NamedTuple):
     chain: Chain
     n_rows: int
     n_sweeps: int
+    searching: bool = False
     deadline: float = math.inf
 
 
@@ -83,8 +84,7 @@ def run_leg(problem: Problem, leg: Leg) -> Arrival:
     chain = copy_chain(leg.chain, n_rows)
     prior, room = make_prior(n_rows, n_columns), make_room(data)
     scratch = make_scratch(n_rows, n_columns)
-    # Thinning makes most proposals free, and these counts give each move a like share of the time.
-    effort = Effort(3 * n_columns, max(2 * n_columns // 5, min(n_columns, 8)), 16)
+    effort = _effort(n_columns, leg.searching)
     partitions: list[np.ndarray] = []
     for _ in range(leg.n_sweeps):
         if time.time() > leg.deadline and (partitions or leg.chain.cluster_of_row.size):
@@ -100,6 +100,14 @@ def run_leg(problem: Problem, leg: Leg) -> Arrival:
         sizes = np.bincount(chain.cluster_of_row[view])
         log_joint += prior.clusters[len(sizes)] + gammaln(sizes).sum()
     return Arrival(chain, partitions, log_joint)
+
+
+def _effort(n_columns: int, searching: bool) -> Effort:
+    """Thinning makes most proposals free, and these counts give each move a like share of time."""
+    keeping = max(n_columns // 5, min(n_columns, 4))
+    if searching:
+        return Effort(3 * n_columns, 4 * keeping, 40, searching)
+    return Effort(3 * n_columns, keeping, 6, searching)
 
 
 def seat_all_rows(problem: Problem, chain: Chain) -> Chain:
