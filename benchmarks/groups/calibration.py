@@ -1,6 +1,6 @@
 """How often groups are recovered and models pass, and how often noise gives either.
 
-Run `python -m benchmarks.groups.calibration [groups | threshold | verdict]`.
+Run `python -m benchmarks.groups.calibration [groups | threshold | verdict | noise]`.
 """
 
 import sys
@@ -10,15 +10,16 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 import crossgrain as cg
+from benchmarks import tables
 from benchmarks.groups import planted
 from benchmarks.harness import print_table
-from crossgrain.groups.threshold import apply_threshold
 
 PLANTED = {
     "10 blocks": partial(planted.blocks, 10),
     "20 blocks": partial(planted.blocks, 20),
     "questionnaire": planted.questionnaire,
     "questionnaire, 200 rows": partial(planted.questionnaire, n_rows=200),
+    "questionnaire, scales correlate at 0.5": partial(planted.questionnaire, between=0.5),
     "curves": planted.curves,
 }
 CASES = ("numbers", "skewed numbers", "two classes", "four classes", "weights", "units")
@@ -38,8 +39,8 @@ def recovery(dependence: str, name: str, n_tables: int) -> str:
 def grouping_rate(dependence: str, n_rows: int, n_columns: int, n_tables: int) -> float:
     """The share of tables of noise that get a group of two or more columns."""
     finder = cg.FeatureGroups(dependence, n_jobs=1)
-    tables = (planted.noise(seed, n_rows, n_columns) for seed in range(n_tables))
-    return float(np.mean([len(finder.fit(X).groups_[0]) > 1 for X in tables]))
+    drawn = (planted.noise(seed, n_rows, n_columns) for seed in range(n_tables))
+    return float(np.mean([len(finder.fit(X).groups_[0]) > 1 for X in drawn]))
 
 
 def selection_rate(case: str, n_rows: int, n_columns: int, signal: float, n_tables: int) -> float:
@@ -67,13 +68,15 @@ def selection_rate(case: str, n_rows: int, n_columns: int, signal: float, n_tabl
 
 def groups() -> None:
     sources = ("crosscat", "correlation")
-    rows = [{"table": name} | {s: recovery(s, name, 5) for s in sources} for name in PLANTED]
-    print_table("Adjusted Rand index of 5 tables: mean / least / independent columns grouped", rows)
+    rows = [{"table": name} | {s: recovery(s, name, 20) for s in sources} for name in PLANTED]
+    print_table(
+        "Adjusted Rand index of 20 tables: mean / least / independent columns grouped", rows
+    )
     rows = [
-        {"noise": f"{n} × {p}"} | {s: grouping_rate(s, n, p, 100) for s in sources}
+        {"noise": f"{n} × {p}"} | {s: grouping_rate(s, n, p, 200) for s in sources}
         for n, p in ((30, 30), (200, 15))
     ]
-    print_table("Share of 100 tables of noise with a group", rows)
+    print_table("Share of 200 tables of noise with a group", rows)
 
 
 def threshold() -> None:
@@ -81,13 +84,9 @@ def threshold() -> None:
     for name, generate in (PLANTED | {"blocks on a faint background": planted.faint}).items():
         scores = dict.fromkeys((0.1, 0.2, 0.25, 0.3, 0.4, 0.5), 0.0)
         for X, truth in map(generate, range(5)):
-            found = cg.FeatureGroups(n_jobs=1).fit(X)
+            crosscat = cg.CrossCat(n_chains=4, n_sweeps=2, n_jobs=1).fit(X)
             for value in scores:
-                labels = np.empty(len(truth))
-                for label, members in enumerate(
-                    apply_threshold(found.ties_, found.clusters_, value)
-                ):
-                    labels[members] = label
+                labels = cg.FeatureGroups(crosscat, threshold=value).fit(X).labels_
                 scores[value] += adjusted_rand_score(truth, labels) / 5
         rows.append({"table": name} | {f"{value}": f"{s:.2f}" for value, s in scores.items()})
     print_table("Mean adjusted Rand index of 5 tables, by threshold", rows)
@@ -106,6 +105,20 @@ def verdict() -> None:
     print_table("Share of tables on which a group is selected", rows)
 
 
+def noise(n_tables: int = 1000) -> None:
+    """The defaults on tables of 100 to 1,000 rows, with labels and five kinds of target."""
+    claims = np.zeros(2)
+    for seed in range(n_tables):
+        X = tables.noise(seed)
+        y = X.drop_in_place("target")
+        estimator = cg.GroupLassoCV if y.dtype.is_numeric() else cg.LogisticGroupLassoCV
+        model = estimator(random_state=seed, n_jobs=1).fit(X, y)
+        claims += max(map(len, model.groups_)) > 1, bool(model.selected_groups_)
+    shares = dict(zip(("a group", "a selection"), claims / n_tables, strict=True))
+    print_table(f"Share of {n_tables:,} tables of noise with a claim", [shares])
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("groups", "threshold", "verdict"):
-        {"groups": groups, "threshold": threshold, "verdict": verdict}[part]()
+    for part in (groups, threshold, verdict, noise):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

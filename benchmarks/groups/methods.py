@@ -14,6 +14,9 @@ from sklearn.model_selection import KFold
 import crossgrain as cg
 from crossgrain.core.arrays import Floats, Ints
 
+# Shared by all methods, so that the luck of the folds is no part of their differences.
+FOLDS = KFold(5, shuffle=True, random_state=0)
+
 
 class Outcome(NamedTuple):
     """The test rows' predictions, and the norm of each column's standardised coefficients."""
@@ -25,25 +28,26 @@ class Outcome(NamedTuple):
 def methods(X: pd.DataFrame, y: Floats, learned: dict[str, Any]) -> dict[str, Callable]:
     """Return each method, by name, as a function of the training rows and the test rows."""
     ours, labels = partial(grouped, X, y), learned["CrossCat"]
-    folds, random = KFold(5, shuffle=True, random_state=0), np.random.default_rng(0)
-    shuffled = random.permutation(labels)
+    shuffled = np.random.default_rng(0).permutation(labels)
     return {
         "CrossCat": partial(ours, groups=labels),
+        "labelled only": ours,
         "correlation": partial(ours, groups=learned["correlation"]),
         "hierarchical": partial(ours, groups=learned["hierarchical"]),
         "random": partial(ours, groups=shuffled),
         "whole": partial(ours, groups=labels, l1_ratio=0),
         "orthonormal": partial(ours, groups=labels, orthonormalize=True),
+        "no verdict": partial(ours, groups=labels, significance=None),
         "no groups": partial(ours, groups=None, l1_ratio=1),
-        "lasso": partial(plain, LassoCV(cv=folds), indicators(X), y),
-        "elastic net": partial(plain, ElasticNetCV(cv=folds), indicators(X), y),
-        "imputed lasso": partial(plain, LassoCV(cv=folds), indicators(learned["imputed"]), y),
+        "lasso": partial(plain, LassoCV(cv=FOLDS), indicators(X), y),
+        "elastic net": partial(plain, ElasticNetCV(cv=FOLDS), indicators(X), y),
+        "imputed lasso": partial(plain, LassoCV(cv=FOLDS), indicators(learned["imputed"]), y),
         "CrossCat alone": partial(crosscat_alone, X, y),
     }
 
 
 def grouped(X: pd.DataFrame, y: Floats, train: Ints, test: Ints, **options: Any) -> Outcome:
-    model = cg.GroupLassoCV(n_jobs=1, **options).fit(X.iloc[train], y[train])
+    model = cg.GroupLassoCV(cv=FOLDS, n_jobs=1, **options).fit(X.iloc[train], y[train])
     positions, scales = zip(*((f.position, f.scale) for f in model.features_), strict=True)
     squares = np.bincount(positions, (model.coef_ * scales) ** 2, X.shape[1])
     return Outcome(model.predict(X.iloc[test]), np.sqrt(squares))

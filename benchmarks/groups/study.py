@@ -1,13 +1,15 @@
 """Do learned groups help a sparse model? The question that Morales' paper leaves open.
 
 Run `python -m benchmarks.groups.study [TABLE...]`. Groups and imputations come from the features
-of all rows and never from a target, so each table needs them once. Every method sees the same
-splits: a quarter of the labelled rows to test on, and 30, 100 or all of the rest to learn from.
+of all rows and never from a target, so each table needs them once; only "labelled only" learns
+from the training rows alone. Every method sees the same splits: a quarter of the labelled rows to
+test on, and 30, 100 or all of the rest to learn from.
 """
 
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +20,11 @@ from benchmarks.groups.methods import methods
 from benchmarks.harness import print_table
 from crossgrain.core.arrays import Floats
 
-SPLITS = {"30": 20, "100": 10, "all": 5}
-GROUPED = ("CrossCat", "correlation", "hierarchical", "random", "whole", "orthonormal")
-OTHERS = ("CrossCat", "no groups", "elastic net", "imputed lasso", "CrossCat alone")
-SELECTING = (*GROUPED[:5], "no groups", "lasso", "elastic net")
+SPLITS = {"30": 40, "100": 20, "all": 20}
+SOURCES = ("CrossCat", "correlation", "hierarchical", "random")
+SETTINGS = ("CrossCat", "labelled only", "whole", "orthonormal", "no verdict")
+OTHERS = ("no groups", "elastic net", "imputed lasso", "CrossCat alone")
+SELECTING = (*SOURCES, "whole", "no groups", "lasso", "elastic net")
 
 
 class Cell(NamedTuple):
@@ -57,6 +60,17 @@ def error_ratio(cell: Cell, method: str, reference: str) -> tuple[float, float]:
     """A geometric mean, so that one split with an extreme test row does not decide alone."""
     logs = np.log(cell.errors[method] / cell.errors[reference])
     return jackknife(lambda some: np.exp(some.mean()), logs)
+
+
+def against_lasso(cell: Cell) -> dict[str, str]:
+    """The defaults' error beside the lasso's. Medians leave out the splits where it blows up."""
+    row = {"table": cell.table, "rows": cell.size}
+    row["lasso's median error"] = f"{np.median(cell.errors['lasso']):.3f}"
+    for method in SETTINGS[:2]:
+        median = np.median(cell.errors[method] / cell.errors["lasso"])
+        ratio, error = error_ratio(cell, method, "lasso")
+        row[method] = f"{ratio:.2f} ± {error:.2f} ({median:.2f})"
+    return row
 
 
 def set_stability(weights: Floats) -> float:
@@ -102,16 +116,16 @@ def show(
         print_table(title, worded)
 
 
-def main(names: list[str]) -> None:
+def main(table_names: list[str]) -> None:
     cells: list[Cell] = []
     relevant, recoveries = {}, []
-    for name in names:
+    for name in table_names:
         task = tables.load(name)
         learned = tables.learn(task.X)
         cells += run(name, task, learned)
         if task.relevant is not None:
             relevant[name] = task.relevant
-            scores = {m: adjusted_rand_score(task.true_labels, learned[m]) for m in GROUPED[:3]}
+            scores = {m: adjusted_rand_score(task.true_labels, learned[m]) for m in SOURCES[:3]}
             recoveries.append({"table": name} | scores)
 
     def f1_score(cell: Cell, method: str) -> tuple[float, float]:
@@ -121,8 +135,14 @@ def main(names: list[str]) -> None:
     def of_weights(statistic: Callable[[Floats], float]) -> Callable:
         return lambda cell, method: jackknife(statistic, cell.weights[method])
 
-    show("Test error / lasso's", cells, OTHERS, lambda c, m: error_ratio(c, m, "lasso"))
-    show("Test error / no groups'", cells, GROUPED, lambda c, m: error_ratio(c, m, "no groups"))
+    print_table("Test error / lasso's (median)", [against_lasso(cell) for cell in cells])
+    for names, reference, each_real in (
+        (SOURCES, "no groups", True),
+        (SETTINGS[1:], "CrossCat", False),
+        (OTHERS, "lasso", False),
+    ):
+        ratio = partial(error_ratio, reference=reference)
+        show(f"Test error / that of {reference}", cells, names, ratio, each_real)
     for title, statistic in (
         ("Share of columns selected", lambda weights: (weights > 0).mean()),
         ("Stability of the selected set", set_stability),

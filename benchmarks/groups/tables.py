@@ -37,12 +37,16 @@ class Task(NamedTuple):
     relevant: np.ndarray | None = None
 
 
+def read(file: str, target: str, unwanted: str) -> tuple[pd.DataFrame, np.ndarray]:
+    frame = pd.read_csv(DATA / file, keep_default_na=False, na_values=["", "NaN"])
+    X = frame.loc[:, ~frame.columns.str.match(unwanted)].drop(columns=target)
+    return X, frame[target].to_numpy()
+
+
 def load(name: str) -> Task:
     if name in REAL:
-        file, target, unwanted = REAL[name]
-        frame = pd.read_csv(DATA / file, keep_default_na=False, na_values=["", "NaN"])
-        X = frame.loc[:, ~frame.columns.str.match(unwanted)].drop(columns=target)
-        return Task(X, frame[target].to_numpy(float))
+        X, y = read(*REAL[name])
+        return Task(X, y.astype(float))
     random = np.random.default_rng(1)
     X, labels = planted.curves(0) if name == "curves" else planted.blocks(15, 0, n_rows=600)
     relevant = labels < 2

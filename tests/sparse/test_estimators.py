@@ -156,6 +156,19 @@ def test_group_lars_ends_at_least_squares_and_chooses_by_cp(houses):
     assert cg.GroupLars([]).fit(*houses).entered_[:2] == [["area"], ["<town>"]]
 
 
+def test_group_lars_judges_and_draws_the_point_that_cp_chose():
+    model = cg.GroupLars(np.arange(10) // 2).fit(*load_diabetes(return_X_y=True))
+    assert model.cv_.alphas[model.cv_.best] == pytest.approx(model.alpha_, rel=0.07, abs=0.01)
+    X = np.random.default_rng(0).normal(size=(100, 4))
+    lines = (
+        cg.GroupLars([0, 0, 1, 1], criterion="last")
+        .fit(X, X @ [4, 0, 1, 0])
+        .plot_path(Figure().subplots())
+        .lines
+    )
+    assert [line.get_ydata()[-1] for line in lines[:2]] == pytest.approx([4, 1], rel=0.15)
+
+
 def test_group_lars_cross_validates_a_wide_table():
     random = np.random.default_rng(0)
     X = random.normal(size=(50, 120))
@@ -193,6 +206,8 @@ def test_degenerate_tables_give_a_result_or_a_clear_error(houses):
         cg.GroupLassoCV().fit(X[:1], y[:1])
     with pytest.raises(cg.InputError, match="one class"):
         cg.LogisticGroupLassoCV().fit(X, ["a"] * 400)
+    with pytest.raises(cg.InputError, match="under two rows for each"):
+        cg.LogisticGroupLassoCV().fit(X, np.arange(400) % 300)
     with pytest.raises(cg.InputError, match="No column"):
         cg.GroupLassoCV().fit(X[["house_id"]], y)
     assert cg.GroupLassoCV().fit(X[["area"]], y).selected_columns_ == ["area"]

@@ -173,14 +173,16 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
 
         check_is_fitted(self)
         check_choice("kind", kind, ("given", "clustered", "thresholded"))
-        labels = {"clustered": self.clusters_, "thresholded": self.labels_}.get(kind)
-        order = np.flatnonzero(self.labels_ >= 0)
-        if labels is not None:
-            order = order[np.argsort(labels[order], kind="stable")]
+        order, labels = np.flatnonzero(self.labels_ >= 0), None
+        if kind != "given":
+            labels = self.clusters_ if kind == "clustered" else self.labels_
+            is_single = np.bincount(labels[order])[labels[order]] == 1
+            order = order[np.lexsort((self.clusters_[order], is_single))]
             labels = labels[order]
         ax = axes_or_new(ax, (7, 6))
         names = [self.schema_.columns[position].name for position in order]
-        draw_heatmap(ax, self.ties_[np.ix_(order, order)], names, labels)
+        image = draw_heatmap(ax, self.ties_[np.ix_(order, order)], names, labels)
+        ax.figure.colorbar(image, ax=ax, shrink=0.6, label="Tie")
         return finished(ax)
 
     def _check(self, n_rows: int, n_columns: int) -> None:

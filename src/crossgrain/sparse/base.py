@@ -24,6 +24,7 @@ from crossgrain.table import (
     encode_weights,
 )
 
+_FEW_CLASSES = 20
 _MAX_CLASSES = 500
 
 
@@ -173,7 +174,7 @@ class GroupModel(Summarised, TableEstimator):
                 f"{'' if cv.beats_baseline else ' (no significant gain)'}"
             )
         if self.wild_cells_:
-            headline += f"; extreme cells of {list_names(list(self.wild_cells_))} were pulled in"
+            headline += f"; {plural(sum(self.wild_cells_.values()), 'extreme cell')} pulled in"
         return headline, [("importance", "columns"), *rows]
 
 
@@ -217,6 +218,11 @@ class GroupClassifier(ClassifierMixin, GroupModel):
         if len(levels) > _MAX_CLASSES:
             raise InputError(
                 f"The target has {len(levels):,} classes; the limit is {_MAX_CLASSES}."
+            )
+        if len(levels) > max(_FEW_CLASSES, np.count_nonzero(target.known) / 2):
+            raise InputError(
+                f"The target {target.column.name!r} has {len(levels):,} classes, with under two "
+                "rows for each. Use GroupLassoCV for numbers, or merge the rare classes."
             )
         self.classes_ = np.array(levels, dtype=object if isinstance(levels[0], str) else None)
         if not isinstance(y, Target):  # scikit-learn's metrics take the classes to be sorted.

@@ -116,8 +116,9 @@ class PathPlots:
         return self._penalty_axis(ax)
 
     def _penalty_axis(self, ax: "Axes") -> "Axes":
-        if self.alpha_ > 0:
-            ax.axvline(self.alpha_, color="black", linewidth=0.8, linestyle="--")
+        if len(drawn := self.path_.alphas[self.path_.alphas > 0]):
+            # A logarithmic axis has no place for a penalty of 0.
+            ax.axvline(self.alpha_ or drawn[-1], color="black", linewidth=0.8, linestyle="--")
         ax.set_xscale("log")
         ax.xaxis.set_inverted(True)
         ax.set_xlabel("penalty (alpha); the dashed line is the choice")

@@ -52,7 +52,7 @@ class GroupLars(PathPlots, GroupRegressor):
     cv_
         A `CrossValidation`, or None with "cp" and "last".
     path_
-        A `GroupPath`: the groups' importances at each knot.
+        A `GroupPath`: the groups' importances at each knot, and between them.
     coef_, coef_names_, intercept_, features_, groups_
         As in `GroupLasso`.
     selected_groups_, importances_, selected_columns_, wild_cells_
@@ -97,7 +97,8 @@ class GroupLars(PathPlots, GroupRegressor):
         self.alphas_ = path.alphas * training.target_scale
         self.coef_path_ = self._in_data_units(training, path.coefs)
         self.df_, self.cp_ = path.df, path.cp
-        self.path_ = GroupPath.of(training, path.alphas, path.coefs)
+        shown = np.union1d(path.alphas, _SHARES * path.alphas[0])[::-1]
+        self.path_ = GroupPath.of(training, shown, path.at(shown)[0])
         self.alpha_ = float(alpha * training.target_scale)
         coefs, intercepts = path.at(np.array([alpha]))
         self._keep(training, coefs[0], intercepts[0])
@@ -109,27 +110,27 @@ class GroupLars(PathPlots, GroupRegressor):
             return path.alphas[-1]
         if self.criterion == "cp" and path.cp is None:
             raise InputError("Cp needs many more rows than features. Use criterion='cv'.")
-        self.criterion_ = "cv"
-        alpha = path.alphas[0]
-        if self.criterion != "cp":
+        top, by_cp = path.alphas[0], None if path.cp is None else path.alphas[np.argmin(path.cp)]
+        if by_cp is not None and self.criterion == "cp":
+            return by_cp
+        if self.criterion == "cv" or training.units is not None:
+            by_cp = None
+        self.criterion_ = "cv" if by_cp is None else "cp"
 
-            def search(split: Split) -> list[Curve]:
-                folds = range(len(split.folds))
-                with (
-                    stage("Cross-validating", len(folds)) as advance,
-                    Workers((split, self.max_steps), self.n_jobs) as workers,
-                ):
-                    return [Curve(0.0, _SHARES * alpha, workers.map(_fit_fold, folds, advance))]
+        def search(split: Split) -> list[Curve]:
+            folds = range(len(split.folds))
+            with (
+                stage("Cross-validating", len(folds)) as advance,
+                Workers((split, self.max_steps), self.n_jobs) as workers,
+            ):
+                return [Curve(0.0, _SHARES * top, workers.map(_fit_fold, folds, advance))]
 
-            random = spawn_generators(self.random_state, 1)[0]
-            self.cv_ = cv = cross_validate(training, self.cv, search, self.significance, random)
-            if not cv.beats_baseline and self.significance is not None:
-                return alpha
-            if self.criterion == "cv" or path.cp is None or training.units is not None:
-                return alpha * _SHARES[cv.best[1]]
-        assert path.cp is not None
-        self.criterion_ = "cp"
-        return path.alphas[np.argmin(path.cp)]
+        point = None if by_cp is None else (0, int(np.abs(_SHARES * top - by_cp).argmin()))
+        random = spawn_generators(self.random_state, 1)[0]
+        self.cv_ = cv = cross_validate(training, self.cv, search, self.significance, random, point)
+        if not cv.beats_baseline and self.significance is not None:
+            return top
+        return top * _SHARES[cv.best[1]] if by_cp is None else by_cp
 
 
 def _trace(training: Training, max_steps: int | None) -> LarsPath:

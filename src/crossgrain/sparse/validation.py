@@ -121,8 +121,9 @@ def cross_validate(
     search: Callable[[Split], list[Curve]],
     significance: float | None,
     random: np.random.Generator,
+    point: tuple[int, int] | None = None,
 ) -> CrossValidation:
-    """Split the rows, let `search` trace the curves, then choose a point and judge it."""
+    """Split the rows, let `search` trace the curves, and judge `point`, or else the best one."""
     if significance is not None and not 0 < significance <= 1:
         raise InputError(f"significance must be above 0 and at most 1, not {significance!r}.")
     folds = make_folds(cv, training, random)
@@ -139,7 +140,7 @@ def cross_validate(
         reached = row, slice(len(curve.alphas))
         alphas[reached] = curve.alphas
         errors[reached], deviations[reached] = split.pool(np.array([f.errors for f in curve.folds]))
-    row, column = best = _choose(errors, deviations, curves, split)
+    row, column = best = point or _choose(errors, deviations, curves, split)
 
     constants = [sample.constant_prediction(fold.train) for fold in sampled]
     baseline, baseline_deviation = split.pool(
