@@ -110,13 +110,19 @@ class SubgroupEstimator(TableEstimator):
     def _store(self, selected: list[Selected], outcome: Outcome, schema: Schema) -> Bits:
         """Summarise the findings, and return their covers."""
         sample = outcome.sample
-        covers = np.array([sample.known, *(finding.cover for finding in selected)])
-        self.remainder_ = self._remainder(outcome, covers[1:])
-        # All the rows were not selected, so they count as a finding beyond doubt.
-        strengths = np.array([np.inf, *(finding.strength for finding in selected)])
-        margins = np.array([np.inf, *(finding.margin for finding in selected)])
-        self.reference_, *summaries = outcome.summarise(covers, shrinkage(strengths, margins))
-        covers = covers[1:]
+        covers = np.array([sample.known, *(finding.cover for finding in selected), sample.known])
+        n_rest = 0
+        if selected and self.selection == "diverse":
+            covers[-1] &= ~np.bitwise_or.reduce(covers[1:-1])
+            n_rest = int(count(covers[-1]))
+        # Neither all the rows nor the rest were selected, so they count as findings beyond doubt.
+        strengths = np.array([np.inf, *(finding.strength for finding in selected), np.inf])
+        margins = np.array([np.inf, *(finding.margin for finding in selected), np.inf])
+        lines = slice(None if n_rest else -1)
+        kept = shrinkage(strengths, margins)
+        self.reference_, *summaries = outcome.summarise(covers[lines], kept[lines])
+        self.remainder_ = Remainder(n_rest, summaries.pop()) if n_rest else None
+        covers = covers[1:-1]
         n_known = count(covers & sample.known)
         weights = n_known if sample.weights is None else sample.observed(covers).sum(axis=1)
         weights = weights * outcome.weight_unit
@@ -135,12 +141,6 @@ class SubgroupEstimator(TableEstimator):
         shared = count_shared(covers[:_MAX_OVERLAPS], covers[:_MAX_OVERLAPS])
         self.overlap_ = shared / (shared.diagonal() + shared.diagonal()[:, None] - shared)
         return covers
-
-    def _remainder(self, outcome: Outcome, covers: Bits) -> Remainder | None:
-        if self.selection == "top" or len(covers) == 0:
-            return None
-        rest = outcome.sample.known & ~np.bitwise_or.reduce(covers)
-        return Remainder(int(count(rest)), *outcome.summarise(rest[None])) if rest.any() else None
 
     def _select(self, table: Table, sample: Sample) -> tuple[list[Selected], bool]:
         measure = self._measure(sample)

@@ -1,13 +1,15 @@
 """Summaries of covers, with estimates and intervals that allow for their selection."""
 
 import math
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from crossgrain.core.arrays import Floats, Ints
-from crossgrain.subgroups.bits import Bits, rows_of
+from crossgrain.core.arrays import Floats
+from crossgrain.subgroups.bits import Bits, rows_of, unpack
 from crossgrain.subgroups.cuts import bin_values
 from crossgrain.subgroups.inference.evidence import effective_size
 from crossgrain.subgroups.inference.shrinkage import Z_95, estimate_shares
@@ -59,83 +61,109 @@ def _class_sizes(sample: Sample, cover: Bits, shares: Floats) -> Floats:
     return np.array([effective_size(sample, rows, residual) for residual in residuals])
 
 
+class _Moments(NamedTuple):
+    """What is known of some rows' numbers. `size` is their effective number."""
+
+    mean: float
+    spread: float
+    skew: float
+    quantiles: tuple[float, ...]
+    size: float
+
+
 class NumberSummariser:
     """Summarises the `values` of some rows beside those of all the sample's rows."""
 
     def __init__(self, sample: Sample, values: Floats, upward: bool, of_errors: bool) -> None:
         self._sample, self._values, self._of_errors = sample, values, of_errors
         self._ranks = (sample.tilt - sample.shares @ sample.tilt) * (1 if upward else -1)
-        rows = rows_of(sample.known)
-        self._n_rows = len(rows)
         # Squares of the scaled values neither overflow nor vanish.
-        self._scale = float(2.0 ** (np.frexp(abs(values[rows]).max())[1] - 1))
-        self._mean, self._spread, self._quantiles = self._describe(rows)
+        known = unpack(sample.known)[: len(values)]
+        largest = max(values.max(where=known, initial=0), -values.min(where=known, initial=0))
+        self._scale = float(2.0 ** (np.frexp(largest)[1] - 1))
+        self._all = self._describe(sample.known)
 
     def summarise(self, cover: Bits, kept: float, near_end: float) -> NumberSummary:
         """Summarise one cover, given its shrinkage."""
-        sample = self._sample
-        rows = rows_of(cover & sample.known)
-        mean, spread, quantiles = self._describe(rows)
-        residuals = self._values[rows] / self._scale - mean / self._scale
-        size = effective_size(sample, rows, residuals)
-        unsure = spread if size >= 30 else max(spread, (1 - near_end) * self._spread)
-        width = float(stdtrit(max(size - 1, 1), 0.975)) * unsure / math.sqrt(max(size - 1, 1))
+        cover, usual = cover & self._sample.known, self._all
+        is_all = np.array_equal(cover, self._sample.known)
+        mean, spread, skew, quantiles, size = usual if is_all else self._describe(cover)
+        unsure = spread if size >= 30 else max(spread, (1 - near_end) * usual.spread)
+        error = unsure / math.sqrt(max(size - 1, 1))
+        width = float(stdtrit(max(size - 1, 1), 0.975)) * error
         # A skewed sample's mean errs most toward its long tail (Hall's first-order term).
-        standard = residuals / (spread / self._scale or 1.0)
-        skew = float(np.average(standard * standard * standard, weights=sample.weights_of(rows)))
         stretch = width * skew * (2 * Z_95**2 + 1) / (6 * Z_95 * math.sqrt(size))
-        near = self._mean + near_end * (mean - self._mean)
+        near = usual.mean + near_end * (mean - usual.mean)
 
-        observed = sample.observed(cover[None])[0]
-        lean = observed @ self._ranks / observed.sum() * math.sqrt(size)
-        shifted = abs(lean) > _CLEAR * math.sqrt(sample.shares @ self._ranks**2)
-        middle, usual = quantiles[-1] - quantiles[0], self._quantiles[-1] - self._quantiles[0]
+        lean, shift = self._lean(cover) * math.sqrt(size), None
+        if abs(lean) > _CLEAR and np.sign(lean) * (mean - usual.mean) > error:
+            shift = "higher" if lean > 0 else "lower"
+        middle, whole = quantiles[-1] - quantiles[0], usual.quantiles[-1] - usual.quantiles[0]
         ratio = max(_CLEAR_RATIO, math.exp(_CLEAR / math.sqrt(size)))
-        shifted = shifted and lean * (mean - self._mean) > 0
-        shift = None if not shifted else "higher" if lean > 0 else "lower"
         change = (
-            "wider" if middle > ratio * usual else "narrower" if ratio * middle < usual else None
+            "wider" if middle > ratio * whole else "narrower" if ratio * middle < whole else None
         )
         return NumberSummary(
             mean,
             quantiles[2],
             spread,
             quantiles,
-            self._mean,
-            self._quantiles[2],
-            self._spread,
-            self._mean + kept * (mean - self._mean),
+            usual.mean,
+            usual.quantiles[2],
+            usual.spread,
+            usual.mean + kept * (mean - usual.mean),
             min(mean, near) - width + min(stretch, 0),
             max(mean, near) + width + max(stretch, 0),
             shift,
             change,
-            None if shift or change or len(rows) == self._n_rows else self._band(rows),
+            None if shift or change or is_all else self._band(cover),
             self._of_errors,
         )
 
-    def _band(self, rows: Ints) -> Band:
+    def _lean(self, cover: Bits) -> float:
+        """The rows' mean normal score, in standard deviations of one row's."""
+        observed = self._sample.observed(cover[None])[0]
+        deviation = math.sqrt(self._sample.shares @ self._ranks**2)
+        return float(observed @ self._ranks / observed.sum()) / (deviation or 1.0)
+
+    def _band(self, cover: Bits) -> Band:
         """The run of values, between two of the table's quantiles, that is most in excess."""
-        cuts = np.unique([float(f"{cut:.4g}") for cut in self._quantiles])
-        below = []
-        for some in (rows, rows_of(self._sample.known)):
-            bins = bin_values(self._values[some], cuts, is_date=False)
-            mass = np.bincount(bins, self._sample.weights_of(some), len(cuts) + 1)
-            below.append(np.cumsum([0, *mass]) / mass.sum())
+        cuts = np.unique([float(f"{cut:.4g}") for cut in self._all.quantiles])
+        bins = bin_values(self._values, cuts, is_date=False)
+        banded = replace(self._sample, labels=bins, tilt=np.zeros(len(cuts) + 1))
+        mass = banded.observed(np.stack([cover, self._sample.known]))
+        below = np.pad(mass.cumsum(axis=1), ((0, 0), (1, 0))) / mass.sum(axis=1, keepdims=True)
         starts, stops = np.triu_indices(len(cuts) + 2, 1)
-        shares, usual = (line[stops] - line[starts] for line in below)
+        shares, usual = below[:, stops] - below[:, starts]
         best = ((shares - usual) / np.sqrt(abs(usual * (1 - usual)) + 1e-6)).argmax()
         ends = [None, *cuts.tolist(), None]
         return Band(ends[starts[best]], ends[stops[best]], shares.item(best), usual.item(best))
 
-    def _describe(self, rows: Ints) -> tuple[float, float, tuple[float, ...]]:
-        values = self._values[rows] / self._scale
-        weights = None if self._sample.weights is None else self._sample.weights[rows]
+    def _describe(self, cover: Bits) -> _Moments:
+        sample, rows = self._sample, unpack(cover)[: len(self._values)]
+        values = self._values[rows]
+        values /= self._scale
+        weights = None if sample.weights is None else sample.weights[rows]
         mean = float(np.average(values, weights=weights))
-        spread = math.sqrt(np.average((values - mean) ** 2, weights=weights))
-        if weights is None:
-            quantiles = np.quantile(values, SUMMARY_QUANTILES, overwrite_input=True)
+        if weights is None and sample.units is None:
+            size = float(len(values))
+        else:
+            size = effective_size(sample, rows_of(cover), values - mean)
+        if weights is None:  # Sorting is several times as fast as selecting five places.
+            values.sort()
+            places = np.multiply(SUMMARY_QUANTILES, len(values) - 1)
+            under, over = values[np.floor(places).astype(int)], values[np.ceil(places).astype(int)]
+            quantiles = under + places % 1 * (over - under)
         else:
             quantiles = np.quantile(
                 values, SUMMARY_QUANTILES, weights=weights, method="inverted_cdf"
             )
-        return mean * self._scale, spread * self._scale, tuple((quantiles * self._scale).tolist())
+        values -= mean
+        powers = values * values
+        spread = math.sqrt(np.average(powers, weights=weights))
+        powers *= values
+        skew = float(np.average(powers, weights=weights)) / (spread**3 or 1.0)
+        scale = self._scale
+        return _Moments(
+            mean * scale, spread * scale, skew, tuple((quantiles * scale).tolist()), size
+        )

@@ -22,6 +22,7 @@ Description = tuple[int, ...]
 # Work is roughly nanoseconds. A step starts in this thread, and only a long one goes to workers.
 _FIRST_WORK = 5_000_000
 _TASK_WORK = 40_000_000
+_MOST_TASK_WORK = 200_000_000
 _TASKS_PER_ROUND = 8
 
 _CHILDREN_PER_TASK = 1 << 18
@@ -212,13 +213,17 @@ class Search:
                 break
             middle = (first + stop) // 2
             pending = sorted({*pending, (first, middle), (middle, stop)} - {longest})
+        # Each round costs the threads some waiting, so a large table gets fewer and longer ones.
+        task_work = max(
+            _TASK_WORK, min(_MOST_TASK_WORK, _TASK_WORK * self._bins.cells.size // 10**7)
+        )
         tasks = [
             (
                 *self._goal,
                 step._replace(
                     nodes=step.nodes[first:stop],
                     node_bounds=step.node_bounds[first:stop],
-                    max_work=_FIRST_WORK if is_first else _TASK_WORK,
+                    max_work=_FIRST_WORK if is_first else task_work,
                 ),
             )
             for first, stop in pending
