@@ -100,6 +100,26 @@ def test_repeated_rows_of_one_unit_are_no_evidence():
     assert "“person_id” repeats, so it is taken as the unit" in summary["table"]["warnings"][0]
 
 
+def test_copied_rows_are_no_evidence_but_chance_repeats_are(table):
+    summary = cg.analyze(pl.concat([noise(0)] * 10), "target").to_dict()
+    assert summary["subgroups"]["findings"] == summary["model"]["selected_groups"] == []
+    assert summary["columns"]["groups"] == []
+    assert "900 rows are exact copies" in summary["table"]["warnings"][0]
+    coarse = table.select("plan", "calls", "age", "churned")
+    assert coarse.is_duplicated().mean() > 0.2
+    assert cg.analyze(coarse, "churned", parts="subgroups").to_dict()["table"]["warnings"] == []
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e298])
+def test_extreme_scales_give_the_same_cell_or_a_clear_error(table, scale):
+    scaled = table.with_columns(pl.col("^spend.*$") * scale)
+    cell = cg.analyze(scaled).to_dict()["columns"]["surprising_cells"][0]
+    assert float(cell["value"]) / scale == pytest.approx(75)
+    assert len(cell["value"]) < 25
+    with pytest.raises(cg.InputError, match="other units"):
+        cg.analyze(scaled, "spend_total")
+
+
 def test_nothing_found_is_said_in_words():
     report = cg.analyze(noise(1), "target")
     starts = [" ".join(sentence.split()[:2]) for sentence in report.to_dict()["summary"]]

@@ -89,7 +89,7 @@ def describe_columns(roles: Roles, fit: ColumnFit) -> Section:
 
 
 def sampling_notes(roles: Roles, fit: ColumnFit) -> list[str]:
-    if fit.table.n_rows == roles.features.n_rows:
+    if fit.table.n_rows == len(roles.distinct_rows):
         return []
     return [
         f"The column analysis used a random sample of {fit.table.n_rows:,} of the "
@@ -123,7 +123,7 @@ def _headlines(
         largest = max((group["columns"] for group in groups), key=len)
         grouped = sum(len(group["columns"]) for group in groups)
         which = "It" if len(groups) == 1 else "The largest"
-        how_many = "All" if grouped == n else f"{grouped:,} of the"
+        how_many = f"{grouped:,} of the" if grouped < n else "All" if n > 2 else "The"
         headlines = [
             f"{how_many} {n:,} columns analysed fall into {plural(len(groups), 'group')} "
             f"of related columns. {which} holds {listing(largest)}."

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _MAX_PAIRS = 6
 SURE_DEPENDENCE = 0.99
-# In nats: what a correlation of 0.3 carries.
+# In nats, beyond what the pair's own correlation explains: as much as a correlation of 0.3 carries.
 _MIN_INFORMATION = 0.047
 _MAX_CORRELATION = 0.25
 _MIN_SHARED_ROWS = 30
@@ -49,6 +49,8 @@ def uncorrelated_pairs(
         if len(x) < _MIN_SHARED_ROWS or not abs(_correlation(x, y)) < _MAX_CORRELATION:
             continue
         if not abs(correlation := _correlation(rankdata(x), rankdata(y))) < _MAX_CORRELATION:
+            continue
+        if information[i, j] + np.log1p(-(correlation**2)) / 2 < _MIN_INFORMATION:
             continue
         pictures[f"pair-{len(pairs)}"] = Picture(partial(_scatter, first, second, x, y), (3.6, 3.1))
         pairs.append(

@@ -50,7 +50,12 @@ def _role_warnings(roles: Roles) -> list[str]:
         warnings.append(
             f"{listing(roles.copies)} all but {verb} left out. Use --keep to overrule that."
         )
-    if roles.units is not None:
+    if n_copies := roles.features.n_rows - len(roles.distinct_rows):
+        warnings.append(
+            f"{n_copies:,} rows are exact copies of others, which chance does not explain. "
+            "Each set of copies counts as one piece of evidence."
+        )
+    elif roles.units is not None:
         why = "repeats, so it is taken as" if roles.unit_was_found else "is"
         warnings.append(
             f"“{roles.unit}” {why} the unit: the rows count as {roles.units.max() + 1:,} "

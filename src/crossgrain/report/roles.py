@@ -10,7 +10,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.report.copies import find_copies
-from crossgrain.report.units import find_unit
+from crossgrain.report.units import find_originals, find_unit
 from crossgrain.table import (
     ColumnTypes,
     Kind,
@@ -50,6 +50,8 @@ class Roles:
         The columns that were left out because they all but copy the target.
     unit_was_found
         Whether the unit was recognised rather than named by the user.
+    distinct_rows
+        Every row's index or, where `units` are the sets of exact copies, the first of each set.
     """
 
     frame: Frame
@@ -60,15 +62,16 @@ class Roles:
     unit: str | None
     units: Ints | None
     unit_was_found: bool
+    distinct_rows: Ints
     copies: list[str]
     reasons: dict[str, str]
 
     def sample_rows(self, limit: int, random_state: Seed) -> Ints:
-        """Return every row's index or, past `limit`, those of a random sample, in order."""
-        if self.features.n_rows <= limit:
-            return np.arange(self.features.n_rows)
+        """Return the distinct rows or, past `limit`, a random sample of them, in order."""
+        if len(self.distinct_rows) <= limit:
+            return self.distinct_rows
         (generator,) = spawn_generators(random_state, 1)
-        return np.sort(generator.choice(self.features.n_rows, limit, replace=False))
+        return np.sort(generator.choice(self.distinct_rows, limit, replace=False))
 
 
 def assign_roles(
@@ -119,6 +122,11 @@ def assign_roles(
         features = features.without(copies)
         reasons |= {c: f"all but copies the target, by its {how}" for c, how in copies.items()}
     _check_features(features, reasons)
+    units, distinct_rows = encode_units(vector(role.get("unit")), frame.n_rows), None
+    if units is None and find_units:
+        originals = find_originals([*features.cells, *([outcome.cells] if outcome else [])])
+        if originals is not None:
+            distinct_rows, units = np.unique(originals, return_inverse=True)
     return Roles(
         frame,
         features,
@@ -126,8 +134,9 @@ def assign_roles(
         role.get("weight"),
         encode_weights(vector(role.get("weight")), frame.n_rows),
         role.get("unit"),
-        encode_units(vector(role.get("unit")), frame.n_rows),
+        units,
         unit_was_found,
+        np.arange(frame.n_rows) if distinct_rows is None else distinct_rows,
         list(copies),
         reasons,
     )

@@ -67,7 +67,7 @@ def _describe(subgroup: Subgroup, target: str, n_rows: int, reference: str) -> P
         kind, word = "numbers", number
         contrast = _number_contrast(summary, target)
     rows = plural(subgroup.size, "row")
-    known = "" if subgroup.n_known == subgroup.size else f" ({subgroup.n_known:,} with a target)"
+    known = "" if subgroup.n_known == subgroup.size else f" ({subgroup.n_known:,} of them usable)"
     return {
         "description": subgroup.description,
         "sentence": f"Among the {rows}{known} where {subgroup.description}, {contrast}.",

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import narwhals as nw
 import numpy as np
 
+from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed
 from crossgrain.core.text import listing, number, percent, plural
 from crossgrain.groups import FeatureGroups
@@ -27,6 +28,11 @@ _SERIOUS_SHIFT = 0.2
 def fit_model(
     roles: Roles, target: Target, groups: FeatureGroups, random_state: Seed, n_jobs: int | None
 ) -> Model:
+    if not target.is_class and not 1e-150 < np.nanmax(np.abs(target.cells)) < 1e150:
+        raise InputError(
+            f"The target {target.column.name!r} is too large or too small for its squared errors "
+            "to be numbers. Give it in other units."
+        )
     estimator = LogisticGroupLassoCV if target.is_class else GroupLassoCV
     model = estimator(groups.groups_, random_state=random_state, n_jobs=n_jobs)
     return model.fit(roles.features, target, roles.weights, roles.units)

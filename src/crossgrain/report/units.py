@@ -1,15 +1,20 @@
-"""Find the column that says which rows belong to one customer, patient or country."""
+"""Find the rows that are not independent: those of one customer or country, and copies."""
 
 import re
 
 import numpy as np
+import polars as pl
 
+from crossgrain.core.arrays import Ints
 from crossgrain.table import Column, Kind, Table, encode_units
 from crossgrain.table.containers import Frame
 
 # An identifier with fewer repeats than this has a few namesakes, not repeated units.
 _MIN_SHARE_OF_REPEATS = 0.1
 _MIN_PANEL_UNITS = 20
+# Rows repeat by chance in few or coarse columns, but not where one column tells most rows apart.
+_MIN_COLUMNS_OF_COPIES = 3
+_MIN_SHARE_TOLD_APART = 0.9
 _TIME_NAME = re.compile(
     r"(?i)(^|[\W_])(year|quarter|month|week|day|wave|visit|period|time)($|[\W_])"
 )
@@ -32,6 +37,19 @@ def find_unit(frame: Frame, table: Table, keep: set[str]) -> str | None:
         if many and column.name not in keep and any(_is_panel(cells, clock) for clock in clocks):
             n_units[column.name] = len(column.levels)
     return min(n_units, key=n_units.__getitem__, default=None)
+
+
+def find_originals(columns: list[np.ndarray]) -> Ints | None:
+    """If many rows are exact copies, as after a faulty join, return the first row like each row."""
+    if len(columns) < _MIN_COLUMNS_OF_COPIES:
+        return None
+    hashes = pl.DataFrame({str(index): cells for index, cells in enumerate(columns)}).hash_rows()
+    if not _MIN_PANEL_UNITS <= hashes.n_unique() < (1 - _MIN_SHARE_OF_REPEATS) * len(hashes):
+        return None
+    _, firsts, kind_of_row = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
+    enough = _MIN_SHARE_TOLD_APART * len(firsts)
+    is_no_chance = any(len(np.unique(cells[firsts])) >= enough for cells in columns)
+    return firsts[kind_of_row] if is_no_chance else None
 
 
 def _is_clock(column: Column) -> bool:

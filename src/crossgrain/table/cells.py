@@ -10,10 +10,7 @@ import numpy as np
 import polars as pl
 
 from crossgrain.core.arrays import Floats
-from crossgrain.table.schema import MISSING, Level
-
-# Beyond this, float64 cannot tell neighbouring integers apart.
-LARGEST_EXACT_INTEGER = 2**53
+from crossgrain.table.schema import LARGEST_EXACT_INTEGER, MISSING, Level
 
 
 class Numbers(NamedTuple):

@@ -13,6 +13,9 @@ Level = str | int | float | bool
 MISSING = -1
 UNSEEN = -2
 
+# Beyond this, float64 cannot tell neighbouring integers apart.
+LARGEST_EXACT_INTEGER = 2**53
+
 EPOCH = datetime(1970, 1, 1)
 SECONDS_PER_DAY = 86_400
 
@@ -86,7 +89,8 @@ class Column:
         if self.kind is Kind.DATE:
             moment = EPOCH + timedelta(seconds=float(cell))
             return moment if cell % SECONDS_PER_DAY else moment.date()
-        return int(cell) if self.whole and float(cell).is_integer() else float(cell)
+        is_exact = self.whole and float(cell).is_integer() and abs(cell) <= LARGEST_EXACT_INTEGER
+        return int(cell) if is_exact else float(cell)
 
 
 @dataclass(frozen=True)
