@@ -142,6 +142,7 @@ def test_the_scale_changes_nothing(model, scale):
     X, y = load_diabetes(return_X_y=True)
     expected = model.fit(X, y).predict(X)
     np.testing.assert_allclose(model.fit(X * scale, y * scale).predict(X * scale) / scale, expected)
+    assert "error" not in str(model)
     with pytest.raises(cg.InputError, match="too far apart"):
         model.fit(X * scale, y / scale)
 

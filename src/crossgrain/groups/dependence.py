@@ -23,6 +23,8 @@ _SURE = 0.9
 _MAX_ROWS = 20_000
 # Ties rest mostly on each pair's own rows, so a full run of the sampler would add little.
 _SHORT_RUN: dict[str, Any] = {"n_chains": 8, "n_sweeps": 4, "init": "data"}
+_SHORTER_RUN = _SHORT_RUN | {"n_chains": 4, "n_sweeps": 2}
+_MAX_CELLS_FOR_SHORT_RUN = 30_000
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ def _fitted_crosscat(source: Any, table: Table, seed: int, n_jobs: int | None) -
     if isinstance(source, str):
         from crossgrain.crosscat import CrossCat
 
-        budget = _SHORT_RUN if source == "crosscat" else {}
+        is_small = table.n_rows * len(table.columns) <= _MAX_CELLS_FOR_SHORT_RUN
+        budget = {} if source == "same_view" else _SHORT_RUN if is_small else _SHORTER_RUN
         return CrossCat(**budget, random_state=seed, n_jobs=n_jobs).fit(table)
     return source if hasattr(source, "schema_") else clone(source).fit(table)
 

@@ -22,6 +22,8 @@ _MIN_COLUMNS_FOR_STRICT_LINKS = 30
 # The least variance that BIC credits, as a share of the mean squared tie. Identical rows need a
 # floor, and this one also keeps whole a group whose members are merely tied more or less tightly.
 _VARIANCE_FLOOR = 0.05
+# Ties that all reach this share of the strongest vary less than that floor.
+_EVEN = 0.7
 _RESTARTS = 4
 _MAX_POINTS_FOR_RESTARTS = 500
 _MAX_ITERATIONS = 30
@@ -61,9 +63,10 @@ def profiles(ties: Floats) -> Floats:
 
 
 def _split(ties: Floats, strong: float, random: np.random.RandomState) -> Ints:
-    if len(ties) < 3:
-        return np.zeros(len(ties), dtype=np.int64)
     points = profiles(ties)
+    is_even = len(ties) < _MIN_COLUMNS_FOR_STRICT_LINKS and points.min() >= _EVEN * points.max()
+    if len(ties) < 3 or is_even:
+        return np.zeros(len(ties), dtype=np.int64)
     parts = _linked_parts(points, _LINK)[0]
     if parts.any() or not points.any():
         return parts

@@ -167,12 +167,11 @@ class GroupModel(Summarised, TableEstimator):
             rows.append((number(importance), list_names(used) + share))
         headline = f"{len(rows):,} of {plural(len(self.groups_), 'group')} selected"
         if (cv := getattr(self, "cv_", None)) is not None:
-            loss = "log loss" if is_classifier(self) else "mean squared error"
-            headline += (
-                f"; cross-validated {loss} {number(cv.error)}, "
-                f"against {number(cv.baseline_error)} for a constant"
-                f"{'' if cv.beats_baseline else ' (no significant gain)'}"
-            )
+            if 0 < cv.baseline_error < np.inf:  # The square of a target may not fit a float.
+                loss = "log loss" if is_classifier(self) else "mean squared error"
+                headline += f"; cross-validated {loss} {number(cv.error)}"
+                headline += f", against {number(cv.baseline_error)} for a constant"
+            headline += "" if cv.beats_baseline else " (no significant gain)"
         if self.wild_cells_:
             headline += f"; {plural(sum(self.wild_cells_.values()), 'extreme cell')} pulled in"
         return headline, [("importance", "columns"), *rows]

@@ -98,6 +98,8 @@ class PathPlots:
         check_is_fitted(self)
         if (cv := self.cv_) is None:
             raise InputError("This model was not cross-validated.")
+        if np.isinf(cv.baseline_error):
+            raise InputError("The target's squared errors are too large to draw; rescale it.")
         ax = axes_or_new(ax)
         for row, ratio in enumerate(cv.l1_ratios):
             alphas, errors, spread = cv.alphas[row], cv.errors[row], cv.standard_errors[row]
