@@ -24,6 +24,8 @@ INNER: dict[str, Any] = {
 }
 # Those that allocate nothing also skip reference counts, which are slow to compile and to run.
 LEAF: dict[str, Any] = INNER | {"_nrt": False}
+# Numba compiles a kernel again within each caller, so those that only direct others are pasted in.
+INLINE: dict[str, Any] = LEAF | {"inline": "always"}
 
 
 def _fortran(module: str, routine: str) -> Any:
@@ -95,6 +97,19 @@ def clear(out: Floats) -> None:
 
 
 @njit(**LEAF)
+def add_each(scale: float, source: Floats, out: Floats) -> None:
+    """As `add`, for each row of a matrix."""
+    for k in range(len(source)):
+        add(scale, source[k], out[k])
+
+
+@njit(**LEAF)
+def clear_rows(out: Floats) -> None:
+    for k in range(len(out)):
+        clear(out[k])
+
+
+@njit(**LEAF)
 def add_gram(rows: Floats, length: int, out: Floats) -> None:
     """Add the products of the first `length` entries of `rows` to the lower triangle of `out`."""
     size, stride = rows.shape
@@ -117,27 +132,6 @@ def factorise(matrix: Floats, size: int) -> None:
         matrix[0] = np.sqrt(matrix[0])
     else:
         _dpotrf((_UPPER, size, matrix, size, 0))
-
-
-@njit(**LEAF)
-def unfactorise(factor: Floats, place: int, cosines: Floats, sines: Floats) -> None:
-    """Make `factor` that of the matrix without one row and column, which become the identity's.
-
-    The column is rotated into those after it. The other arguments are scratch, of the same size.
-    """
-    size = len(cosines)
-    clear(factor[place * size : place * size + place])
-    factor[place * size + place] = 1.0
-    for i in range(place + 1, size):
-        row = factor[i * size :]
-        spill, row[place] = row[place], 0.0
-        for j in range(place + 1, i):
-            row[j], spill = (
-                cosines[j] * row[j] + sines[j] * spill,
-                cosines[j] * spill - sines[j] * row[j],
-            )
-        length = np.sqrt(row[i] ** 2 + spill**2)
-        cosines[i], sines[i], row[i] = row[i] / length, spill / length, length
 
 
 @njit(**LEAF)

@@ -3,12 +3,13 @@
 Sweeps never raise the objective, and they decide which coefficients are zero.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.errors import InputError
 from crossgrain.sparse.solver.algebra import INNER, LEAF, add, clear, copy, dot, eigendecompose
 from crossgrain.sparse.solver.penalty import Penalty, shrink, shrunk_norm, violation
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient, read_hessian
@@ -18,6 +19,7 @@ FLATTEST = 1e-11
 # Beyond this size, an eigenbasis costs more than it saves.
 _WIDEST_EXACT = 64
 _CYCLES = 3
+_MAX_CELLS = 2**29
 
 
 class Blocks(NamedTuple):
@@ -31,6 +33,17 @@ class Blocks(NamedTuple):
     gradient: Floats  # scratch, like the next two: one entry for each coefficient
     step: Floats
     pull: Floats
+
+    @classmethod
+    def blank(cls, penalty: Penalty) -> Self:
+        offsets = np.append(0, np.cumsum(np.diff(penalty.starts) ** 2))
+        if offsets[-1] > _MAX_CELLS:
+            raise InputError(
+                f"The groups are too wide: the squares of their numbers of coefficients add up to "
+                f"{offsets[-1]:,}, and the limit is {_MAX_CELLS:,}."
+            )
+        matrices, vectors = np.empty((2, offsets[-1])), np.zeros((4, penalty.starts[-1]))
+        return cls(np.zeros(len(penalty.l2), bool), offsets, *matrices, *vectors)
 
 
 @njit(**INNER)

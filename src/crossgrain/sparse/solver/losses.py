@@ -7,7 +7,17 @@ import numpy as np
 from numba import njit
 
 from crossgrain.core.arrays import Floats
-from crossgrain.sparse.solver.algebra import INNER, LEAF, add, clear, copy, dot, floats, ints
+from crossgrain.sparse.solver.algebra import (
+    INNER,
+    LEAF,
+    add,
+    clear,
+    clear_rows,
+    copy,
+    dot,
+    floats,
+    ints,
+)
 from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, weighted_gram
 
@@ -56,8 +66,7 @@ def evaluate(loss: Loss, model: Quadratic, point: Point) -> float:
     gradient = floats(len(point.coef))
     for first in range(0, n_rows, _RUN):
         run = np.empty((n_outputs, min(_RUN, n_rows - first)))
-        for k in range(n_outputs):
-            clear(run[k])
+        clear_rows(run)
         add_rows(loss.columns, used, first, point.coef, model.ones, run)
         targets, weights = loss.targets[0, first:], loss.weights[first:]
         if loss.kind == SQUARED:

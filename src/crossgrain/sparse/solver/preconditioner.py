@@ -1,12 +1,12 @@
 """Approximate inverses of a face's Hessian, for conjugate gradients.
 
 Each group's own block serves until it proves too weak. Then the whole face is factorised, and
-that factor is kept while the path moves on: entries that reach zero are taken out of it, and
-those that come later use their groups' blocks.
+that factor is kept while the path moves on: entries that come later use their groups' blocks.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints, Mask
@@ -19,40 +19,73 @@ from crossgrain.sparse.solver.algebra import (
     floats,
     ints,
     solve_factorised,
-    unfactorise,
 )
 from crossgrain.sparse.solver.blocks import FLATTEST, Blocks
 from crossgrain.sparse.solver.face import Face
 from crossgrain.sparse.solver.penalty import Penalty
 from crossgrain.sparse.solver.quadratic import Quadratic, read_hessian
 
+_LARGEST_FACTOR = 5000
+# A factorisation does this many multiplications in the time that a product does one.
+_FACTORISATION_SPEED = 4.0
+_LEDGER = np.dtype(
+    [
+        ("size", np.int64),  # of the factor, or 0 while there is none
+        ("hardness", float),  # a face that costs fewer products than this is factorised
+        ("debt", float),  # the products spent since the last factorisation
+    ]
+)
+
 
 class Factor(NamedTuple):
     """The Cholesky factor of an earlier face."""
 
-    size: Ints  # one number, which is 0 while there is none
+    ledger: Any  # a record of _LEDGER
     lower: Floats
-    entries: Ints  # the coefficient at each place in the factor
-    places: Ints  # the place of each coefficient, or −1
+    places: Ints  # the place of each coefficient in the factor, or −1
     lacking: Mask  # the parts of the present face that have entries with no place
     parts: Floats  # their own factors, end to end
-    work: Floats  # two rows of scratch
+    gathered: Floats  # scratch
+
+    @classmethod
+    def blank(cls, blocks: Blocks) -> Self:
+        n_coefs = len(blocks.step)
+        side = min(n_coefs, _LARGEST_FACTOR)
+        return cls(
+            ledger=np.zeros(1, _LEDGER)[0],
+            lower=np.empty(side * side),
+            places=np.full(n_coefs, -1),
+            lacking=np.empty_like(blocks.ready),
+            parts=np.empty_like(blocks.hessians),
+            gathered=np.empty(side),
+        )
+
+
+@njit(**LEAF)
+def factorising_price(model: Quadratic, face: Face) -> float:
+    """Return the cost of factorising the face, counted in products with its Hessian."""
+    if not 0 < len(face.entries) <= _LARGEST_FACTOR:
+        return np.inf
+    n_rows, width = len(face.rows), len(model.scratch)
+    product = model.scratch.size * n_rows * (1 if model.explicit else 2)
+    forming = 0.0 if model.explicit else n_rows * (width + 1) / 8 + 4 * width
+    return 3 + (len(face.entries) ** 3 / 6 / product + forming) / _FACTORISATION_SPEED
 
 
 @njit(**LEAF)
 def discard(factor: Factor) -> None:
-    for entry in factor.entries[: factor.size[0]]:
-        factor.places[entry] = -1
-    factor.size[0] = 0
+    if factor.ledger.size:
+        for entry in range(len(factor.places)):
+            factor.places[entry] = -1
+    factor.ledger.size, factor.ledger.debt = 0, 0.0
 
 
 @njit(**LEAF)
-def take_out(factor: Factor, entry: int) -> None:
-    """Remove a coefficient from the factor, if it is there."""
-    size = factor.size[0]
-    if factor.places[entry] >= 0:
-        unfactorise(factor.lower, factor.places[entry], factor.work[0][:size], factor.work[1])
-        factor.places[entry] = -1
+def find_lacking(factor: Factor, face: Face) -> None:
+    for part in range(len(face.groups)):
+        factor.lacking[part] = False
+        for j in range(face.cuts[part], face.cuts[part + 1]):
+            factor.lacking[part] |= factor.places[face.entries[j]] < 0
 
 
 @njit(**INNER)
@@ -66,7 +99,7 @@ def factorise_face(
     read_hessian(model, face.rows, hessian)
     at = 0
     for a in range(size):
-        entry = factor.entries[a] = face.entries[a]
+        entry = face.entries[a]
         at += entry // width != face.rows[at]
         factor.places[entry], within[a] = a, at * width + entry % width
         for b in range(a + 1):
@@ -74,7 +107,7 @@ def factorise_face(
     for part in range(len(face.groups)):
         _add_bend(penalty, face, alpha, part, factor.lower[face.cuts[part] * (size + 1) :], size)
     factorise(factor.lower, size)
-    factor.size[0] = size
+    factor.ledger.size = size
 
 
 @njit(**LEAF)
@@ -111,8 +144,8 @@ def precondition(face: Face, factor: Factor, vector: Floats, out: Floats) -> Non
         side = _side(face, factor, part)
         solve_factorised(factor.parts[offset:], out[face.cuts[part] : face.cuts[part] + side])
         offset += side * side
-    if factor.size[0]:
-        gathered = factor.work[0][: factor.size[0]]
+    if factor.ledger.size:
+        gathered = factor.gathered[: factor.ledger.size]
         clear(gathered)
         for j in range(len(vector)):
             if factor.places[face.entries[j]] >= 0:

@@ -12,7 +12,7 @@ from numba import njit
 from numpy.typing import DTypeLike, NDArray
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import LEAF
+from crossgrain.sparse.solver.algebra import INLINE, LEAF
 
 _CACHE_LINE = 64
 
@@ -54,7 +54,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
     return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
-@njit(**LEAF, inline="always")
+@njit(**INLINE)
 def add_rows(
     matrix: Matrix, rows: Ints, first: int, scales: Floats, weights: Floats, out: Floats
 ) -> None:
@@ -65,7 +65,7 @@ def add_rows(
         _add_rows(matrix.plain, matrix.steps, rows, first, scales, weights, out)
 
 
-@njit(**LEAF, inline="always")
+@njit(**INLINE)
 def dot_rows(matrix: Matrix, rows: Ints, first: int, vectors: Floats, out: Floats) -> None:
     """out[row, k] = matrix[row, first:]·vectors[k], with `out` flat."""
     if len(matrix.packed):

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INNER, LEAF, add_gram, clear
+from crossgrain.sparse.solver.algebra import INLINE, INNER, LEAF, add_gram, clear
 from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows, weigh_row
 
 # Rows are weighted and multiplied in runs that stay in the cache.
@@ -42,7 +42,7 @@ class Quadratic(NamedTuple):
     scratch: Floats  # shaped like a slope, and zero between calls
 
 
-@njit(**LEAF, inline="always")
+@njit(**INLINE)
 def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> None:
     """Fill in the gradient for these rows of the model's matrix."""
     if model.explicit:
@@ -52,7 +52,7 @@ def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> N
         dot_rows(model.matrix, rows, np.int64(0), slope, out)
 
 
-@njit(**LEAF, inline="always")
+@njit(**INLINE)
 def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     """Add to `slope` the effect of a step in the coefficients of these rows."""
     mixed = len(slope) > 1
@@ -77,7 +77,7 @@ def _mix_classes(change: Floats, curvature: Floats, shares: Floats, slope: Float
             change[k, i] = 0.0
 
 
-@njit(**INNER)
+@njit(**INLINE)
 def read_hessian(model: Quadratic, rows: Ints, out: Floats) -> None:
     """Write the Hessian among these rows of the model's matrix to the flat `out`."""
     if model.explicit:

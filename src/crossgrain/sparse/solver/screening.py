@@ -4,7 +4,7 @@ A group's gradient is X_g'·slope, so it moves by at most ‖X_g‖ times the mo
 bounds the α at which a group could leave zero, and it is read only when the bound comes close.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
@@ -13,8 +13,6 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.sparse.solver.algebra import LEAF, copy, dot
 from crossgrain.sparse.solver.penalty import Penalty, entry_bound
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, read_gradient
-
-_READ_TOGETHER = 64
 
 
 class Screen(NamedTuple):
@@ -26,6 +24,18 @@ class Screen(NamedTuple):
     gradient: Floats  # of the groups last read
     rows: Ints  # scratch
     working: Ints  # the groups chosen come first
+
+    @classmethod
+    def blank(cls, penalty: Penalty, point: Point, group_norms: Floats) -> Self:
+        levels = penalty.l2 + penalty.l1
+        return cls(
+            slope=np.zeros(point.slope.size),
+            entries=np.full(len(levels), np.inf),
+            speeds=group_norms / np.where(levels > 0, levels, 1),
+            gradient=np.zeros_like(point.coef),
+            rows=np.empty(len(point.coef), np.int64),
+            working=np.arange(len(levels)),
+        )
 
 
 @njit(**LEAF)

@@ -1,31 +1,20 @@
 """Everything that one path carries from penalty to penalty, and how it starts."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.errors import InputError
+from crossgrain.core.arrays import Floats
 from crossgrain.sparse.solver.blocks import Blocks
 from crossgrain.sparse.solver.design import Design
 from crossgrain.sparse.solver.losses import LOSSES, Loss
+from crossgrain.sparse.solver.newton import Newton
 from crossgrain.sparse.solver.penalty import Penalty
-from crossgrain.sparse.solver.preconditioner import Factor
+from crossgrain.sparse.solver.prediction import Trail
 from crossgrain.sparse.solver.products import Matrix, aligned_zeros
 from crossgrain.sparse.solver.quadratic import Point, Quadratic
 from crossgrain.sparse.solver.response import Response
 from crossgrain.sparse.solver.screening import Screen
-
-_LARGEST_FACTOR = 5000
-_MAX_BLOCK_CELLS = 2**29
-_MEMO = np.dtype(
-    [
-        ("loss", float),  # at `Walk.accepted`
-        ("penalty", float),  # there too, for α = 1
-        ("hardness", float),  # a face that costs fewer products than this is factorised
-        ("debt", float),  # the products spent since the last factorisation
-    ]
-)
 
 
 class Allowance(NamedTuple):
@@ -37,24 +26,20 @@ class Allowance(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """The kernels' state. They change its arrays in place."""
+    """The kernels' state. They change its arrays in place.
+
+    Kernels unpack it once: each `walk.field` would compile to a load of the whole tuple.
+    """
 
     loss: Loss
     penalty: Penalty
     model: Quadratic
     point: Point
-    blocks: Blocks
-    factor: Factor
+    trail: Trail
     screen: Screen
+    blocks: Blocks
+    newton: Newton
     allowance: Allowance
-    memo: Any  # a record of _MEMO
-    accepted: Floats  # `point.both` where the objective was last seen to fall
-    trail: Floats  # `point.both` at the two penalties before
-    alphas: Floats  # of `point` and `trail`; 0 where there is none yet
-    image: Floats  # scratch shaped like a slope, as is the next
-    moved: Floats
-    lists: Ints  # rows of scratch for Newton steps, as is the next
-    values: Floats
 
 
 def keeps_hessian(loss: str, n_rows: int, n_coefs: int) -> bool:
@@ -68,55 +53,17 @@ def start_walk(
     loss_name: str, design: Design, response: Response, penalty: Penalty, coef: Floats
 ) -> Walk:
     """Return the state of a path that starts from the flat coefficients `coef`."""
-    size, n_groups = len(coef), len(penalty.l2)
+    size = len(coef)
     loss, model = _loss_and_model(loss_name, design, response, penalty)
-    shape = model.scratch.shape
     # The slope is read far more often than the coefficients, so it starts on a cache line.
     both = aligned_zeros((-size % 8 + size + model.scratch.size,))[-size % 8 :]
     both[:size] = coef
-    offsets = np.zeros(n_groups + 1, np.int64)
-    np.cumsum(np.diff(penalty.starts) ** 2, out=offsets[1:])
-    if offsets[-1] > _MAX_BLOCK_CELLS:
-        raise InputError(
-            f"The groups are too wide: the squares of their numbers of coefficients add up to "
-            f"{offsets[-1]:,}, and the limit is {_MAX_BLOCK_CELLS:,}."
-        )
-    side, levels = min(size, _LARGEST_FACTOR), penalty.l2 + penalty.l1
-    return Walk(
-        loss,
-        penalty,
-        model,
-        Point(both, both[:size], both[size:].reshape(shape)),
-        Blocks(
-            np.zeros(n_groups, bool), offsets, *np.empty((2, offsets[-1])), *np.zeros((4, size))
-        ),
-        Factor(
-            size=np.zeros(1, np.int64),
-            lower=np.empty(side * side),
-            entries=np.empty(side, np.int64),
-            places=np.full(size, -1),
-            lacking=np.empty(n_groups, bool),
-            parts=np.empty(offsets[-1]),
-            work=np.empty((2, side)),
-        ),
-        Screen(
-            slope=np.zeros(model.scratch.size),
-            entries=np.full(n_groups, np.inf),
-            speeds=design.group_norms(design.squares) / np.where(levels > 0, levels, 1),
-            gradient=np.zeros(size),
-            rows=np.empty(size, np.int64),
-            working=np.arange(n_groups),
-        ),
-        _allowance(loss_name, design, response, penalty),
-        memo=np.zeros(1, _MEMO)[0],
-        accepted=both.copy(),
-        trail=np.zeros((2, len(both))),
-        alphas=np.zeros(3),
-        image=aligned_zeros(shape),
-        moved=np.zeros(shape),
-        lists=np.empty((4, size + 1), np.int64),
-        values=np.empty((8, size)),
-    )
+    point = Point(both, both[:size], both[size:].reshape(model.scratch.shape))
+    screen = Screen.blank(penalty, point, design.group_norms(design.squares))
+    blocks = Blocks.blank(penalty)
+    allowance = _allowance(loss_name, design, response, penalty)
+    trail, newton = Trail.blank(point), Newton.blank(blocks, point)
+    return Walk(loss, penalty, model, point, trail, screen, blocks, newton, allowance)
 
 
 def _loss_and_model(
