@@ -72,6 +72,36 @@ def test_a_change_of_spread_is_named_and_has_no_direction():
     assert SubgroupDiscovery(direction="higher").fit(X, y).subgroups_ == []
 
 
+def test_a_change_of_shape_names_the_values_in_excess():
+    noise = NUMBERS - 10 - 2 * INSIDE
+    y = np.where(INSIDE, np.sign(noise) * 1.2 + noise / 20, noise)
+    summary = SubgroupDiscovery().fit(X, y).subgroups_[0].summary
+    assert (summary.shift, summary.spread_change) == (None, None)
+    low, high, share, reference = summary.band
+    within = (y > (-np.inf if low is None else low)) & (y <= (np.inf if high is None else high))
+    assert (share, reference) == pytest.approx((within[INSIDE].mean(), within.mean()))
+    assert share > 1.5 * reference
+    assert str(summary.band) in str(summary)
+
+
+def test_a_class_that_changes_more_than_the_focus_is_named_too():
+    y = np.where(INSIDE, np.arange(len(X)) % 4, 4)
+    summary = SubgroupDiscovery().fit(X, y).subgroups_[0].summary
+    assert summary.named_classes()[1:] == [4]
+    assert "; 0% in class 4, against" in str(summary)
+
+
+@pytest.mark.parametrize("y", [CLASSES == "left", NUMBERS])
+def test_the_rows_in_no_subgroup_are_summarised(y):
+    found = SubgroupDiscovery().fit(X, y)
+    summary = found.remainder_.summary
+    assert found.remainder_.n_known == (~INSIDE).sum()
+    assert (summary.shares[1] if y.dtype == bool else summary.mean) == pytest.approx(
+        y[~INSIDE].mean()
+    )
+    assert str(found).endswith(str(summary))
+
+
 @pytest.mark.parametrize("selection", ["diverse", "top"])
 @pytest.mark.parametrize("significance", [0.05, None])
 def test_direction_and_target_class_keep_one_side(selection, significance):

@@ -56,7 +56,7 @@ def test_sql_and_masks_select_the_rows_that_the_search_counted(frame):
 def test_the_printed_description_selects_the_same_rows(frame):
     numbers = frame[["size", "age"]]
     for subgroup in everything(numbers, max_depth=2, top_k=100):
-        query = subgroup.description.replace(" is missing", ".isna()")
+        query = subgroup.description.replace(" is missing", ".isna()").replace(" = ", " == ")
         assert (
             numbers.query(query).index.tolist() == np.flatnonzero(subgroup.mask(numbers)).tolist()
         )
@@ -68,6 +68,29 @@ def test_cuts_are_round(frame):
     days = [d for d in descriptions if d.startswith("day <")]
     assert len(days) == len(AUTO_QUANTILES)
     assert all(day.endswith("-01") for day in days)
+
+
+def test_a_range_of_one_whole_number_is_that_number_on_new_rows_too():
+    fitted = {s.description: s for s in everything(pl.DataFrame({"n": [0, 1, 2, 3] * 9}))}
+    new = pl.DataFrame({"n": [-1.0, 0.0, 1.5, 2.0]})
+    assert fitted["n = 0"].mask(new).tolist() == [False, True, False, False]
+    assert fitted["n = 2"].mask(new).tolist() == [False, False, False, True]
+    assert fitted["n = 2"].to_sql() == '"n" = 2'
+
+
+@pytest.mark.parametrize("name", ["1985", "a > b", "this and that"])
+def test_a_name_that_could_be_misread_is_quoted(name):
+    subgroups = everything(pl.DataFrame({name: ["u", "v"] * 9}))
+    assert f"\"{name}\" = 'u'" in [subgroup.description for subgroup in subgroups]
+
+
+def test_many_cuts_and_many_rows_are_binned_alike():
+    values = np.random.default_rng(0).integers(400, size=140_000).astype(float)
+    values[::7] = np.nan
+    for cuts in (np.arange(5.0, 400, 50), np.arange(400.0)):
+        for is_date, side in ((False, "left"), (True, "right")):
+            expected = np.where(np.isnan(values), -1, np.searchsorted(cuts, values, side))
+            assert (bin_values(values, cuts, is_date) == expected).all()
 
 
 def test_a_missing_cell_meets_nothing_but_is_missing(frame):

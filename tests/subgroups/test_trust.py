@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from scipy.stats import chi2_contingency
+from sklearn.datasets import load_iris
 
 from benchmarks.subgroups import calibration
 from benchmarks.subgroups.tables import jaccard, mixed_noise, real
@@ -16,6 +17,7 @@ from crossgrain.subgroups.inference import permutations
 from crossgrain.subgroups.inference.evidence import against_reference
 from crossgrain.subgroups.offsets import fit_offset
 from crossgrain.subgroups.sample import Sample
+from crossgrain.subgroups.selection.novelty import Strata
 
 
 @pytest.mark.parametrize("setting", calibration.SETTINGS)
@@ -53,6 +55,23 @@ def test_findings_on_real_tables_are_distinct(data, name):
     overlaps = [jaccard(*pair) for pair in itertools.combinations(masks, 2)]
     assert 0 < max(overlaps) <= 0.5
     assert found.overlap_[np.triu_indices(len(masks), 1)] == pytest.approx(overlaps)
+
+
+def test_a_finding_that_earlier_ones_explain_is_no_news():
+    generator = np.random.default_rng(0)
+    first, other = generator.random((2, 4000)) < 0.3
+    echo = first & (generator.random(4000) < 0.4)
+    labels = generator.random(4000) < 0.1 + 0.5 * first + 0.15 * other + 0.03 * echo
+    strata = Strata(Sample(labels.astype(np.int16), np.arange(2.0), False))
+    assert strata.is_news(pack(echo))
+    strata.add(pack(first))
+    assert strata.is_news(pack(other))
+    assert not strata.is_news(pack(echo))
+
+
+def test_a_clear_finding_is_cut_at_its_true_edge():
+    X, y = load_iris(return_X_y=True)
+    assert (SubgroupDiscovery().fit(X, y).subgroups_[0].mask(X) == (y == 0)).all()
 
 
 def test_the_test_is_the_g_test_with_yates_correction():

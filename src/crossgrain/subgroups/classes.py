@@ -132,7 +132,7 @@ class ClassCoding:
         if not valid.all():
             raise InputError(f"The baseline of row {valid.argmin() + 1} is not a probability.")
         shares = np.maximum(shares, min(1e-3, 0.1 / n_rows))
-        return np.ascontiguousarray(shares / shares.sum(axis=1, keepdims=True))
+        return np.asfortranarray(shares / shares.sum(axis=1, keepdims=True))
 
 
 def _find(label: Any, levels: tuple[Level, ...]) -> int | None:

@@ -40,6 +40,7 @@ class _OnColumn:
 class Range(_OnColumn):
     """low < number <= high, or low <= date < high. An open end is None.
 
+    In a column of whole numbers, a range that holds only one of them means that number.
     Dates are in the column's encoding: `column.decode` turns them into dates.
     """
 
@@ -49,6 +50,8 @@ class Range(_OnColumn):
     def __str__(self) -> str:
         name = self._shown_name
         low_sign, high_sign = self._signs
+        if self._is_one_value:
+            return f"{name} = {self._value(self.high)}"
         if self.low is None:
             return f"{name} {high_sign} {self._value(self.high)}"
         if self.high is None:
@@ -56,6 +59,8 @@ class Range(_OnColumn):
         return f"{self._value(self.low)} {low_sign} {name} {high_sign} {self._value(self.high)}"
 
     def to_sql(self) -> str:
+        if self._is_one_value:
+            return f"{self._identifier} = {self._value(self.high)}"
         low_sign, high_sign = self._signs
         ends = ((low_sign.replace("<", ">"), self.low), (high_sign, self.high))
         return " AND ".join(
@@ -66,10 +71,18 @@ class Range(_OnColumn):
 
     def select(self, cells: np.ndarray) -> Mask:
         """Say which of the column's encoded cells meet the condition."""
+        if self._is_one_value:
+            return cells == self.high
         is_date = self.column.kind is Kind.DATE
         above = self.low is None or (cells >= self.low if is_date else cells > self.low)
         below = self.high is None or (cells < self.high if is_date else cells <= self.high)
         return np.logical_and(above, below)
+
+    @property
+    def _is_one_value(self) -> bool:
+        low = -1.0 if self.low is None and self.column.kind is Kind.COUNT else self.low
+        is_whole = self.column.whole and self.column.kind is not Kind.DATE
+        return is_whole and low is not None and low.is_integer() and self.high == low + 1
 
     @property
     def _signs(self) -> tuple[str, str]:

@@ -1,8 +1,16 @@
-"""One shared offset to a baseline's log-probabilities, fitted to some rows."""
+"""One shared offset to a baseline's log-probabilities, fitted to some rows.
+
+A baseline has a line per row, but lies in memory class by class: NumPy is many times slower along
+a short axis.
+"""
 
 import numpy as np
 
-from crossgrain.core.arrays import Codes, Floats
+from crossgrain.core.arrays import Codes, Floats, Ints
+
+
+def take_rows(baseline: Floats, rows: Ints) -> Floats:
+    return baseline.T.take(rows, axis=1).T
 
 
 def fit_offset(baseline: Floats, labels: Codes, weights: Floats) -> tuple[Floats, float]:
@@ -14,9 +22,9 @@ def fit_offset(baseline: Floats, labels: Codes, weights: Floats) -> tuple[Floats
     observed = np.bincount(labels, weights, n_classes)
     factors = np.ones(n_classes)
     for _ in range(25):
-        scale = baseline @ factors
-        expected = factors * (weights / scale @ baseline)
-        products = (baseline.T * (weights / scale**2)) @ baseline * np.outer(factors, factors)
+        shares = shifted(baseline, factors).T
+        weighted = shares * weights
+        expected, products = weighted.sum(axis=1), weighted @ shares.T
         curvature = np.diag(expected * (1 + 1e-9) + 1e-300) - products
         step = np.linalg.solve(curvature, observed - expected)
         if step @ (observed - expected) < 1e-3:
@@ -30,4 +38,6 @@ def fit_offset(baseline: Floats, labels: Codes, weights: Floats) -> tuple[Floats
 
 def shifted(baseline: Floats, factors: Floats) -> Floats:
     """Multiply each class's probability by its factor, and scale to a sum of 1."""
-    return baseline * factors / (baseline @ factors)[..., None]
+    shares = baseline * factors
+    shares /= (baseline @ factors)[..., None]
+    return shares

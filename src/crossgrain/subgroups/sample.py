@@ -12,6 +12,7 @@ import numpy as np
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.subgroups.bits import Bits, count, count_shared, n_words, pack, pack_codes, rows_of
+from crossgrain.subgroups.offsets import take_rows
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Sample:
         totals = np.empty_like(observed)
         for line, cover in zip(totals, covers, strict=True):
             rows = rows_of(cover & self.known)
-            line[:] = self.weights_of(rows) @ self.baseline[rows]
+            line[:] = self.weights_of(rows) @ take_rows(self.baseline, rows)
         return totals
 
     def support(self, cover: Bits) -> float:

@@ -15,7 +15,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of, unpack
 from crossgrain.subgroups.inference.gtest import CONTINUITY, g_statistics
 from crossgrain.subgroups.inference.shrinkage import Z_95
-from crossgrain.subgroups.offsets import fit_offset, shifted
+from crossgrain.subgroups.offsets import fit_offset, shifted, take_rows
 from crossgrain.subgroups.sample import Sample
 
 
@@ -112,15 +112,15 @@ def _tabulate(
     factor = 1.0
 
     if sample.baseline is not None:
-        shares = shifted(sample.baseline[rows], 1 / sample.class_weights)
+        shares = shifted(take_rows(sample.baseline, rows), 1 / sample.class_weights)
         if not stated:
             shares = shifted(shares, fit_offset(shares, labels, weights)[0])
         expected = sides @ shares
         # The table alone ignores that the baseline tells the rows apart, and so understates G.
         drop = sum(
-            fit_offset(shares[side], labels[side], weights[side])[1]
-            for side in (inside, ~inside)
-            if side.any()
+            fit_offset(take_rows(shares, side), labels[side], weights[side])[1]
+            for side in (np.flatnonzero(inside), np.flatnonzero(~inside))
+            if len(side)
         )
         factor = max(
             1.0, 2 * drop / max(g_statistics(observed[None], expected[None], 0.0)[0][0], 1.0)

@@ -8,11 +8,13 @@ import numpy as np
 from crossgrain.core.arrays import Floats
 from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.measures import Measure, make_bounds, row_losses, score_per_nat
-from crossgrain.subgroups.offsets import fit_offset, shifted
+from crossgrain.subgroups.offsets import fit_offset, shifted, take_rows
 from crossgrain.subgroups.sample import Sample
 from crossgrain.subgroups.search.counting import Outcomes
 from crossgrain.subgroups.search.language import Language
 from crossgrain.subgroups.search.scanning import Goal
+
+_BLOCK_ROWS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ class Problem:
         reference = self._reference(scope)
         if scope is not None and sample.baseline is not None:
             rows = rows_of(scope)
-            offset = fit_offset(sample.baseline[rows], sample.labels[rows], sample.weights_of(rows))
-            baseline = self._with_losses(shifted(sample.baseline, offset[0]))
+            inside = take_rows(sample.baseline, rows), sample.labels[rows], sample.weights_of(rows)
+            baseline = self._with_losses(shifted(sample.baseline, fit_offset(*inside)[0]))
         bounds = make_bounds(self.measure, reference)
         if sample.only_up and sample.n_classes == 2:  # Rows of the lower class cannot help.
             bounds.pure_scores[sample.tilt.argmin()] = 0.0
@@ -62,16 +64,21 @@ class Problem:
         """The score that one nat of evidence is worth."""
         return score_per_nat(self.measure, self._reference(scope)) * self._weighting_effect
 
-    @cached_property
-    def outcomes(self) -> Outcomes:
+    def outcomes(self, baseline: Floats | None) -> Outcomes:
+        """What each row adds to the totals, given the baseline that came with a goal."""
         sample = self.sample
         return Outcomes(
             sample.labels,
             sample.class_bits,
             np.empty(0) if sample.weights is None else sample.weights,
             sample.weights is None or sample.counted,
-            np.empty((0, 0)) if sample.baseline is None else self._with_losses(sample.baseline),
+            self._own_baseline if baseline is None else baseline,
         )
+
+    @cached_property
+    def _own_baseline(self) -> Floats:
+        baseline = self.sample.baseline
+        return np.empty((0, 0)) if baseline is None else self._with_losses(baseline)
 
     @cached_property
     def _weighting_effect(self) -> float:
@@ -88,4 +95,9 @@ class Problem:
         return totals / totals.sum()
 
     def _with_losses(self, baseline: Floats) -> Floats:
-        return np.column_stack([baseline, row_losses(self.measure, self.sample.labels, baseline)])
+        lines = np.empty((len(baseline), baseline.shape[1] + 1))
+        lines[:, :-1] = baseline
+        for start in range(0, len(lines), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            lines[block, -1] = row_losses(self.measure, self.sample.labels[block], baseline[block])
+        return lines

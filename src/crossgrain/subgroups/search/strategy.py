@@ -236,7 +236,4 @@ class Search:
 
 def _expand_task(problem: Problem, task: tuple[Goal, Floats | None, Step]) -> Expansion:
     goal, baseline, step = task
-    outcomes = (
-        problem.outcomes if baseline is None else problem.outcomes._replace(baseline=baseline)
-    )
-    return expand(problem.language.bins, outcomes, goal, step)
+    return expand(problem.language.bins, problem.outcomes(baseline), goal, step)

@@ -83,7 +83,7 @@ class DiverseSelection:
     def run(self, top_k: int) -> list[Selected]:
         """Return at most `top_k` findings, best first."""
         with stage("Searching for subgroups", top_k) as advance:
-            queues = [self._search(Scope(self._sample.known, {}))]
+            queues = [self._search(Scope(self._sample.known, {}, {}))]
             while queues := [queue for queue in queues if queue.candidates and queue.patience]:
                 queue = max(queues, key=lambda queue: queue.candidates[-1].value)
                 candidate = queue.candidates.pop()
@@ -124,6 +124,8 @@ class DiverseSelection:
             evidence = self._against_scope(draft, scope)
             if evidence.margins(self._cost(draft) - HOPELESS, self._level)[0] < 0:
                 queue.patience -= 1
+                return
+            if not self._matters(evidence, benefit=2.0):  # Trimming may yet strengthen it.
                 return
         draft = trimmer.prune(draft, scope)[0]
         conditions = frozenset(clause.condition for clause in draft.values())
@@ -172,10 +174,10 @@ class DiverseSelection:
             min(margin, inner.margins(inner_cost, level)[0], outer.margins(outer_cost, level)[0]),
         )
 
-    def _matters(self, evidence: Evidence) -> bool:
+    def _matters(self, evidence: Evidence, benefit: float = 1.0) -> bool:
         first = self._findings[0][1].strength ** 2 if self._findings else 0.0
-        is_large = np.linalg.norm(evidence.gaps[0]) >= LARGE_EFFECT
-        return bool(is_large or evidence.statistic[0] >= _LEAST_SHARE * first)
+        is_large = benefit * np.linalg.norm(evidence.gaps[0]) >= LARGE_EFFECT
+        return bool(is_large or benefit * evidence.statistic[0] >= _LEAST_SHARE * first)
 
     def _cost(self, draft: Draft) -> float:
         """The cost of a draft's new conditions, and of the choice of its scope."""

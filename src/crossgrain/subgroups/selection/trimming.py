@@ -52,10 +52,14 @@ Draft = dict[Column, Clause]
 
 
 class Scope(NamedTuple):
-    """Rows that no finding tells apart yet, and the conditions that they have in common."""
+    """Rows that no finding tells apart yet, and the conditions that they have in common.
+
+    `pruned` remembers the drafts that have beaten their parents here, with their margins.
+    """
 
     rows: Bits
     clauses: Draft
+    pruned: dict[frozenset[Clause], tuple[Draft, float]]
 
     def split(self, draft: Draft, cover: Bits) -> tuple["Scope", "Scope"]:
         """The scopes outside and inside a new finding."""
@@ -63,7 +67,7 @@ class Scope(NamedTuple):
             column: clause._replace(role=Role.INHERITED) if clause.role is Role.NEW else clause
             for column, clause in draft.items()
         }
-        return Scope(self.rows & ~cover, self.clauses), Scope(self.rows & cover, shared)
+        return Scope(self.rows & ~cover, self.clauses, {}), Scope(self.rows & cover, shared, {})
 
 
 class Trimmer:
@@ -118,12 +122,16 @@ class Trimmer:
     def prune(self, draft: Draft, scope: Scope) -> tuple[Draft, float]:
         """Simplify a draft until it beats all of its parents, and give the least margin too."""
         while parents := list(self._parents(draft)):
+            # Most of a scope's candidates are near-copies, which soon shrink to the same draft.
+            if (key := frozenset(draft.values())) in scope.pruned:
+                return scope.pruned[key]
             scores = [self._rival_score(draft, parent, role, scope) for parent, role, _ in parents]
             if max(scores) > -math.inf:  # The first to go is the one that leaves the best parent.
                 draft = parents[scores.index(max(scores))][0]
                 continue
             margins = [self._margin(draft, *parent, scope) for parent in parents]
             if min(margins) >= 0:
+                scope.pruned[key] = draft, min(margins)
                 return draft, min(margins)
             draft = parents[margins.index(min(margins))][0]
         return draft, math.inf
