@@ -52,7 +52,7 @@ def allocate(
             steps[position], clusters[row] = row, UNSEATED
         else:
             steps[len(rows) - 1 - position] = ~row
-    concentration = guess_hyperparameters(hints, room, columns)
+    concentration = guess_hyperparameters(hints, room, columns, len(rows))
     log_weight = 0.0
     if growing:
         furnish(data, room, columns, rows, clusters, np.int64(0), concentration)
@@ -77,15 +77,15 @@ def appraise(
     scratch: Scratch,
     columns: Ints,
     clusters: np.ndarray,
-    n_sweeps: int,
+    refining: bool,
 ) -> float:
-    """Refine `clusters` by Gibbs sweeps, and estimate the columns' log evidence from the result.
+    """Estimate the columns' log evidence from `clusters`, after a Gibbs sweep if `refining`.
 
     The estimate is the weight of unseating a copy, under hyperparameters that fit it. That varies
     by a few nats, where the weight of growing a partition varies by a hundred.
     """
     rows, steps, log_weight = scratch.all_rows, scratch.steps, 0.0
-    for sweep in range(n_sweeps + 1):
+    for sweeps_left in range(refining, -1, -1):
         n_clusters = renumber(clusters, scratch.labels)
         fewer = n_clusters - (n_clusters == MAX_CLUSTERS)
         log_concentration = prior.clusters[fewer + 1] - prior.clusters[fewer]
@@ -96,8 +96,8 @@ def appraise(
             log_weight -= room.evidence[room.widths[column]]
         furnish(data, room, columns, rows, clusters, n_clusters, math.exp(log_concentration))
         for row in rows:
-            steps[row] = row if sweep < n_sweeps else ~row
-        seats = clusters if sweep < n_sweeps else scratch.clusters[-1]
+            steps[row] = row if sweeps_left else ~row
+        seats = clusters if sweeps_left else scratch.clusters[-1]
         copy_clusters(clusters, seats)
         log_weight += walk(data, room, columns, steps, seats, chain.stream)
     return log_weight

@@ -20,6 +20,7 @@ _MAX_CODES = 128
 # A numeric column with no more values than this is modelled as labels.
 _FEW_VALUES = 3
 _MAX_INTERVALS = 96
+_MAX_DECIMALS = 6
 _WIDEST_GAPS = 4
 _ROWS_IN_A_TIE = 5
 _ROWS_IN_A_TAIL = 60
@@ -32,7 +33,8 @@ class Tail(NamedTuple):
 
     Past `threshold`, log(distance from `center`) is taken to fall exponentially: a Pareto tail.
     `n_rows` and `log_excess` are the evidence on its rate, and `share` is its share of all rows.
-    `spacing` is the typical gap between the outermost values.
+    `spacing` is the typical gap between the outermost values. No value short of `fence` is
+    suspect: ties can make a tail look far steeper than it is.
     """
 
     center: float
@@ -41,12 +43,13 @@ class Tail(NamedTuple):
     n_rows: int
     log_excess: float
     spacing: float
+    fence: float
 
     def chance_beyond(self, values: Floats) -> Floats:
         """The chance of a value this far out, or 1 for a value that is not in the tail."""
         chances = np.ones(len(values))
         if self.log_excess > 0:
-            far = values > self.threshold
+            far = values > max(self.threshold, self.fence)
             excess = np.log(values[far] - self.center) - np.log(self.threshold - self.center)
             chances[far] = self.share * (1 + excess / self.log_excess) ** -self.n_rows
         return chances
@@ -98,6 +101,8 @@ class NumberMargin:
         The extreme values seen in each bin or, for an empty one, a value next to it.
     unit
         What every value is a multiple of, or 0.
+    decimals
+        The places that values were rounded to, if any. Guesses and samples keep to them.
     """
 
     counts: Ints
@@ -106,6 +111,7 @@ class NumberMargin:
     lowest: Floats
     highest: Floats
     unit: float
+    decimals: int | None
     tails: tuple[Tail, Tail]
 
     def bins_of(self, cells: Floats) -> Ints:
@@ -150,8 +156,9 @@ class NumberMargin:
         """Return the value that lies a fraction of the way through each bin."""
         lowest, highest = self.lowest[bins], self.highest[bins]
         offsets = fractions * (highest - lowest + self.unit)
-        return np.minimum(
-            lowest + (offsets - offsets % self.unit if self.unit else offsets), highest
+        cells = lowest + (offsets - offsets % self.unit if self.unit else offsets)
+        return np.clip(
+            cells if self.decimals is None else cells.round(self.decimals), lowest, highest
         )
 
 
@@ -180,7 +187,14 @@ def number_margin(column: Column, ordered: Floats, starts: Ints) -> NumberMargin
     lowest = np.where(counts > 0, ordered[np.minimum(ends - counts, len(ordered) - 1)], highest)
     codes = np.searchsorted(distinct, lowest) if len(distinct) <= _FEW_VALUES else None
     tails = (_tail(-ordered[::-1], gaps[::-1], step), _tail(ordered, gaps, step))
-    return NumberMargin(counts, codes, edges, lowest, highest, unit, tails)
+    return NumberMargin(counts, codes, edges, lowest, highest, unit, _decimals(distinct), tails)
+
+
+def _decimals(distinct: Floats) -> int | None:
+    some = distinct[:: 1 + len(distinct) // 1000]
+    if max(-distinct[0], distinct[-1]) > 1e12:
+        return None
+    return next((n for n in range(_MAX_DECIMALS + 1) if (some.round(n) == some).all()), None)
 
 
 def _edges(ordered: Floats, starts: Ints, gaps: Floats, unit: float, step: float) -> Floats:
@@ -210,12 +224,14 @@ def _tail(ordered: Floats, gaps: Floats, step: float) -> Tail:
     outer = outer[outer > center]
     spacing = max(float(np.sort(gaps[-3:])[len(gaps[-3:]) // 2]), step) if len(gaps) else step
     threshold = float(outer[len(outer) // 2]) if len(outer) else center
+    fence = center + float(ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
     far = outer[outer > threshold]
     n_rows = len(far) - (len(far) + 5) // 6
     if n_rows < 1:
-        return Tail(center, threshold, 0.0, 0, 0.0, spacing)
+        return Tail(center, threshold, 0.0, 0, 0.0, spacing, fence)
     excess = np.log(np.minimum(far, far[n_rows - 1]) - center) - np.log(threshold - center)
-    return Tail(center, threshold, len(far) / len(ordered), n_rows, float(excess.sum()), spacing)
+    share = len(far) / len(ordered)
+    return Tail(center, threshold, share, n_rows, float(excess.sum()), spacing, fence)
 
 
 def _with_room_for_new_values(counts: Ints) -> Floats:

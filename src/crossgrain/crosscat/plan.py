@@ -14,7 +14,6 @@ _MAX_FIRST_ROWS = 2048
 _MIN_FIRST_ROWS = 200
 _FIRST_SWEEPS = 12
 _GROWING_SWEEPS = 2
-_MAX_SEARCHED_CELLS = 250_000
 
 _AUTO_STARTS = ("data", "singletons", "one_view", "data")
 
@@ -65,7 +64,7 @@ def make_plan(
     while sizes[0] > most_rows and sizes[0] >= 4 * _MIN_FIRST_ROWS:
         sizes.insert(0, sizes[0] // 4)
     burn_in = [Round(sizes[0], _FIRST_SWEEPS // 2, searching) for searching in (True, False)]
-    burn_in += [Round(n, _GROWING_SWEEPS, n * n_columns <= _MAX_SEARCHED_CELLS) for n in sizes[1:]]
+    burn_in += [Round(size, _GROWING_SWEEPS, searching=False) for size in sizes[1:]]
     burn_in = [round_ for round_ in burn_in if round_.n_rows < n_rows]
 
     left = affordable // n_chains - sum(r.n_rows * r.n_sweeps for r in burn_in) // n_rows
@@ -74,7 +73,7 @@ def make_plan(
         ends.insert(0, ends[0] // 2)
     # The first round is never averaged. A fit of a set length can spare its first quarter.
     n_early = min(len(ends) - 1, max(len(ends) - 2, 1) if n_sweeps else 1)
-    searching = not burn_in or n_rows * n_columns <= _MAX_SEARCHED_CELLS
+    searching = not burn_in or ends[-1] > _LEAST_AUTO_SWEEPS
     lengths = [end - start for start, end in zip([0, *ends], ends, strict=False)]
     burn_in += [Round(n_rows, length, searching) for length in lengths[:n_early]]
     rounds = [Round(n_rows, length, searching=False) for length in lengths[n_early:]]

@@ -51,7 +51,7 @@ def move_rows(
         for column in columns:
             weigh(data, room, column, rows, clusters, n_clusters)
             room.widths[column] = choose(chain.stream, room.evidence)
-        guess = 0.0 if n_clusters else guess_hyperparameters(hints, room, columns)
+        guess = 0.0 if n_clusters else guess_hyperparameters(hints, room, columns, len(rows))
         furnish(data, room, columns, rows, clusters, n_clusters, guess)
         for count in range(MAX_CLUSTERS if n_clusters else 0):
             room.opening[count] = math.exp(prior.clusters[count + 1] - prior.clusters[count])

@@ -80,13 +80,13 @@ def furnish(
 
 
 @njit(**INNER)
-def guess_hyperparameters(hints: Hints, room: Room, columns: Ints) -> float:
+def guess_hyperparameters(hints: Hints, room: Room, columns: Ints, n_rows: int) -> float:
     """Set widths for columns that have no clusters yet, and return a concentration to go with them.
 
-    The more related the columns, the narrower their clusters, and the more of them. The formulas
-    are those that mixed best on planted and public tables.
+    The more related the columns, the narrower their clusters, and the more of them, as far as
+    the rows can fill them. The formulas are those that mixed best on planted and public tables.
     """
-    mean_weakness = 0.0
+    mean_weakness, least_weakness = 0.0, 2 / math.sqrt(n_rows + 4)
     for column in columns:
         total, weight = 0.0, 1e-6
         for other in columns:
@@ -94,6 +94,7 @@ def guess_hyperparameters(hints: Hints, room: Room, columns: Ints) -> float:
             cube = strength * strength * strength
             total, weight = total + cube * strength, weight + cube
         weakness, width = 1 - total / weight, 0
+        weakness = weakness if weakness > least_weakness else least_weakness
         while WIDTHS[width] < (0.4 if total > 0 else WIDTHS[-1]) * weakness * weakness:
             width += 1
         room.widths[column] = width

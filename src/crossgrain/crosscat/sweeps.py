@@ -104,10 +104,11 @@ def run_leg(problem: Problem, leg: Leg) -> Arrival:
 
 def _effort(n_columns: int, searching: bool) -> Effort:
     """Thinning makes most proposals free, and these counts give each move a like share of time."""
-    keeping = max(n_columns // 5, min(n_columns, 4))
     if searching:
-        return Effort(3 * n_columns, 4 * keeping, 40, searching)
-    return Effort(3 * n_columns, keeping, 6, searching)
+        keeping, regrowing = max(3 * n_columns // 5, 4), min(3 * n_columns, 32)
+    else:
+        keeping, regrowing = max(n_columns // 5, 3), 6
+    return Effort(3 * n_columns, keeping, regrowing, searching)
 
 
 def seat_all_rows(problem: Problem, chain: Chain) -> Chain:

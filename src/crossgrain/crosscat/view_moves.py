@@ -25,8 +25,6 @@ from crossgrain.crosscat.model import NO_VIEW, Chain, Data, Hints, Prior, Room, 
 from crossgrain.crosscat.seating import renumber
 from crossgrain.crosscat.view_proposals import PARTY, REST, WHOLE, propose
 
-_POLISHING_SWEEPS = 3
-
 
 class Effort(NamedTuple):
     """How many proposals to draw: for views of two, and that keep or regrow the host's clusters."""
@@ -72,10 +70,7 @@ def move_views(
                         data, prior, hints, chain, room, scratch, columns, clusters, growing
                     )
                 if searching:
-                    n_sweeps = _POLISHING_SWEEPS * growing
-                    weight = appraise(
-                        data, prior, chain, room, scratch, columns, clusters, n_sweeps
-                    )
+                    weight = appraise(data, prior, chain, room, scratch, columns, clusters, growing)
             elif part == WHOLE:
                 kept, n_clusters = chain.cluster_of_row[hosts], chain.n_clusters[hosts]
                 for column in scratch.columns[PARTY][:n_party]:
