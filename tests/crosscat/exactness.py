@@ -45,6 +45,7 @@ MOVES = (
     "row_split_merge",
     "column_gibbs",
     "view_pairing",
+    "view_gathering",
     "view_keeping",
     "view_regrowing",
     "sweep",

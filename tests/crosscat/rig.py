@@ -68,16 +68,19 @@ class Rig:
         move_columns(*self._arguments())
 
     def view_pairing(self, n_proposals=60):
-        move_views(*self._arguments(), Effort(n_proposals, 0, 0))
+        move_views(*self._arguments(), Effort(pairing=n_proposals), False)
+
+    def view_gathering(self):
+        move_views(*self._arguments(), Effort(gathering=60), False)
 
     def view_keeping(self):
-        move_views(*self._arguments(), Effort(0, 60, 0))
+        move_views(*self._arguments(), Effort(keeping=60), False)
 
     def view_regrowing(self):
-        move_views(*self._arguments(), Effort(0, 0, 100))
+        move_views(*self._arguments(), Effort(regrowing=100), False)
 
     def sweep(self):
-        move_views(*self._arguments(), Effort(60, 8, 16))
+        move_views(*self._arguments(), Effort(60, 8, 8, 16), False)
         self.column_gibbs()
         move_rows(*self._arguments(), self.n_rows, 2)
 

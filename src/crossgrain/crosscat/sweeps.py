@@ -90,7 +90,7 @@ def run_leg(problem: Problem, leg: Leg) -> Arrival:
         if time.time() > leg.deadline and (partitions or leg.chain.cluster_of_row.size):
             break
         move_rows(data, prior, hints, chain, room, scratch, n_rows, _ROW_SPLITS_PER_VIEW)
-        move_views(data, prior, hints, chain, room, scratch, effort)
+        move_views(data, prior, hints, chain, room, scratch, effort, leg.searching)
         move_columns(data, prior, hints, chain, room, scratch)
         partitions.append(chain.view_of_column.astype(np.int16))
     if not partitions:
@@ -108,7 +108,7 @@ def _effort(n_columns: int, searching: bool) -> Effort:
         keeping, regrowing = max(3 * n_columns // 5, 4), min(3 * n_columns, 32)
     else:
         keeping, regrowing = max(n_columns // 5, 3), 6
-    return Effort(3 * n_columns, keeping, regrowing, searching)
+    return Effort(3 * n_columns, 4, keeping, regrowing)
 
 
 def seat_all_rows(problem: Problem, chain: Chain) -> Chain:

@@ -1,4 +1,4 @@
-"""The move that splits a view in two, or merges two. Two columns in no view merge into one.
+"""The move that splits a view in two, or into columns in no view, and the merge that undoes it.
 
 New clusters come from `allocate`. Usually the host view keeps its clusters, which is cheap and
 spares those that have been refined. But clusters that cross two unrelated partitions serve both,
@@ -23,16 +23,24 @@ from crossgrain.crosscat.evidence import weigh
 from crossgrain.crosscat.lanes import INNER, KERNEL
 from crossgrain.crosscat.model import NO_VIEW, Chain, Data, Hints, Prior, Room, Scratch
 from crossgrain.crosscat.seating import renumber
-from crossgrain.crosscat.view_proposals import PARTY, REST, WHOLE, propose
+from crossgrain.crosscat.view_proposals import KEEPING, PARTY, REST, WHOLE, propose
 
 
 class Effort(NamedTuple):
-    """How many proposals to draw: for views of two, and that keep or regrow the host's clusters."""
+    """How many proposals of each kind to draw.
 
-    pairs: int
-    keeping: int
-    regrowing: int
-    searching: bool = False
+    Attributes
+    ----------
+    pairing, gathering
+        To open or close a view of two columns, or of any number.
+    keeping, regrowing
+        To split or merge views, keeping or regrowing the host's clusters.
+    """
+
+    pairing: int = 0
+    gathering: int = 0
+    keeping: int = 0
+    regrowing: int = 0
 
 
 @njit(**KERNEL)
@@ -44,47 +52,43 @@ def move_views(
     room: Room,
     scratch: Scratch,
     effort: Effort,
+    searching: bool,
 ) -> None:
     """Accept or reject each proposal by the odds of the split state against the merged one."""
-    if len(chain.view_of_column) < 2:
-        return
-    for index in range(effort.pairs + effort.keeping + effort.regrowing):
-        pairing = index < effort.pairs
-        regrow = pairing or index >= effort.pairs + effort.keeping
-        n_party, n_rest, splitting, log_odds = propose(hints, chain, scratch, pairing, regrow)
-        if n_party == 0:
-            continue
-        sizes, hosts = (
-            (n_party, n_rest, n_party + n_rest),
-            chain.view_of_column[scratch.columns[REST, 0]],
-        )
-        searching = effort.searching and not pairing
-        log_odds = 0.0 if searching else log_odds
-        for part in range(3):
-            columns, clusters = scratch.columns[part][: sizes[part]], scratch.clusters[part]
-            growing, weight = splitting != (part == WHOLE), 0.0
-            if len(columns) > 1 and (regrow or part == PARTY):
-                copy_clusters(chain.cluster_of_row[chain.view_of_column[columns[0]]], clusters)
-                if growing or not searching:
-                    weight = allocate(
-                        data, prior, hints, chain, room, scratch, columns, clusters, growing
-                    )
-                if searching:
-                    weight = appraise(data, prior, chain, room, scratch, columns, clusters, growing)
-            elif part == WHOLE:
-                kept, n_clusters = chain.cluster_of_row[hosts], chain.n_clusters[hosts]
-                for column in scratch.columns[PARTY][:n_party]:
-                    weight += weigh(data, room, column, scratch.all_rows, kept, n_clusters)
-            log_odds += (weight + math.lgamma(len(columns))) * (-1 if part == WHOLE else 1)
+    for kind in range(len(effort) if len(chain.view_of_column) > 1 else 0):
+        for _ in range(effort[kind]):
+            sizes, splitting, log_ratio = propose(hints, chain, scratch, kind)
+            if sizes[WHOLE] == 0:
+                continue
+            regrow, roughly = kind != KEEPING, searching and kind >= KEEPING
+            log_odds = 0.0 if roughly else log_ratio
+            for part in range(3):
+                columns, clusters = scratch.columns[part][: sizes[part]], scratch.clusters[part]
+                growing, weight = splitting != (part == WHOLE), 0.0
+                if len(columns) > 1 and (regrow or part == PARTY):
+                    copy_clusters(chain.cluster_of_row[chain.view_of_column[columns[0]]], clusters)
+                    if growing or not roughly:
+                        weight = allocate(
+                            data, prior, hints, chain, room, scratch, columns, clusters, growing
+                        )
+                    if roughly:
+                        weight = appraise(
+                            data, prior, chain, room, scratch, columns, clusters, growing
+                        )
+                elif part == WHOLE:
+                    hosts = chain.view_of_column[scratch.columns[REST, 0]]
+                    kept, n_clusters = chain.cluster_of_row[hosts], chain.n_clusters[hosts]
+                    for column in scratch.columns[PARTY][: sizes[PARTY]]:
+                        weight += weigh(data, room, column, scratch.all_rows, kept, n_clusters)
+                log_odds += (weight + math.lgamma(len(columns))) * (-1 if part == WHOLE else 1)
 
-        sign = 1 if splitting else -1
-        more_columns, more_views = (-2 * sign, -sign) if pairing else (0, sign)
-        n_in_views, n_views = count_views(chain)
-        terms = scratch.numbers[0]
-        gain = log_prior_of_views(prior, n_in_views + more_columns, n_views + more_views, terms)
-        gain -= log_prior_of_views(prior, n_in_views, n_views, terms)
-        if math.log(uniform(chain.stream)) < gain + sign * log_odds:
-            _accept(chain, scratch, sizes, splitting, regrow)
+            sign = 1 if splitting else -1
+            more = (0, sign) if kind >= KEEPING else (-sign * sizes[WHOLE], -sign)
+            (n_in_views, n_views), terms = count_views(chain), scratch.numbers[0]
+            gain = log_prior_of_views(prior, n_in_views + more[0], n_views + more[1], terms)
+            gain -= log_prior_of_views(prior, n_in_views, n_views, terms)
+            if math.log(uniform(chain.stream)) < gain + sign * log_odds:
+                _accept(chain, scratch, sizes, splitting, regrow)
 
 
 @njit(**INNER)
@@ -92,10 +96,10 @@ def _accept(
     chain: Chain, scratch: Scratch, sizes: tuple[int, int, int], splitting: bool, regrow: bool
 ) -> None:
     """Take the moving columns out of their views, and open a view for each part that was grown."""
-    moving, hosts = WHOLE if regrow else PARTY, chain.view_of_column[scratch.columns[REST, 0]]
-    _rehouse(
-        chain, scratch.columns[moving][: sizes[moving]], NO_VIEW if regrow or splitting else hosts
-    )
+    moving, home = WHOLE if regrow else PARTY, NO_VIEW
+    if not (regrow or splitting):
+        home = chain.view_of_column[scratch.columns[REST, 0]]
+    _rehouse(chain, scratch.columns[moving][: sizes[moving]], home)
     for part in range(moving + 1):
         if splitting != (part == WHOLE) and sizes[part] > 1:
             view = np.int64(0)

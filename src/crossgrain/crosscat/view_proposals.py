@@ -7,16 +7,19 @@ from numba import njit
 
 from crossgrain.core.arrays import Ints
 from crossgrain.crosscat.draws import below, other_than, uniform
-from crossgrain.crosscat.lanes import INNER
+from crossgrain.crosscat.lanes import INNER, PASTED
 from crossgrain.crosscat.model import NO_VIEW, Chain, Hints, Scratch
 
 # A party of columns leaves the rest of a view, or joins it to make the whole. These are the lines
 # of `Scratch.columns` that list them.
 PARTY, REST, WHOLE = range(3)
+# The kinds of proposal, in the order of the fields of `Effort`.
+PAIRING, GATHERING, KEEPING, REGROWING = range(4)
 
 _CHANCE_OF_NEIGHBOUR = 0.5
 _SHARPNESS = 60.0
 _LEAST_CHANCE = 0.002
+_MOST_GATHERED = 0.95
 _FULL_RATE_PARTY = 3
 _PAIRING_RATE = 0.08
 _LINKED_SPLIT_RATE = 0.04
@@ -24,46 +27,74 @@ _LINKED_MERGE_RATE = 0.25
 
 
 class Proposal(NamedTuple):
-    """`log_ratio` is log(chance of proposing the merge / chance of proposing the split)."""
+    """`log_ratio` is log(chance of proposing the merge / chance of proposing the split).
 
-    n_party: int
-    n_rest: int
+    When a view opens or closes, only the whole is listed, and the other two `sizes` are 1.
+    """
+
+    sizes: tuple[int, int, int]
     splitting: bool
     log_ratio: float
 
 
 @njit(**INNER)
-def propose(hints: Hints, chain: Chain, scratch: Scratch, pairing: bool, regrow: bool) -> Proposal:
+def propose(hints: Hints, chain: Chain, scratch: Scratch, kind: int) -> Proposal:
     """Pick a guest column and a host column; the guest's party would leave the host, or join it.
 
-    Costly and hopeless proposals are thinned out, and come back with no party.
+    Costly and hopeless proposals are thinned out, and come back with an empty whole.
     """
     n_columns, stream = len(chain.view_of_column), chain.stream
     guest = below(stream, n_columns)
     host = other_than(stream, n_columns, guest)
-    if (pairing or not regrow) and uniform(stream) < _CHANCE_OF_NEIGHBOUR:
+    if kind != REGROWING and uniform(stream) < _CHANCE_OF_NEIGHBOUR:
         host = hints.neighbours[guest, int(uniform(stream) ** 3 * hints.neighbours.shape[1])]
     own, hosts = chain.view_of_column[guest], chain.view_of_column[host]
-    splitting = own == hosts and own != NO_VIEW
-    n_party, n_rest, log_chance, split_rate, merge_rate = 1, 1, 0.0, 0.0, 0.0
-    if pairing and own == hosts and (own == NO_VIEW or chain.view_sizes[own] == 2):
-        scratch.columns[PARTY, 0], scratch.columns[REST, 0] = guest, host
-        scratch.columns[WHOLE, int(guest > host)] = guest
-        scratch.columns[WHOLE, int(guest < host)] = host
+    splitting, draw = own == hosts and own != NO_VIEW, uniform(stream)
+    n_party, n_rest, n_whole, log_ratio = 1, 1, 0, 0.0
+    if kind >= KEEPING:
+        if own != NO_VIEW and hosts != NO_VIEW:
+            regrow = kind == REGROWING
+            n_party, n_rest, log_chance = _gather_party(hints, chain, scratch, guest, host, regrow)
+            party, rest = scratch.columns[PARTY][:n_party], scratch.columns[REST][:n_rest]
+            split_rate, merge_rate = _rates(hints, guest, party, rest, regrow)
+            if n_party > 1 and n_rest > 1 and draw < (split_rate if splitting else merge_rate):
+                n_whole = n_party + n_rest
+                log_ratio = math.log(merge_rate / split_rate) - log_chance
+    elif own == hosts and (own == NO_VIEW or kind == GATHERING or chain.view_sizes[own] == 2):
         strength = hints.strength[guest, host]
         split_rate = _PAIRING_RATE if strength > 0 else 1.0
         merge_rate = _PAIRING_RATE + (1 - _PAIRING_RATE) * strength
-    elif not pairing and own != NO_VIEW and hosts != NO_VIEW:
-        n_party, n_rest, log_chance = _gather_party(hints, chain, scratch, guest, host, regrow)
-        if n_party > 1 and n_rest > 1:
-            party, rest = scratch.columns[PARTY][:n_party], scratch.columns[REST][:n_rest]
-            split_rate, merge_rate = _rates(hints, guest, party, rest, regrow)
-    if uniform(stream) > (split_rate if splitting else merge_rate):
-        n_party = 0
-    return Proposal(n_party, n_rest, splitting, math.log(merge_rate / split_rate) - log_chance)
+        if draw < (split_rate if splitting else merge_rate):
+            n_whole, log_chance = _gather_view(
+                hints, chain, scratch, guest, host, kind == GATHERING
+            )
+            log_ratio = math.log(merge_rate / split_rate) + log_chance
+    return Proposal((n_party, n_rest, n_whole), splitting, log_ratio)
 
 
-@njit(**INNER)
+@njit(**PASTED)
+def _gather_view(
+    hints: Hints, chain: Chain, scratch: Scratch, guest: int, host: int, widely: bool
+) -> tuple[int, float]:
+    """List a view that would close, or one that would open, and count its columns.
+
+    A new view has the two columns and, if `widely`, related ones that are in no view. Also return
+    the log chance of gathering this one.
+    """
+    own, count, log_chance = chain.view_of_column[guest], 0, 0.0
+    for column in range(len(chain.view_of_column)):
+        view, goes = chain.view_of_column[column], column in (guest, host)
+        if widely and not goes and view in (own, NO_VIEW):
+            link = hints.strength[guest, column] + hints.strength[host, column]
+            chance = _LEAST_CHANCE + _MOST_GATHERED * (link if link < 1 else 1.0)
+            goes = uniform(chain.stream) < chance if own == NO_VIEW else view == own
+            log_chance += math.log(chance if goes else 1 - chance)
+        if goes:
+            scratch.columns[WHOLE, count], count = column, count + 1
+    return count, log_chance
+
+
+@njit(**PASTED)
 def _gather_party(
     hints: Hints, chain: Chain, scratch: Scratch, guest: int, host: int, regrow: bool
 ) -> tuple[int, int, float]:
