@@ -19,7 +19,9 @@ _FIRST_REACH, _LATER_REACH = 0.98, 0.995
 # The curvature is taken again when it has drifted by this share, and after any poor round.
 _MAX_DRIFT = 0.2
 # Newton steps start when this many more sweeps, at their present rate, would not be enough.
-_PATIENCE = 6
+_PATIENCE = 5
+# A sweep is trusted to leave this share of the violation, at the least.
+_BEST_RATE = 0.4
 _MAX_SWEEPS = 50
 _MAX_HALVINGS = 28
 _MAX_STALLS = 10
@@ -67,7 +69,7 @@ def _solve(walk: Walk, alpha: float, tol: float, max_iter: int) -> tuple[float, 
     newton_first = stopped and newton.factor.ledger.hardness > 0
     count = choose_groups(model, penalty, screen, point, _FIRST_REACH * alpha, model.explicit)
     passes, stalls, worst, best, stale = 0, 0, np.inf, np.inf, False
-    target = aim = (0.9 if is_squared else 0.5) * tol
+    target = aim = (0.9 if is_squared else 0.7) * tol
     while worst > tol and passes < max_iter and stalls < _MAX_STALLS:
         if not is_squared and (stale or curvature_drift(loss, model) > _MAX_DRIFT):
             take_curvature(loss, model)
@@ -104,11 +106,13 @@ def _minimise(
     for _sweep in range(_MAX_SWEEPS):
         if use_newton:
             passes += newton_step(model, penalty, blocks, newton, point, groups, alpha, target)
-        worst = sweep(model, penalty, blocks, point, groups, alpha, 0.3 * target)
+        worst = sweep(model, penalty, blocks, point, groups, alpha, 0.5 * target)
         passes += 1
-        if worst <= target or passes >= budget:
+        # A sweep meets each violation before it mends it, so less is left than was met.
+        rate = worst / before
+        if worst * min(max(rate, _BEST_RATE), 1.0) <= target or passes >= budget:
             break
-        use_newton |= worst * (worst / before) ** _PATIENCE > target
+        use_newton |= worst * rate**_PATIENCE > target
         before = worst
     return passes
 

@@ -162,7 +162,9 @@ class Design:
         for basis in self.bases:
             solved[:, basis.places] = basis.to_columns @ solved[:, basis.places]
         coefs, intercepts = solved[:, :-1], solved[:, -1] - self.means @ solved
-        return coefs.take(np.argsort(self.layout.order), axis=1), intercepts
+        if not self.layout.is_unmoved:
+            coefs = coefs.take(np.argsort(self.layout.order), axis=1)
+        return coefs, intercepts
 
     def arrange(self, coef: Floats, intercept: Floats) -> Floats:
         """Undo `restore` for one solution."""

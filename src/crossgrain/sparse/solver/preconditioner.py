@@ -26,6 +26,8 @@ from crossgrain.sparse.solver.penalty import Penalty
 from crossgrain.sparse.solver.quadratic import Quadratic, read_hessian
 
 _LARGEST_FACTOR = 5000
+# A wider group is cut into blocks of this size, since its own would cost more than the step.
+_WIDEST_BLOCK = 128
 # A factorisation does this many multiplications in the time that a product does one.
 _FACTORISATION_SPEED = 4.0
 _LEDGER = np.dtype(
@@ -105,7 +107,9 @@ def factorise_face(
         for b in range(a + 1):
             factor.lower[a * size + b] = hessian[within[a] * stride + within[b]]
     for part in range(len(face.groups)):
-        _add_bend(penalty, face, alpha, part, factor.lower[face.cuts[part] * (size + 1) :], size)
+        begin, end = face.cuts[part], face.cuts[part + 1]
+        corner = factor.lower[begin * (size + 1) :]
+        _add_bend(penalty, face, alpha, part, face.coef[begin:end], corner, size)
     factorise(factor.lower, size)
     factor.ledger.size = size
 
@@ -117,22 +121,24 @@ def factorise_parts(
     """Factorise the blocks of the parts that have entries with no place in the whole factor."""
     offset = 0
     for part in range(len(face.groups)):
-        side, group = _side(face, factor, part), face.groups[part]
-        if side == 0:
+        if not factor.lacking[part]:
             continue
-        lower, entries = factor.parts[offset:], face.entries[face.cuts[part] :]
+        group, end = face.groups[part], face.cuts[part + 1]
         start, stride = penalty.starts[group], penalty.starts[group + 1] - penalty.starts[group]
-        for a in range(side):
-            row = blocks.offsets[group] + (entries[a] - start) * stride - start
-            for b in range(a + 1):
-                lower[a * side + b] = blocks.hessians[row + entries[b]]
-        _add_bend(penalty, face, alpha, part, lower, side)
-        for a in range(side):
-            for b in range(a):
-                if max(factor.places[entries[a]], factor.places[entries[b]]) >= 0:
-                    lower[a * side + b] = 0.0
-        factorise(lower, side)
-        offset += side * side
+        for begin in range(face.cuts[part], end, _WIDEST_BLOCK):
+            side = min(_WIDEST_BLOCK, end - begin)
+            lower, entries = factor.parts[offset:], face.entries[begin:]
+            for a in range(side):
+                row = blocks.offsets[group] + (entries[a] - start) * stride - start
+                for b in range(a + 1):
+                    lower[a * side + b] = blocks.hessians[row + entries[b]]
+            _add_bend(penalty, face, alpha, part, face.coef[begin : begin + side], lower, side)
+            for a in range(side):
+                for b in range(a):
+                    if max(factor.places[entries[a]], factor.places[entries[b]]) >= 0:
+                        lower[a * side + b] = 0.0
+            factorise(lower, side)
+            offset += side * side
 
 
 @njit(**LEAF)
@@ -141,9 +147,12 @@ def precondition(face: Face, factor: Factor, vector: Floats, out: Floats) -> Non
     copy(vector, out)
     offset = 0
     for part in range(len(face.groups)):
-        side = _side(face, factor, part)
-        solve_factorised(factor.parts[offset:], out[face.cuts[part] : face.cuts[part] + side])
-        offset += side * side
+        if factor.lacking[part]:
+            end = face.cuts[part + 1]
+            for begin in range(face.cuts[part], end, _WIDEST_BLOCK):
+                side = min(_WIDEST_BLOCK, end - begin)
+                solve_factorised(factor.parts[offset:], out[begin : begin + side])
+                offset += side * side
     if factor.ledger.size:
         gathered = factor.gathered[: factor.ledger.size]
         clear(gathered)
@@ -156,19 +165,13 @@ def precondition(face: Face, factor: Factor, vector: Floats, out: Floats) -> Non
                 out[j] = gathered[factor.places[face.entries[j]]]
 
 
-@njit(**LEAF, forceinline=True)
-def _side(face: Face, factor: Factor, part: int) -> int:
-    """Return the size of a part, or 0 if the factor has all of it."""
-    return face.cuts[part + 1] - face.cuts[part] if factor.lacking[part] else 0
-
-
 @njit(**LEAF)
 def _add_bend(
-    penalty: Penalty, face: Face, alpha: float, part: int, lower: Floats, stride: int
+    penalty: Penalty, face: Face, alpha: float, part: int, coef: Floats, lower: Floats, stride: int
 ) -> None:
-    """Add the penalty's Hessian to a part's block, and enough ridge to keep it definite."""
-    coef, norm = face.coef[face.cuts[part] : face.cuts[part + 1]], face.norms[part]
-    bend = alpha * penalty.l2[face.groups[part]] / norm if len(coef) > 1 else 0.0
+    """Add the penalty's Hessian among `coef` of one part, and enough ridge to keep it definite."""
+    norm, is_single = face.norms[part], face.cuts[part + 1] - face.cuts[part] == 1
+    bend = 0.0 if is_single else alpha * penalty.l2[face.groups[part]] / norm
     for a in range(len(coef)):
         row = lower[a * stride :]
         row[a] = (row[a] + bend) * (1 + FLATTEST) + 1e-300
