@@ -1,10 +1,15 @@
-"""Time adelie's best mode at the loosest tolerance that passes our check. Runs in its own venv."""
+"""Time adelie's best mode at the loosest tolerance that passes our check. Runs in its own venv.
 
+A mode is a way to fit, a precision and a screening rule. Single precision is often the fastest.
+"""
+
+import logging
 import pickle
 import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import adelie
 import numpy as np
@@ -13,10 +18,23 @@ sys.path.append(str(Path(__file__).parents[2]))
 from tests.naive.sparse import kkt_violations
 
 
+class Run(NamedTuple):
+    failed: bool
+    seconds: float
+    violation: float
+    tol: float
+    mode: tuple
+
+
+def rank(run):
+    return run.failed, run.seconds
+
+
 def fit_columns(X, y, loss, alphas, irls_slack=1, **options):
     if loss == "multinomial":
         # adelie divides this loss by the number of classes.
-        glm, alphas = adelie.glm.multinomial(np.eye(y.max() + 1)[y]), alphas / (y.max() + 1)
+        indicators = np.equal.outer(y, np.unique(y)).astype(X.dtype)
+        glm, alphas = adelie.glm.multinomial(indicators), alphas / indicators.shape[1]
     else:
         glm = adelie.glm.gaussian(y) if loss == "squared" else adelie.glm.binomial(y)
     irls_tol = irls_slack * options["tol"]
@@ -35,11 +53,17 @@ def fit_gram(X, y, loss, alphas, **options):
     return state.betas, y.mean() - state.betas @ means
 
 
-def measure(fit, X, y, groups, loss, alphas, target, patience):
-    """Tighten the tolerance until the path is accurate, or until a run outlasts `patience`."""
-    sizes = np.bincount(groups)
-    options = {"groups": np.cumsum(sizes) - sizes, "penalty": np.sqrt(sizes), "max_iters": 10**8}
-    options |= {"early_exit": False, "progress_bar": False}
+def measure(problem, mode, tol, patience):
+    """Adjust the tolerance until the path is just accurate, or until a run outlasts `patience`."""
+    fit, dtype, rule = mode
+    X, y, alphas = (
+        np.asarray(array, dtype, order="F") for array in (problem.X, problem.y, problem.alphas)
+    )
+    sizes = np.bincount(problem.groups)
+    options = {"groups": np.cumsum(sizes) - sizes, "penalty": np.sqrt(sizes).astype(dtype)}
+    options |= {"early_exit": False, "progress_bar": False, "max_iters": 10**6, "screen_rule": rule}
+    # Single precision cannot reach the default tolerance of the update of a group.
+    options["newton_tol"] = 1e-5 if dtype == "float32" else 1e-12
 
     def timed(tol):
         start = time.perf_counter()
@@ -47,43 +71,55 @@ def measure(fit, X, y, groups, loss, alphas, target, patience):
         def out_of_time(_):
             return time.perf_counter() - start > patience
 
-        result = fit(X, y, loss, alphas, tol=tol, exit_cond=out_of_time, **options)
+        result = fit(X, y, problem.loss, alphas, tol=tol, exit_cond=out_of_time, **options)
         return time.perf_counter() - start, *result
 
     def attempt(tol):
         seconds, coefs, intercepts = timed(tol)
         if coefs.shape[0] < len(alphas):
             return seconds, np.inf
-        coefs = coefs.toarray().reshape(len(alphas), X.shape[1], -1)
-        path = SimpleNamespace(alphas=alphas, coefs=coefs, intercepts=np.array(intercepts))
-        return seconds, float(kkt_violations(path, X, y, groups, loss).max())
+        coefs = coefs.toarray().reshape(len(alphas), X.shape[1], -1).astype(float)
+        path = SimpleNamespace(alphas=problem.alphas, coefs=coefs, intercepts=np.array(intercepts))
+        violations = kkt_violations(path, problem.X, problem.y, problem.groups, problem.loss)
+        return seconds, float(violations.max())
 
     # Its tolerance bounds a squared change, so the violation goes as the square root.
-    tol = 1e-9
+    target = problem.target
     seconds, violation = attempt(tol)
-    while target < violation < np.inf and tol > 1e-20:
-        tol *= np.clip((target / violation) ** 2, 1e-3, 0.5)
+    while target < violation < np.inf and tol > 1e-16:
+        tol *= np.clip(0.8 * (target / violation) ** 2, 1e-2, 0.5)
         seconds, violation = attempt(tol)
     while violation < target / 2 and tol < 1e-3 and (looser := attempt(3 * tol))[1] <= target:
         tol, (seconds, violation) = 3 * tol, looser
-    for _ in range(min(int(1 / seconds), 8)):
+    for _ in range(min(int(0.6 / seconds), 8) if violation <= target else 0):
         seconds = min(seconds, timed(tol)[0])
-    mode = fit.__name__.removeprefix("fit_").replace("_", " ")
-    return {"seconds": seconds, "violation": violation, "mode": mode}
+    return Run(violation > target, seconds, violation, tol, mode)
 
 
 def main(file, loss, target, patience, result):
-    arrays = np.load(file)
-    X, y, groups, alphas = (arrays[name] for name in ("X", "y", "groups", "alphas"))
-    X, runs = np.asfortranarray(X), []
-    target, patience = float(target), float(patience)
-    modes = [fit_gram] * (loss == "squared" and X.shape[1] <= 5000) + [fit_columns]
-    for fit in modes + [fit_columns_with_few_reweightings] * (loss == "logistic"):
-        runs.append(measure(fit, X, y, groups, loss, alphas, target, patience))
-        if runs[-1]["violation"] <= target:
-            patience = runs[-1]["seconds"]
-    best = min(runs, key=lambda run: (run["violation"] > target, run["seconds"]))
-    Path(result).write_bytes(pickle.dumps(best))
+    logging.disable()  # A mode that fails logs an error and returns a short path.
+    problem = SimpleNamespace(**np.load(file), loss=loss, target=float(target))
+    fits = [fit_gram] * (loss == "squared" and problem.X.shape[1] <= 5000)
+    fits += [fit_columns_with_few_reweightings] * (loss == "logistic") + [fit_columns]
+    runs = []
+
+    def run(*mode):
+        """Start from the best mode's tolerance, and give up when clearly slower than it."""
+        best = min(runs, key=rank, default=None)
+        if best is None or best.failed:
+            runs.append(measure(problem, mode, 1e-10, float(patience)))
+        else:
+            runs.append(measure(problem, mode, best.tol, 1.3 * best.seconds + 0.01))
+
+    for dtype in ("float32", "float64"):
+        for fit in fits:
+            run(fit, dtype, "pivot")
+    if not min(runs, key=rank).failed:
+        run(*min(runs, key=rank).mode[:2], "strong")
+    best = min(runs, key=rank)
+    name = best.mode[0].__name__.removeprefix("fit_").replace("_", " ")
+    summary = best._asdict() | {"tol": float(best.tol), "mode": ", ".join([name, *best.mode[1:]])}
+    Path(result).write_bytes(pickle.dumps(summary))
 
 
 if __name__ == "__main__":

@@ -1,78 +1,112 @@
 """Time `group_lasso_path` beside adelie: 100 penalties down to 0.01·α_max, on one thread.
 
 Both must pass the same check of the optimality conditions on the raw data. Ours starts from a
-row-major array. adelie gets the column-major one that it prefers, and its penalties, for free.
+row-major array. adelie gets the layout and precision that it prefers, and its penalties, for free.
 
     python -m benchmarks.sparse.speed [--quick | --largest]
 """
 
+import signal
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import best_time, print_table, run_peer
-from benchmarks.sparse.problems import LARGEST, STANDARD, TUNED, UNSEEN
+from benchmarks.harness import added_memory, best_time, print_table, run_peer
+from benchmarks.sparse.problems import LARGEST, STANDARD, TUNED, UNSEEN, Shape
 from crossgrain import group_lasso_path
+from crossgrain.sparse.solver import LOSSES
 from tests.naive.sparse import kkt_violations
 
 TOLERANCE = 1e-3
 # The seconds after which one of adelie's runs is stopped.
-PATIENCE = 10
-UNFINISHED = "stopped unconverged"
-
-
-def time_ours(shape):
-    X, y, groups = shape.draw()
-    with threadpool_limits(1):
-        seconds, path = best_time(
-            lambda: group_lasso_path(X, y, groups, loss=shape.loss, min_ratio=0.01), 9, 2.0
-        )
-    violation = kkt_violations(path, X, y, groups, shape.loss).max()
-    assert violation <= TOLERANCE, f"the path misses its tolerance on {shape}"
-    return seconds, {"X": X, "y": y, "groups": groups, "alphas": path.alphas}
+PATIENCE = 6
 
 
 def compare(shape):
-    seconds, arrays = time_ours(shape)
+    X, y, groups = shape.draw()
+    fit = partial(group_lasso_path, X, y, groups, loss=shape.loss, min_ratio=0.01)
+    before, path = best_time(fit, 5, 0.6)
+    violation = kkt_violations(path, X, y, groups, shape.loss).max()
+    assert violation <= TOLERANCE, f"the path misses its tolerance on {shape}"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "problem.npz"
-        np.savez(file, **arrays)
+        np.savez(file, X=X, y=y, groups=groups, alphas=path.alphas)
         script = Path(__file__).with_name("run_adelie.py")
         peer = run_peer("adelie", script, file, shape.loss, TOLERANCE, PATIENCE)
+    seconds = min(before, best_time(fit, 5, 0.6)[0])
+    ratio = peer["seconds"] / seconds
     return {
         "problem": shape,
         "crossgrain, s": seconds,
         "adelie, s": peer["seconds"],
-        "its mode": peer["mode"] if peer["violation"] <= TOLERANCE else UNFINISHED,
-        "ratio": peer["seconds"] / seconds,
+        "ratio": f"over {ratio:.0f}" if peer["failed"] else ratio,
+        "its mode": "stopped unconverged" if peer["failed"] else peer["mode"],
+        "violations × 1,000": f"{1e3 * violation:.2f}, {1e3 * peer['violation']:.2f}",
     }
 
 
 def report(title, shapes):
     rows = [compare(shape) for shape in shapes]
-    ratios = [row["ratio"] for row in rows if row["its mode"] != UNFINISHED]
+    ratios = [row["ratio"] for row in rows if isinstance(row["ratio"], float)]
     mean = {"problem": "geometric mean where both converge", "ratio": geometric_mean(ratios)}
     print_table(title, [*rows, mean])
 
 
+def cost(shape):
+    """Return the seconds and the added MB of the default path."""
+    fit = partial(group_lasso_path, *shape.draw(), loss=shape.loss)
+    return best_time(fit, 3, 2.0)[0], added_memory(fit) / 1e6
+
+
+def growth(loss):
+    small, large = (cost(Shape(loss, n_rows, 30, 5, 0.5)) for n_rows in (100_000, 1_000_000))
+    return {
+        "loss": loss,
+        "1M rows, s": large[0],
+        "time ratio": large[0] / small[0],
+        "1M rows, MB": large[1],
+        "memory ratio": large[1] / small[1],
+    }
+
+
+def largest():
+    """Time the largest path, and the longest that a signal such as Ctrl-C waits meanwhile."""
+    X, y, groups = LARGEST.draw()
+    heard, paths = [time.perf_counter()], []
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    memory = added_memory(lambda: paths.append(group_lasso_path(X, y, groups)))
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return {
+        "problem": LARGEST,
+        "seconds": heard[-1] - heard[0],
+        "added MB": memory / 1e6,
+        "longest wait for Ctrl-C, s": np.diff(heard).max(),
+        "violation": kkt_violations(paths[0], X, y, groups).max(),
+    }
+
+
+@threadpool_limits.wrap(1)
 def main(quick: bool = False) -> None:
-    X, y, groups = TUNED[0].draw()
-    group_lasso_path(X, y, groups)
+    group_lasso_path(*TUNED[0].draw())
     if quick:
         report("Group lasso path", [STANDARD[0], STANDARD[5]])
         return
     report("Group lasso path: standard shapes", STANDARD)
     report("Group lasso path: other shapes used in tuning", TUNED)
     report("Group lasso path: shapes not tuned to", UNSEEN)
+    print_table("Group lasso path: 1M × 30 against 100,000 × 30", [*map(growth, LOSSES)])
 
 
 if __name__ == "__main__":
     if "--largest" in sys.argv:
-        time_ours(TUNED[0])
-        print_table("The largest path", [{"problem": LARGEST, "seconds": time_ours(LARGEST)[0]}])
+        group_lasso_path(*TUNED[0].draw())
+        print_table("The largest path", [largest()])
     else:
         main("--quick" in sys.argv)

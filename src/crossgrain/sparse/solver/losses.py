@@ -106,30 +106,31 @@ def _logistic(run: Floats, targets: Floats, weights: Floats, shares: Floats) -> 
     return total
 
 
-@njit(**LEAF)
+@njit(**INNER)
 def _multinomial(run: Floats, loss: Loss, first: int) -> float:
-    """As `_logistic`, for the rows from `first` on."""
+    """As `_logistic`, for the rows from `first` on, a class at a time so that it vectorises."""
     n_classes, length = run.shape
     weights, total = loss.weights[first:], 0.0
-    for i in range(length):
-        top = run[0, i]
-        for k in range(n_classes):
-            top = max(top, run[k, i])
-        for k in range(n_classes):
-            run[k, i] = top - run[k, i]
+    top, mass = floats(length), floats(length)
+    copy(run[0], top)
+    clear(mass)
     for k in range(n_classes):
-        targets = loss.targets[k, first:]
         for i in range(length):
-            total += weights[i] * targets[i] * run[k, i]
-            run[k, i] = _decay(run[k, i])
+            top[i] = max(top[i], run[k, i])
+    for k in range(n_classes):
+        predictors, targets = run[k], loss.targets[k, first:]
+        for i in range(length):
+            gap = top[i] - predictors[i]
+            total += weights[i] * targets[i] * gap
+            predictors[i] = _decay(gap)
+        add(1.0, predictors, mass)
     for i in range(length):
-        mass = 0.0
-        for k in range(n_classes):
-            mass += run[k, i]
-        total += weights[i] * np.log(mass)
-        for k in range(n_classes):
-            share = loss.shares[k, first + i] = run[k, i] / mass
-            run[k, i] = weights[i] * (share - loss.targets[k, first + i])
+        total += weights[i] * np.log(mass[i])
+    for k in range(n_classes):
+        odds, targets, shares = run[k], loss.targets[k, first:], loss.shares[k, first:]
+        for i in range(length):
+            shares[i] = odds[i] / mass[i]
+            odds[i] = weights[i] * (shares[i] - targets[i])
     return total
 
 
