@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 
-from benchmarks.crosscat.speed import cpu_time, fit
+from benchmarks.crosscat.imputation import cpu_time, fit
 from benchmarks.crosscat.tables import count_recovered, planted
 from benchmarks.harness import print_table
 from crossgrain.crosscat.model import make_chain

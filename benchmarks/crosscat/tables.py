@@ -7,6 +7,7 @@ import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.harness import DATA
+from crossgrain import read_table
 from crossgrain.table import infer_table
 
 N_VIEWS = 5
@@ -92,8 +93,8 @@ def one_wrong_cell(generator: np.random.Generator, n_rows: int = 500) -> tuple[n
 
 
 def public(name: str) -> pl.DataFrame:
-    path = DATA / "crosscat" / f"{name}.csv"
-    return pl.read_csv(path, infer_schema_length=None, null_values=["", "NaN"])
+    (path,) = DATA.glob(f"*/{name}.csv")
+    return read_table(path)
 
 
 def coded(frame: pl.DataFrame) -> Coded:

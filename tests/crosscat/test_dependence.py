@@ -15,6 +15,7 @@ from benchmarks.crosscat.tables import count_recovered, planted, public, shapes
 from crossgrain import CrossCat, InputError
 from crossgrain.core.progress import listening
 from crossgrain.crosscat.heatmap import draw_heatmap
+from crossgrain.crosscat.plan import make_plan
 
 BRIEF = {"n_chains": 8, "n_sweeps": 8}
 
@@ -58,6 +59,21 @@ def test_planted_views_are_recovered_from_any_start(init):
     assert model.convergence_.converged == (init == "auto")
     assert model.convergence_.stopped_by == ("agreement" if init == "auto" else "budget")
     assert np.isnan(model.convergence_.disagreement) == (init != "auto")
+
+
+def test_a_view_opens_although_no_pair_could_pay_for_it():
+    cells = np.arange(16)[:, None] + np.random.default_rng(0).normal(0, 0.2, (16, 10))
+    model = CrossCat(init="singletons", n_chains=12, n_sweeps=8).fit(cells)
+    assert model.dependence_probability("same_view").mean() > 0.9
+
+
+@pytest.mark.parametrize("shape", [(50, 4), (1000, 50), (5000, 10), (10**6, 50)])
+@pytest.mark.parametrize("n_sweeps", [None, 1, 2, 9, 500])
+def test_only_exact_sweeps_over_all_rows_are_averaged(shape, n_sweeps):
+    plan = make_plan(*shape, None, n_sweeps, "auto")
+    assert {(round_.n_rows, round_.searching) for round_ in plan.rounds} == {(shape[0], False)}
+    total = sum(r.n_sweeps for r in plan.burn_in + plan.rounds if r.n_rows == shape[0])
+    assert total == (n_sweeps or total) <= 2 * plan.rounds[-1].n_sweeps
 
 
 def test_a_long_table_gets_clusters_for_all_its_rows_in_order():
@@ -155,6 +171,11 @@ def test_plots_outline_views_and_thin_their_names():
     wide = Figure().subplots()
     draw_heatmap(wide, np.eye(320), [f"column {index}" for index in range(320)])
     assert 10 < len(wide.get_yticks()) < 60
+
+
+@pytest.mark.usefixtures("data")
+def test_the_search_frees_chains_from_their_starts():
+    assert CrossCat().fit(public("titanic")).convergence_.disagreement < 0.1
 
 
 @pytest.mark.usefixtures("data")

@@ -7,7 +7,12 @@ from scipy import stats
 
 from crossgrain.crosscat import lanes
 from crossgrain.crosscat.column_moves import weigh_chain
-from crossgrain.crosscat.convergence import compare_starts, same_view_error, same_view_matrix
+from crossgrain.crosscat.convergence import (
+    compare_starts,
+    is_stuck,
+    same_view_error,
+    same_view_matrix,
+)
 from crossgrain.crosscat.model import MAX_CLUSTERS, WIDTHS
 from crossgrain.crosscat.pairs import judge_pairs
 from crossgrain.crosscat.predictive import _number_ratios
@@ -106,3 +111,12 @@ def test_same_view_matrix_and_its_error():
     assert compare_starts(partitions, ["data", "one_view"]) == (pytest.approx(0.25), False)
     assert compare_starts(partitions[[0, 0]], ["data", "one_view"]) == (0, True)
     assert not compare_starts(partitions[[0, 0]], ["data", "data"])[1]
+
+
+def test_starts_that_fall_into_the_same_traps_agree_but_are_stuck():
+    together, apart = [0, 0, 0, 0], [0, 0, 1, 1]
+    trapped = np.array([[together] * 2, [apart] * 2] * 2, np.int16)
+    assert compare_starts(trapped, ["data", "data", "one_view", "one_view"]) == (0, True)
+    assert is_stuck(trapped)
+    assert not is_stuck(trapped.swapaxes(0, 1))
+    assert not is_stuck(trapped[::2])

@@ -1,7 +1,7 @@
 """Densities, imputations, samples, surprises and similarities."""
 
 import pickle
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
 
-from benchmarks.crosscat.tables import one_wrong_cell
+from benchmarks.crosscat.tables import one_wrong_cell, public
 from crossgrain import CrossCat, InputError
 
 BRIEF = {"n_chains": 8, "n_sweeps": 16}
@@ -157,6 +157,26 @@ def test_impute_changes_only_the_gaps(container):
         assert filled.index.equals(frame.index)
 
 
+@pytest.mark.parametrize("library", [pl, pd])
+@pytest.mark.parametrize("kind", [None, "category"])
+@pytest.mark.parametrize(
+    "values",
+    [(time(1), time(2, 30)), (date(2020, 1, 1), date(2021, 5, 9)), (Decimal("1.25"), Decimal(7))],
+)
+def test_filled_cells_have_the_type_of_the_others(library, kind, values):
+    frame = library.DataFrame({"a": [None, *values * 30], "b": [1.5] + [0.5, 1.5] * 30})
+    model = CrossCat(n_chains=2, n_sweeps=4, column_types=kind and {"a": kind}).fit(frame)
+    cell = model.impute(frame)["a"][0]
+    assert (cell, type(cell)) == (values[1], type(values[1]))
+
+
+def test_guesses_and_samples_keep_the_decimals():
+    cells = customers(300, seed=0).select("level", "income").to_numpy().round(2)
+    model = CrossCat(**BRIEF).fit(cells)
+    for found in (model.sample(200), model.impute(cells * [1, np.nan])):
+        np.testing.assert_array_equal(found, found.round(2))
+
+
 def test_arrays_come_back_as_arrays():
     cells = customers(100, seed=0).select("level", "visits", "loyal").to_numpy().astype(np.float32)
     cells[:3] = np.where(np.eye(3), np.nan, cells[:3])
@@ -192,6 +212,19 @@ def test_two_columns_are_enough_to_contradict_a_third():
     cells, row = one_wrong_cell(np.random.default_rng(1), n_rows=1500)
     listed = CrossCat(**BRIEF).fit(cells[:, :3]).surprising_cells(cells[:, :3])
     assert listed.select("row", "column").rows() == [(row, "x0")]
+
+
+@pytest.mark.usefixtures("data")
+def test_a_wrong_cell_does_not_make_the_rest_of_its_row_suspect():
+    table = public("satellites").select("Class_of_Orbit", "Period_minutes", "Perigee_km")
+    listed = CrossCat(**BRIEF).fit(table).surprising_cells(table[10:11])  # A period in hours.
+    assert listed.select("column", "value").rows() == [("Period_minutes", "23.94")]
+
+
+def test_ties_beside_the_median_do_not_make_ordinary_values_wild():
+    values = [1590.5, 1612.5, 1657.5, 1750, 1751.5, 1755, 5000, 9000]
+    cells = np.repeat(values, [1, 4, 1, 23, 5, 160, 90, 88])[:, None]
+    assert len(CrossCat(**BRIEF).fit(cells).surprising_cells(cells)) == 0
 
 
 def test_a_wild_value_is_found_in_a_column_of_noise():

@@ -194,6 +194,8 @@ class CrossCat(TableEstimator):
             A seed in place of the model's own.
         """
         predictive, columns = self._predictive(), self._columns()
+        if not isinstance(given, Mapping | None):
+            raise InputError(f"given must be a dict of values by column name, not {given!r}.")
         known = {}
         for key, value in (given or {}).items():
             index = self._index_of(key)

@@ -1,7 +1,9 @@
 """Encoded cells back into the caller's container: as new rows, or into the gaps of old ones."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, time
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,14 @@ from crossgrain.table import UNSEEN, Column, Container, Kind, Schema
 from crossgrain.table.cells import LARGEST_EXACT_INTEGER, plain_level
 from crossgrain.table.containers import Frame
 from crossgrain.table.table import locate
+
+# New cells in a pandas column of objects take the type of the old ones.
+_FROM_TEXT: dict[str, Callable[[str], object]] = {
+    "string": str,
+    "date": lambda text: date.fromisoformat(text[:10]),
+    "time": time.fromisoformat,
+    "decimal": Decimal,
+}
 
 
 def new_rows(
@@ -98,6 +108,8 @@ def _fill_polars(old: pl.Series, rows: Ints, new: pl.Series) -> pl.Series:
         new = (new * 1e6).cast(pl.Int64).cast(pl.Duration("us"))
     elif old.dtype in (pl.Categorical, pl.Enum):
         new = new.cast(pl.String)
+    elif old.dtype.is_temporal() and new.dtype == pl.String:  # Times and dates used as labels.
+        new = new.str.strptime(old.dtype, strict=False)  # type: ignore[arg-type]
     if old.dtype == pl.Object:
         values = np.array(old.to_list(), dtype=object)
         values[rows] = new.to_list()
@@ -117,8 +129,8 @@ def _fill_pandas(old: Any, rows: Ints, new: Any) -> Any:
         old = old.cat.add_categories(new[~new.isin(old.cat.categories)].unique())
     elif old.dtype.kind == "m":
         new = pandas.to_timedelta(new, unit="s")
-    elif pandas.api.types.infer_dtype(old, skipna=True) == "string":
-        new = new.astype(str)
+    elif (held := pandas.api.types.infer_dtype(old, skipna=True)) in _FROM_TEXT:
+        new = new.astype(str).map(_FROM_TEXT[held])
     try:
         new = new.astype(old.dtype)
     except (TypeError, ValueError):

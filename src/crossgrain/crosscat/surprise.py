@@ -25,13 +25,25 @@ class Surprise(NamedTuple):
 def find_surprises(predictive: Predictive, cells: Cells, top_k: int) -> list[Surprise]:
     """Return the `top_k` cells with the least p-values, Bonferroni-corrected.
 
-    A cell is tested against the rest of its row, and a number also against its column's tail.
+    One wrong cell makes its neighbours look wrong too. So the other cells of a row are tested again
+    without the most surprising one, and must fail both times.
     """
     rows, columns, n_known = _candidates(predictive, cells, _CANDIDATES_PER_FINDING * top_k)
+    first = _test(predictive, cells, rows, columns, columns)
+    worst = {cell.row: cell.column for cell in sorted(first, reverse=True)}
+    hidden = np.array([worst[row] for row in rows.tolist()], np.int64)
+    found = sorted(map(max, first, _test(predictive, cells, rows, columns, hidden)))[:top_k]
+    return [c._replace(p_value=min(c.p_value * _TESTS_PER_CELL * n_known, 1.0)) for c in found]
+
+
+def _test(
+    predictive: Predictive, cells: Cells, rows: Ints, columns: Ints, hidden: Ints
+) -> list[Surprise]:
+    """Test cells against their rows less a `hidden` column, and numbers against their tails."""
     bins = bin_rows(predictive, cells, rows)
     each = np.arange(len(rows))
     own = bins[columns, each]
-    bins[columns, each] = NO_BIN
+    bins[columns, each] = bins[hidden, each] = NO_BIN
     memberships = predictive.condition(bins, _LEAST_CLUSTER)[0]
     found = []
     for column in np.unique(columns).tolist():
@@ -44,8 +56,8 @@ def find_surprises(predictive: Predictive, cells: Cells, top_k: int) -> list[Sur
         least = np.minimum((chances * as_unlikely).sum(axis=1), in_tail)
         expected = guess(predictive.margins[column], chances, chosen).cells
         for chance, row, cell in zip(least.tolist(), rows[chosen].tolist(), expected, strict=True):
-            found.append(Surprise(chance * _TESTS_PER_CELL * n_known, row, column, cell))
-    return [cell._replace(p_value=min(cell.p_value, 1.0)) for cell in sorted(found)[:top_k]]
+            found.append(Surprise(chance, row, column, cell))
+    return found
 
 
 def _candidates(predictive: Predictive, cells: Cells, count: int) -> tuple[Ints, Ints, int]:

@@ -107,7 +107,7 @@ def _effort(n_columns: int, searching: bool) -> Effort:
     if searching:
         keeping, regrowing = max(3 * n_columns // 5, 4), min(3 * n_columns, 32)
     else:
-        keeping, regrowing = max(n_columns // 5, 3), 6
+        keeping, regrowing = max(n_columns // 3, 3), 10
     return Effort(3 * n_columns, 4, keeping, regrowing)
 
 
