@@ -15,7 +15,6 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import added_memory, best_time, print_table, run_peer
 from benchmarks.sparse.problems import LARGEST, STANDARD, TUNED, UNSEEN, Shape
@@ -65,12 +64,12 @@ def cost(shape):
 
 
 def growth(loss):
-    small, large = (cost(Shape(loss, n_rows, 30, 5, 0.5)) for n_rows in (100_000, 1_000_000))
+    small, large = (cost(Shape(loss, n_rows, 20, 5, 0.5)) for n_rows in (50_000, 500_000))
     return {
         "loss": loss,
-        "1M rows, s": large[0],
+        "500,000 rows, s": large[0],
         "time ratio": large[0] / small[0],
-        "1M rows, MB": large[1],
+        "500,000 rows, MB": large[1],
         "memory ratio": large[1] / small[1],
     }
 
@@ -92,7 +91,6 @@ def largest():
     }
 
 
-@threadpool_limits.wrap(1)
 def main(quick: bool = False) -> None:
     group_lasso_path(*TUNED[0].draw())
     if quick:
@@ -101,7 +99,7 @@ def main(quick: bool = False) -> None:
     report("Group lasso path: standard shapes", STANDARD)
     report("Group lasso path: other shapes used in tuning", TUNED)
     report("Group lasso path: shapes not tuned to", UNSEEN)
-    print_table("Group lasso path: 1M × 30 against 100,000 × 30", [*map(growth, LOSSES)])
+    print_table("Group lasso path: 500,000 × 20 against 50,000 × 20", [*map(growth, LOSSES)])
 
 
 if __name__ == "__main__":

@@ -115,6 +115,18 @@ def test_a_solver_that_has_not_converged_says_so(options, loss):
     assert np.all(kkt_violations(path, X, y, groups, loss) <= 1.01 * path.violations + 1e-10)
 
 
+@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+def test_classes_that_an_unpenalised_group_separates_have_no_best_fit(loss):
+    with pytest.warns(ConvergenceWarning, match="classes are separated"):
+        path = group_lasso_path(X, X[:, 2] > 0, [[2]], loss=loss, group_weights=[0] + [1] * 9)
+    assert not path.converged.any()
+
+
+def test_predicting_needs_the_same_columns():
+    with pytest.raises(InputError, match="must have 10 columns"):
+        group_lasso_path(X, y, n_alphas=2).linear_predictor(X[:, :3])
+
+
 @pytest.mark.parametrize("size", [TALL, WIDE, PACKED])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_nan_and_infinity_are_located(size, value):
@@ -133,6 +145,8 @@ def test_nan_and_infinity_are_located(size, value):
         ({"X": X[:0]}, "must be a matrix"),
         ({"X": X.astype(str)}, "only real numbers"),
         ({"X": X + 1j}, "only real numbers"),
+        ({"X": np.ma.masked_greater(X, 0.1)}, "none missing"),
+        ({"X": pd.DataFrame(X, columns=["a"] * 10), "groups": [["a"]]}, "share a name"),
         ({"X": csr_array(X)}, "toarray"),
         ({"groups": [["a", "b"], ["b"]]}, "Groups overlap: column 'b'"),
         ({"groups": [["A"]]}, "no column 'A'. Did you mean 'a'"),

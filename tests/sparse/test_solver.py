@@ -112,7 +112,7 @@ class TestHardProblems:
 
     @pytest.mark.parametrize("loss", LOSSES)
     def test_groups_wider_than_the_table_is_long(self, l1_ratio, loss):
-        solve_and_check(*Shape(loss, 40, 300, 100, 0.5).draw(), l1_ratio, loss=loss)
+        solve_and_check(*Shape(loss, 40, 300, 150, 0.5).draw(), l1_ratio, loss=loss)
 
     @pytest.mark.parametrize("loss", ["squared", "logistic"])
     @pytest.mark.parametrize("standardise", [True, False])
@@ -193,6 +193,18 @@ def test_any_scale(size, x_scale, y_scale):
     path = problem.path(problem.alpha_grid(0.0, 25, 1e-2), tol=1e-8)
     assert path.converged.all()
     assert_allclose(path.coefs * x_scale / y_scale, expected.coefs, atol=1e-5)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("size", [TALL, PACKED])
+@pytest.mark.parametrize(("shift", "scale"), [(1e7, 1), (0, 1e-12), (0, 1e12)])
+def test_the_columns_origin_and_unit_change_no_prediction(loss, size, shift, scale):
+    X, y, groups = draw(loss, *size)
+    expected = solve_and_check(X, y, groups, tol=1e-6, n_alphas=8, loss=loss)
+    moved = X * scale + shift
+    path = Problem(moved, y, groups, loss=loss).path(expected.alphas * scale, tol=1e-5)
+    assert path.converged.all()
+    assert_allclose(path.linear_predictor(moved), expected.linear_predictor(X), atol=2e-3)
 
 
 @pytest.mark.parametrize("size", [TALL, WIDE, PACKED])

@@ -1,6 +1,7 @@
 """`group_lasso_path`: the solver on a plain numeric matrix, with its input checked."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice, unknown_name
+from crossgrain.core.workers import Workers
 from crossgrain.sparse.solver import LOSSES, MAX_ITER, Path, Problem
 
 
@@ -82,21 +84,24 @@ def group_lasso_path(
         sample_weight = _weights("sample_weight", sample_weight, n_rows, "rows")
     if group_weights is not None:
         group_weights = _weights("group_weights", group_weights, codes.max() + 1, "groups")
-    problem = Problem(
-        matrix,
-        _target(y, n_rows, loss),
-        codes,
-        loss=loss,
-        sample_weight=sample_weight,
-        group_weights=group_weights,
-        orthonormalize=orthonormalize,
-    )
-    if alphas is None:
-        alphas = problem.alpha_grid(l1_ratio, n_alphas, min_ratio)
-    alphas = np.atleast_1d(_numbers("alphas", alphas))
-    if alphas.ndim != 1 or not len(alphas) or not np.all((alphas > 0) & (alphas < np.inf)):
-        raise InputError("alphas must be one or more positive, finite numbers.")
-    path = problem.path(alphas, l1_ratio, tol=tol, max_iter=max_iter)
+    if alphas is not None:
+        alphas = np.atleast_1d(_numbers("alphas", alphas))
+        if alphas.ndim != 1 or not len(alphas) or not np.all((alphas > 0) & (alphas < np.inf)):
+            raise InputError("alphas must be one or more positive, finite numbers.")
+    # One BLAS thread: on a busy machine, each of many small calls would wait for the others.
+    with Workers(None, 1):
+        problem = Problem(
+            matrix,
+            _target(y, n_rows, loss),
+            codes,
+            loss=loss,
+            sample_weight=sample_weight,
+            group_weights=group_weights,
+            orthonormalize=orthonormalize,
+        )
+        if alphas is None:
+            alphas = problem.alpha_grid(l1_ratio, n_alphas, min_ratio)
+        path = problem.path(alphas, l1_ratio, tol=tol, max_iter=max_iter)
     path.warn_if_unconverged()
     return path
 
@@ -128,6 +133,8 @@ def group_codes(groups: Any, names: Sequence[Hashable]) -> Ints:
 
 def _codes_of_lists(lists: list[Any], names: Sequence[Hashable]) -> Ints:
     position_of_name = {name: position for position, name in enumerate(names)}
+    if len(position_of_name) < len(names):
+        raise InputError("Columns share a name, so give groups as a label for each column.")
     codes = np.full(len(names), -1)
     for code, members in enumerate(lists):
         if not len(members):
@@ -159,13 +166,12 @@ def _check_options(tol: Any, l1_ratio: Any, n_alphas: Any, min_ratio: Any, max_i
 def _numbers(name: str, values: Any) -> Floats:
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is sparse; pass {name}.toarray().")
-    try:
+    with suppress(TypeError, ValueError):
         array = np.asarray(values)
-        if array.dtype.kind in "biufO":
+        if array.dtype.kind in "biufO" and not (np.ma.isMaskedArray(values) and values.mask.any()):
             return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"{name} must hold only real numbers, with none missing.")
+    hint = " The estimators, such as GroupLassoCV, take any table." if name == "X" else ""
+    raise InputError(f"{name} must hold only real numbers, with none missing.{hint}")
 
 
 def _weights(name: str, values: Any, count: int, of: str) -> Floats:

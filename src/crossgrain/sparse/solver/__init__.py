@@ -4,8 +4,8 @@ docs/methods/solver.md gives the method. From the outside in:
 
 - `problem` is what callers hold. It prepares a `design` and a `response`, and gives `results`.
 - `walk` drives the kernels along a path, on the arrays of `state`.
-- `continuation` is their main loop. It replaces the `losses` by a `quadratic` model, and
-  `screening` chooses the groups to work on.
+- `continuation` is their main loop. It starts from a `prediction`, replaces the `losses` by a
+  `quadratic` model, and lets `screening` choose the groups to work on.
 - `blocks` and `newton` (with `face` and `preconditioner`) minimise model plus `penalty`.
 - `products` and `algebra` do the arithmetic.
 """

@@ -178,7 +178,7 @@ class Design:
 def _transposed_blocks(X: Floats, layout: Layout) -> Iterator[tuple[slice, Floats]]:
     """Yield the columns in their new order, a few at a time, as the rows of a reused buffer."""
     n_rows, n_columns = X.shape
-    width = min(max(_TILE_CELLS // n_rows, 16), n_columns)
+    width = min(max(_TILE_CELLS // n_rows, 8), n_columns)
     height = n_rows if X.flags.f_contiguous else _TILE_CELLS // width
     buffer, is_unmoved = np.empty((width, n_rows)), layout.is_unmoved
     for first in range(0, n_columns, width):

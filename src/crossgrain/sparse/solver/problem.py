@@ -22,6 +22,8 @@ MAX_ITER = 10_000
 _SAFE_SQUARES = (1e-60, 1e60)
 # Beside its column's size, a gradient this small is what remains of a perfect unpenalised fit.
 _LEFTOVER = 1e-9
+# Unpenalised groups that explain this much part the classes, and the loss has no minimum.
+_SEPARATED = 1 - 1e-6
 # Fewer cells than this stay in the cache as they are.
 _PACK_FROM = 2**16
 
@@ -137,6 +139,8 @@ class Problem:
         else:
             coefs, intercepts = coefs[..., 0], intercepts[:, 0]
         explained = response.explained(losses)
+        if self._loss != "squared" and not self._group_weights.all():
+            violations[explained > _SEPARATED] = np.inf
         return Path(alphas, coefs, intercepts, violations, violations <= tol, n_iter, explained)
 
     def _prepare(self, weights: Floats) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.errors import InputError
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,7 +23,8 @@ class Path:
     intercepts
         Shape (n_alphas,), with a last axis of classes, which sums to zero, for multinomial loss.
     violations
-        The worst violation of the optimality conditions, relative to α·√p_g.
+        The worst violation of the optimality conditions, relative to α·√p_g. It is infinite where
+        unpenalised groups separate the classes.
     converged
         Whether that violation is within `tol`.
     n_iter
@@ -41,7 +43,10 @@ class Path:
 
     def linear_predictor(self, X: Any) -> Floats:
         """Return X·coef + intercept for every penalty, with shape (n_rows, n_alphas, ...)."""
-        return np.tensordot(np.asarray(X, float), self.coefs, (1, 1)) + self.intercepts
+        X = np.asarray(X, float)
+        if X.shape[1:] != self.coefs.shape[1:2]:
+            raise InputError(f"X must have {self.coefs.shape[1]:,} columns, not shape {X.shape}.")
+        return np.tensordot(X, self.coefs, (1, 1)) + self.intercepts
 
     def warn_if_unconverged(self) -> None:
         """Raise scikit-learn's `ConvergenceWarning` if any fit missed its tolerance."""
@@ -50,10 +55,15 @@ class Path:
         from sklearn.exceptions import ConvergenceWarning
 
         worst = np.argmax(self.violations)
+        cause = (
+            f"the KKT violation is {self.violations[worst]:.2g} at alpha={self.alphas[worst]:.3g}. "
+            "Raise max_iter, tol or the smallest alpha."
+        )
+        if self.violations[worst] == np.inf:
+            cause = "the classes are separated, so unpenalised coefficients grow without end."
         warnings.warn(
             f"The solver did not converge at {np.sum(~self.converged)} of {len(self.alphas)} "
-            f"penalties: the KKT violation is {self.violations[worst]:.2g} at "
-            f"alpha={self.alphas[worst]:.3g}. Raise max_iter, tol or the smallest alpha.",
+            f"penalties: {cause}",
             ConvergenceWarning,
             stacklevel=3,
         )
