@@ -1,5 +1,6 @@
 """Parse the arguments, and turn every expected failure into one line and an exit code."""
 
+import gc
 import os
 import sys
 import warnings
@@ -34,6 +35,8 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
+    # Frequent collections cost Numba's compiler a tenth of its time.
+    gc.set_threshold(100_000)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")

@@ -65,7 +65,10 @@ def from_pandas(column: Any, time_zone: str | None = None) -> Cells:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return from_numpy(np.asarray(column))
     if dtype.name == "category":
-        levels = dtype.categories.array.tolist()
+        names = dtype.categories.array
+        is_arrow = getattr(names.dtype, "storage", None) == "pyarrow"
+        # Asking Arrow itself takes a fifth of the time, which counts on a small table.
+        levels = names.__arrow_array__().to_pylist() if is_arrow else names.tolist()
         if set(map(type, levels)) not in ({str}, {int}):
             levels = [plain_level(level) for level in levels]
         return Labels(getattr(column, "array", column).codes, levels, True, bool(dtype.ordered))

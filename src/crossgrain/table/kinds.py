@@ -36,6 +36,7 @@ def kind_of_numbers(name: str, values: Floats) -> Kind:
     head = values[:_HEAD]
     if not is_whole(head) and np.fmin.reduce(head) < np.fmax.reduce(head):
         return Kind.NUMBER
+    values = np.ascontiguousarray(values)  # Each pass over a column of an array reads all of it.
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     if lowest != lowest:
         return Kind.EMPTY

@@ -123,6 +123,7 @@ def infer_column(
     """Describe and encode one column, as `kind` if the user chose one."""
     if isinstance(cells, Labels) and kind is None:
         cells = promote_text(cells)
+    is_chosen = kind is not None
     if kind is None and not isinstance(cells, Labels):
         is_date = isinstance(cells, Moments)
         values = cells.values
@@ -131,9 +132,10 @@ def infer_column(
         values = to_values(name, cells, kind)
         if np.isnan(values[0]) and np.isnan(values).all():
             return Column(name, position, Kind.EMPTY), None
-        whole = kinds.is_whole(values, SECONDS_PER_DAY if kind is Kind.DATE else 1)
-        if kind is Kind.COUNT and (not whole or (values < 0).any()):
+        is_count = kind is Kind.COUNT
+        if is_count and is_chosen and (not kinds.is_whole(values) or (values < 0).any()):
             raise InputError(f"Column {name!r} is not a count: some cells are not 0, 1, 2, ...")
+        whole = is_count or kinds.is_whole(values, SECONDS_PER_DAY if kind is Kind.DATE else 1)
         time_zone = cells.time_zone if isinstance(cells, Moments) else None
         return Column(name, position, kind, whole=whole, time_zone=time_zone), values
     if kind is None or kind in LABELLED_KINDS:
