@@ -9,7 +9,7 @@ from importlib import import_module
 
 from benchmarks.harness import ONE_THREAD, kernel_cache
 
-ENGINES = ("subgroups", "crosscat", "sparse")
+ENGINES = ("subgroups", "crosscat", "sparse", "groups")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("engines", nargs="*", help=f"any of {', '.join(ENGINES)}; by default all")

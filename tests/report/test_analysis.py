@@ -7,6 +7,7 @@ import pytest
 import crossgrain as cg
 from benchmarks.noise import false_claims
 from benchmarks.tables import customers, factors, noise
+from crossgrain.core.text import percent
 from crossgrain.report import columns
 
 SPENDING = {"spend_web", "spend_app", "spend_total"}
@@ -21,6 +22,13 @@ def test_the_first_sentence_has_the_true_numbers(report, table):
         f"Among the {rows.height} rows where {finding['description']}, "
         f"{inside:.0%} have “churned” = 'yes', against {overall:.0%} overall."
     )
+
+
+def test_the_rows_in_no_subgroup_are_described(report, table):
+    found = report.to_dict()["subgroups"]
+    rest = table.remove(pl.any_horizontal(pl.sql_expr(f["sql"]) for f in found["findings"]))
+    share = percent((rest["churned"] == "yes").mean())
+    assert found["remainder"].startswith(f"Among the {rest.height:,} rows in no subgroup, {share} ")
 
 
 def test_what_was_set_aside_is_named(report):

@@ -69,6 +69,8 @@ def print_part(name: str, part: Plain) -> None:
     for grid in grids:
         if grid.rows:
             console().print("", _to_table(grid))
+    if part.get("remainder"):
+        print_sentences(["", part["remainder"]])
 
 
 def _to_table(grid: tables.Grid) -> Table:

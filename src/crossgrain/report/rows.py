@@ -8,6 +8,7 @@ import numpy as np
 from crossgrain.core.text import number, percent, plural
 from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.subgroups import ClassSummary, NumberSummary, Subgroup, SubgroupDiscovery
+from crossgrain.subgroups.summaries import Summary, apart
 
 _HEADLINE_FINDINGS = 3
 
@@ -26,6 +27,7 @@ def describe_subgroups(found: SubgroupDiscovery, target: str, n_rows: int) -> Se
         "optimal": found.optimal_,
         "reference": asdict(found.reference_),
         "findings": findings,
+        "remainder": _remainder(found, target),
     }
     return Section(summary, pictures)
 
@@ -34,12 +36,10 @@ def describe_findings(
     found: SubgroupDiscovery, subgroups: list[Subgroup], target: str, n_rows: int, reference: str
 ) -> list[Plain]:
     """Describe some of the subgroups. `reference` words what they are compared with."""
-    overall = found.reference_
-    if isinstance(overall, ClassSummary) and len(overall.classes) == 2:
-        # Every finding speaks of the same class, so that they can be compared at a glance.
-        rarer = int(overall.shares[1] <= overall.shares[0] or found.target_class is not None)
-        subgroups = [_focused(subgroup, rarer) for subgroup in subgroups]
-    return [_describe(subgroup, target, n_rows, reference) for subgroup in subgroups]
+    return [
+        _describe(subgroup, _focused(subgroup.summary, found), target, n_rows, reference)
+        for subgroup in subgroups
+    ]
 
 
 def search_notes(found: SubgroupDiscovery) -> list[str]:
@@ -51,13 +51,31 @@ def search_notes(found: SubgroupDiscovery) -> list[str]:
     ]
 
 
-def _focused(subgroup: Subgroup, focus: int) -> Subgroup:
-    assert isinstance(subgroup.summary, ClassSummary)
-    return replace(subgroup, summary=replace(subgroup.summary, focus=focus))
+def _focused(summary: Summary, found: SubgroupDiscovery) -> Summary:
+    """Of two classes, speak always of the same, so that findings can be compared at a glance."""
+    overall = found.reference_
+    if isinstance(summary, NumberSummary) or len(summary.classes) != 2:
+        return summary
+    assert isinstance(overall, ClassSummary)
+    is_second = overall.shares[1] <= overall.shares[0] or found.target_class is not None
+    return replace(summary, focus=int(is_second))
 
 
-def _describe(subgroup: Subgroup, target: str, n_rows: int, reference: str) -> Plain:
-    summary = subgroup.summary
+def _remainder(found: SubgroupDiscovery, target: str) -> str | None:
+    """Word the rows that no finding covers. They were not tested."""
+    if not found.subgroups_ or (rest := found.remainder_) is None:
+        return None
+    summary = _focused(rest.summary, found)
+    if isinstance(summary, ClassSummary):
+        contrast = _class_contrast(summary, target, "overall")
+    else:
+        contrast = _mean_contrast(summary, target)
+    return f"Among the {plural(rest.n_known, 'row')} in no subgroup, {contrast}."
+
+
+def _describe(
+    subgroup: Subgroup, summary: Summary, target: str, n_rows: int, reference: str
+) -> Plain:
     estimate, low, high = summary.headline()[2:]
     word: Callable[[float], str]
     if isinstance(summary, ClassSummary):
@@ -85,35 +103,34 @@ def _describe(subgroup: Subgroup, target: str, n_rows: int, reference: str) -> P
 
 
 def _class_contrast(summary: ClassSummary, target: str, reference: str) -> str:
-    observed, expected = summary.headline()[:2]
-    return (
-        f"{percent(observed)} have “{target}” = {summary.classes[summary.focus]!r}, "
-        f"against {percent(expected)} {reference}"
+    return ", and ".join(
+        f"{percent(summary.shares[index])} have “{target}” = {summary.classes[index]!r}, "
+        f"against {percent(summary.reference[index])} {reference}"
+        for index in summary.named_classes()
     )
 
 
 def _number_contrast(summary: NumberSummary, target: str) -> str:
-    """Word what changed: the mean, the spread, both, or only the shape."""
-    mean, spread = _apart(summary.mean, summary.reference), summary.spread
-    clauses = []
-    if summary.shift and summary.of_errors:
+    """Word what changed: the mean, the spread, or only the shape."""
+    spreads = "with a spread of {} against {}".format(
+        *apart(summary.spread, summary.reference_spread)
+    )
+    if summary.of_errors:
         side = "low" if summary.mean > 0 else "high"
-        clauses.append(f"the model is {number(abs(summary.mean))} too {side} on average")
-    elif summary.shift:
-        clauses.append(f"“{target}” averages {mean[0]}, against {mean[1]} overall")
-    only_spread = summary.spread_change and not summary.shift
-    subject = "the model's error" if summary.of_errors else f"“{target}”"
-    if summary.spread_change == "wider" if summary.of_errors else only_spread:
-        how = "more" if summary.spread_change == "wider" else "less"
-        inside, overall = _apart(spread, summary.reference_spread)
-        clauses.append(f"{subject} varies {how}, with a spread of {inside} against {overall}")
-    if not clauses:
-        inside, overall = _apart(summary.median, summary.reference_median)
-        clauses.append(f"{subject} is distributed differently (median {inside} against {overall})")
-    return ", and ".join(clauses)
+        bias = f"the model is {number(abs(summary.mean))} too {side} on average"
+        if summary.spread_change != "wider":
+            return bias
+        wider = f"the model's error varies more, {spreads}"
+        return f"{bias}, and {wider}" if summary.shift else wider
+    if summary.spread_change and not summary.shift:
+        return (
+            f"“{target}” varies {'more' if summary.spread_change == 'wider' else 'less'}, {spreads}"
+        )
+    if summary.band:
+        return f"“{target}” is distributed differently: {summary.band} overall"
+    return _mean_contrast(summary, target)
 
 
-def _apart(first: float, second: float) -> tuple[str, str]:
-    """Word two numbers with enough digits to tell them apart."""
-    digits = next((d for d in range(2, 12) if number(first, d) != number(second, d)), 2) + 1
-    return number(first, digits), number(second, digits)
+def _mean_contrast(summary: NumberSummary, target: str) -> str:
+    inside, overall = apart(summary.mean, summary.reference)
+    return f"“{target}” averages {inside}, against {overall} overall"
