@@ -49,9 +49,8 @@ def number_losses(options: dict, X: pd.DataFrame, y: pd.Series, train, test) -> 
     losses = []
     for predicted in (means, np.full(len(y), y[train].mean())):
         pinball = 0.0
-        for mean in np.unique(
-            predicted[test]
-        ):  # Rows with one prediction are one part of the table.
+        # Rows with one prediction are one part of the table.
+        for mean in np.unique(predicted[test]):
             seen, new = (y[rows][predicted[rows] == mean] for rows in (train, test))
             gaps = new[:, None] - np.quantile(seen if len(seen) else y[train], LEVELS)
             pinball += np.maximum(LEVELS * gaps, (LEVELS - 1) * gaps).sum()
@@ -65,17 +64,27 @@ def relative_losses(losses: Callable, options: dict, tables: list) -> np.ndarray
         folds = KFold(5, shuffle=True, random_state=0).split(X)
         model, constant = sum(losses(options, X, y, *fold) for fold in folds)
         ratios.append(model / constant)
-    return np.mean(ratios, axis=0)
+    return np.array(ratios)
 
 
-def compare(losses: Callable, names: tuple[str, str], measure: str, tables: list) -> dict[str, str]:
-    return {
-        f"{setting}: {name}": f"{ratio:.3f}"
-        for setting, options in SETTINGS.items()
-        for name, ratio in zip(
-            names, relative_losses(losses, options | {"measure": measure}, tables), strict=True
+def assess(losses: Callable, measure: str, tables: list) -> np.ndarray:
+    """A line for each table, with both losses in each setting."""
+    settings = (options | {"measure": measure} for options in SETTINGS.values())
+    return np.hstack([relative_losses(losses, options, tables) for options in settings])
+
+
+def print_comparison(title: str, names: tuple[str, str], results: dict[str, np.ndarray]) -> None:
+    """Print each mean, and the standard error of its difference from the first line's."""
+    headings = [f"{setting}: {name}" for setting in SETTINGS for name in names]
+    first, rows = next(iter(results.values())), []
+    for choice, ratios in results.items():
+        errors = (ratios - first).std(axis=0, ddof=1) / np.sqrt(len(ratios))
+        cells = (
+            f"{mean:.3f}" + ("" if ratios is first else f" ± {error:.3f}")
+            for mean, error in zip(ratios.mean(axis=0), errors, strict=True)
         )
-    }
+        rows.append({"": choice} | dict(zip(headings, cells, strict=True)))
+    print_table(title, rows)
 
 
 def load(names) -> list[tuple[pd.DataFrame, pd.Series]]:
@@ -85,16 +94,16 @@ def load(names) -> list[tuple[pd.DataFrame, pd.Series]]:
 def main() -> None:
     paper.main(20_000)
     tables, names = load(CLASS_TARGETS), ("log loss", "Brier")
-    rows = [{"measure": m} | compare(class_losses, names, m, tables) for m in MEASURES]
-    print_table(f"Classes: {len(tables)} tables", rows)
+    results = {measure: assess(class_losses, measure, tables) for measure in MEASURES}
+    print_comparison(f"Classes: {len(tables)} tables", names, results)
     tables, names = load(NUMBER_TARGETS), ("squared error", "CRPS")
-    rows = [{"measure": m} | compare(number_losses, names, m, tables) for m in MEASURES]
-    print_table(f"Numbers: {len(tables)} tables", rows)
-    rows = []
+    results = {measure: assess(number_losses, measure, tables) for measure in MEASURES}
+    print_comparison(f"Numbers: {len(tables)} tables", names, results)
+    results = {}
     for name, quantiles in CUTS.items():
         with patch.object(numbers, "QUANTILES", quantiles):
-            rows.append({"cuts": name} | compare(number_losses, names, "psr_log", tables))
-    print_table("Numbers: where to cut the target, with psr_log", rows)
+            results[name] = assess(number_losses, "psr_log", tables)
+    print_comparison("Numbers: where to cut the target, with psr_log", names, results)
 
 
 if __name__ == "__main__":

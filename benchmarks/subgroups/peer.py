@@ -5,6 +5,7 @@ Arguments: the peer, a JSON list of workloads, and the file for the results.
 
 import json
 import pickle
+import signal
 import sys
 import time
 from pathlib import Path
@@ -28,9 +29,9 @@ def pysubgroup_searches(frame, depth):
         )
         return [float(result[0]) * len(frame) for result in algorithm.execute(task).results]
 
-    searches = {"DFS": lambda: search(ps.DFS(ps.BitSetRepresentation))}
+    searches = [lambda: search(ps.DFS(ps.BitSetRepresentation))]
     if len(frame) < 50_000:  # Beyond, it takes gigabytes.
-        searches["Apriori"] = lambda: search(ps.Apriori())
+        searches.append(lambda: search(ps.Apriori()))
     return searches
 
 
@@ -43,21 +44,35 @@ def vikamine_searches(frame, depth):
         )
         return [float(subgroup.quality) for subgroup in found.subgroups]
 
-    return {"BSD": search}
+    return [search]
 
 
-def best_time(search):
-    """The least time of several runs. A slow run is not repeated: warming up is nothing to it."""
+def give_up(*_):
+    raise TimeoutError
+
+
+def best_time(search, limit):
+    """The least time of several runs, and the scores; or None once a run takes `limit` seconds.
+
+    A slow run is not repeated: warming up is nothing to it.
+    """
     times = []
-    while len(times) < 50 and sum(times) < 1.5 + 2 * (len(times) == 1):
+    while len(times) < 50 and sum(times) < 1 + 2 * (len(times) == 1):
         start = time.perf_counter()
-        scores = search()
+        try:
+            signal.alarm(limit)
+            scores = search()
+        except TimeoutError:
+            return None
+        finally:
+            signal.alarm(0)
         times.append(time.perf_counter() - start)
     return min(times), sorted(scores, reverse=True)
 
 
 def main(peer, workloads, output):
     results = []
+    signal.signal(signal.SIGALRM, give_up)
     for workload in json.loads(workloads):
         arrays = np.load(workload["path"])
         columns = {
@@ -66,8 +81,8 @@ def main(peer, workloads, output):
         }
         frame = pd.DataFrame(columns).assign(y=arrays["y"])
         searches = {"pysubgroup": pysubgroup_searches, "vikamine": vikamine_searches}[peer]
-        timed = {name: best_time(run) for name, run in searches(frame, workload["depth"]).items()}
-        results.append(timed)
+        runs = searches(frame, workload["depth"])
+        results.append([best_time(run, workload["limit"]) for run in runs])
     Path(output).write_bytes(pickle.dumps(results))
 
 
