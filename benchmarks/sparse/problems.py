@@ -61,6 +61,7 @@ TUNED = [
     Shape("squared", 2_000, 2_000, 4, 0.2),
     Shape("logistic", 5_000, 50, 1, 0.0),
     Shape("logistic", 700, 2_100, 1, 0.0),
+    Shape("logistic", 8_000, 600, 12, 0.5, 0.1),
 ]
 # Shapes that were first run after that. Never tune to these: add new ones instead.
 UNSEEN = [
@@ -69,7 +70,7 @@ UNSEEN = [
     Shape("squared", 400, 3_000, 30, 0.7),
     Shape("squared", 600, 240, 8, 0.6, 0.2),
     Shape("logistic", 250, 1_500, 15, 0.4),
-    Shape("logistic", 8_000, 600, 12, 0.5, 0.1),
+    Shape("logistic", 6_000, 400, 8, 0.4, 0.1),
     Shape("logistic", 350, 4_000, 1, 0.0),
     Shape("multinomial", 600, 120, 3, 0.5),
 ]

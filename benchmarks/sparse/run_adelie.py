@@ -1,6 +1,7 @@
 """Time adelie's best mode at the loosest tolerance that passes our check. Runs in its own venv.
 
 A mode is a way to fit, a precision and a screening rule. Single precision is often the fastest.
+Its one thread is timed on the CPU clock, so that a busy machine does not count against it.
 """
 
 import logging
@@ -66,13 +67,13 @@ def measure(problem, mode, tol, patience):
     options["newton_tol"] = 1e-5 if dtype == "float32" else 1e-12
 
     def timed(tol):
-        start = time.perf_counter()
+        start = time.process_time()
 
         def out_of_time(_):
-            return time.perf_counter() - start > patience
+            return time.process_time() - start > patience
 
         result = fit(X, y, problem.loss, alphas, tol=tol, exit_cond=out_of_time, **options)
-        return time.perf_counter() - start, *result
+        return time.process_time() - start, *result
 
     def attempt(tol):
         seconds, coefs, intercepts = timed(tol)

@@ -24,7 +24,7 @@ from tests.naive.sparse import kkt_violations
 
 TOLERANCE = 1e-3
 # The seconds after which one of adelie's runs is stopped.
-PATIENCE = 6
+PATIENCE = 8
 
 
 def compare(shape):

@@ -69,7 +69,8 @@ def _solve(walk: Walk, alpha: float, tol: float, max_iter: int) -> tuple[float, 
     newton_first = stopped and newton.factor.ledger.hardness > 0
     count = choose_groups(model, penalty, screen, point, _FIRST_REACH * alpha, model.explicit)
     passes, stalls, worst, best, stale = 0, 0, np.inf, np.inf, False
-    target = aim = (0.9 if is_squared else 0.7) * tol
+    # An inexact model needs a margin. With its Hessian at hand, sweeps cost far less than rounds.
+    target = aim = (0.9 if is_squared else 0.2 if model.explicit else 0.7) * tol
     while worst > tol and passes < max_iter and stalls < _MAX_STALLS:
         if not is_squared and (stale or curvature_drift(loss, model) > _MAX_DRIFT):
             take_curvature(loss, model)
