@@ -3,11 +3,13 @@
 Arguments: the peer, a JSON list of workloads, and the file for the results.
 """
 
+import contextlib
 import json
 import pickle
 import signal
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -87,4 +89,6 @@ def main(peer, workloads, output):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    warnings.simplefilter("ignore")
+    with contextlib.redirect_stdout(None):  # The peers print as they go.
+        main(*sys.argv[1:])

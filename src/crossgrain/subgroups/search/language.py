@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.core.arrays import Codes, Floats, Ints
+from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.subgroups.bits import Bits, empty_bitsets, n_words, pack_codes
 from crossgrain.subgroups.conditions import Condition, Missing, Range, among
@@ -66,7 +66,7 @@ class _Binned(NamedTuple):
     """One column's bins; `Language` explains `edges`."""
 
     column: Column
-    cells: Codes
+    cells: np.ndarray
     form: int
     n_values: int
     edges: np.ndarray | None
@@ -164,7 +164,9 @@ def _bin_column(column: Column, cells: np.ndarray, grammar: Grammar) -> _Binned:
                 f"the limit is {MAX_CUTS:,}."
             )
         cuts = choose_cuts(values, grammar.counts, grammar.quantiles, is_date)
-        return _Binned(column, bin_values(cells, cuts, is_date), INTERVALS, len(cuts) + 1, cuts)
+        # All columns' bins are held at once, beside the array that they then move to.
+        bins = bin_values(cells, cuts, is_date).astype(np.min_scalar_type(-1 - len(cuts)))
+        return _Binned(column, bins, INTERVALS, len(cuts) + 1, cuts)
     n_levels = len(column.levels)
     if not grammar.sets or n_levels <= SET_BINS:
         return _Binned(column, cells, SETS if grammar.sets else EQUALS, n_levels, None)
@@ -175,8 +177,10 @@ def _bin_column(column: Column, cells: np.ndarray, grammar: Grammar) -> _Binned:
 
 
 def _size_of_column(column: _Binned) -> tuple[bool, int]:
-    n = column.n_values
-    return n >= _MAX_PACKED_BINS, (n, n * (n + 1) // 2, 2 ** min(n, SET_BINS))[column.form]
+    n = n_conditions = column.n_values
+    if column.form != EQUALS:
+        n_conditions = n * (n + 1) // 2 if column.form == INTERVALS else 2 ** min(n, SET_BINS)
+    return n >= _MAX_PACKED_BINS, n_conditions
 
 
 @lru_cache(maxsize=1024)

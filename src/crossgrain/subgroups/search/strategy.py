@@ -103,15 +103,15 @@ class Search:
             proven = proven and complete
             if depth == self._max_depth or children is None:
                 return proven and depth == self._max_depth
-            alive = children.bounds >= self._floor()
+            alive = np.flatnonzero(children.bounds >= self._floor())
+            if depth > 1 and self._bins.forms.any():  # Put together the nodes that share cells.
+                alive = alive[_by_columns(children.nodes[alive, :depth])]
             frontier = _Frontier(children.nodes[alive], children.bounds[alive])
+            del children, alive  # They may take more memory than the table's bins.
             if len(frontier.nodes) == 0:
                 break
             if depth == 1 and complete:
                 want_only(self._bins, *frontier, -np.inf, self._wanted)
-            if depth > 1 and self._bins.forms.any():  # Put together the nodes that share cells.
-                order = np.lexsort(column_of(frontier.nodes.T[depth - 1 :: -1]))
-                frontier = _Frontier(frontier.nodes[order], frontier.bounds[order])
         return proven
 
     def at_once(self) -> bool:
@@ -232,6 +232,10 @@ class Search:
         self.work += sum(result.work for result in results)
         left = [(a + result.n_done, b) for (a, b), result in zip(pending, results, strict=True)]
         return results, [(first, stop) for first, stop in left if first < stop]
+
+
+def _by_columns(nodes: Ints) -> Ints:
+    return np.lexsort([column_of(codes).astype(np.int32) for codes in nodes.T[::-1]])
 
 
 def _expand_task(problem: Problem, task: tuple[Goal, Floats | None, Step]) -> Expansion:
