@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
+from operator import ne
 from typing import Any
 
 import numpy as np
@@ -126,7 +127,7 @@ def group_codes(groups: Any, names: Sequence[Hashable]) -> Ints:
     if len(given) != len(names):
         raise InputError(f"groups has {len(given):,} labels for {len(names):,} columns.")
     code_of_label = {label: code for code, label in enumerate(dict.fromkeys(given))}
-    if any(label is None or label != label for label in code_of_label):
+    if None in code_of_label or any(map(ne, code_of_label, code_of_label)):
         raise InputError("groups has a missing label: every column needs one.")
     return np.fromiter(map(code_of_label.__getitem__, given), np.int64, len(given))
 

@@ -71,7 +71,7 @@ def ints(length: int) -> Ints:
 
 
 @njit(**LEAF)
-def dot(left: Floats, right: Floats) -> float:
+def dot(left: Floats, right: np.ndarray) -> float:
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]

@@ -12,6 +12,7 @@ from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.sparse.solver.algebra import INNER, LEAF, add, clear, copy, dot, eigendecompose
 from crossgrain.sparse.solver.penalty import Penalty, shrink, shrunk_norm, violation
+from crossgrain.sparse.solver.products import add_row, dot_row
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient, read_hessian
 
 # Curvature below this share of a block's largest is rounding, and is raised to it.
@@ -19,6 +20,9 @@ FLATTEST = 1e-11
 # Beyond this size, an eigenbasis costs more than it saves.
 _WIDEST_EXACT = 64
 _CYCLES = 3
+# Over-relaxation: on columns, sweeps converge sooner if they take this share of a block's
+# curvature. Any share above ½ still lowers the objective.
+_RELAXATION = 0.87
 _MAX_CELLS = 2**29
 
 
@@ -52,6 +56,9 @@ def prepare_block(model: Quadratic, penalty: Penalty, blocks: Blocks, group: int
     begin, end = blocks.offsets[group], blocks.offsets[group + 1]
     rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
     read_hessian(model, rows, blocks.hessians[begin:end])
+    if not model.explicit:
+        for j in range(begin, end):
+            blocks.hessians[j] *= _RELAXATION
     if penalty.l1[group] == 0 and 1 < end - begin <= _WIDEST_EXACT**2:
         values = blocks.eigenvalues[penalty.starts[group] : penalty.starts[group + 1]]
         copy(blocks.hessians[begin:end], blocks.eigenvectors[begin:end])
@@ -72,13 +79,18 @@ def sweep(
     negligible: float,
 ) -> float:
     """Minimise over each group whose violation is not negligible. Return the worst one met."""
-    worst = 0.0
+    worst, matrix, slope = 0.0, model.matrix, point.slope[0]
+    weights = model.ones if model.explicit else model.curvature[0]
     for group in groups:
         start, stop = penalty.starts[group], penalty.starts[group + 1]
         l2, l1 = alpha * penalty.l2[group], alpha * penalty.l1[group]
         coef, gradient = point.coef[start:stop], blocks.gradient[start:stop]
         rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
-        read_gradient(model, rows, point.slope, blocks.gradient)
+        is_single = stop - start == 1
+        if is_single:
+            gradient[0] = slope[start] if model.explicit else dot_row(matrix, start, slope)
+        else:
+            read_gradient(model, rows, point.slope, blocks.gradient)
         error = violation(coef, gradient, l2, l1) / (alpha * penalty.units[group])
         worst = max(worst, error)
         if error <= negligible:
@@ -86,11 +98,13 @@ def sweep(
         if not blocks.ready[group]:
             prepare_block(model, penalty, blocks, group)
         step, pull, at = blocks.step[start:stop], blocks.pull[start:stop], blocks.offsets[group]
+        if is_single:
+            old, curvature = coef[0], blocks.hessians[at]
+            coef[0] = shrink(curvature * old - gradient[0], l2 + l1) / curvature
+            add_row(matrix, start, coef[0] - old, weights, slope)
+            continue
         copy(coef, step)
-        if stop - start == 1:
-            curvature = blocks.hessians[at]
-            coef[0] = shrink(curvature * coef[0] - gradient[0], l2 + l1) / curvature
-        elif l1 == 0 and stop - start <= _WIDEST_EXACT:
+        if l1 == 0 and stop - start <= _WIDEST_EXACT:
             values = blocks.eigenvalues[start:stop]
             _minimise_group(blocks.eigenvectors[at:], values, coef, gradient, pull, l2)
         else:

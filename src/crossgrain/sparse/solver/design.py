@@ -84,7 +84,7 @@ class Basis(NamedTuple):
 
 @dataclass
 class Design:
-    """One of `columns` and `gram` is empty."""
+    """One of `columns` and `gram` is empty. The rows of both are padded with zeros."""
 
     layout: Layout
     columns: Matrix
@@ -120,18 +120,17 @@ class Design:
     def of_moments(cls, moments: Moments, layout: Layout) -> Self:
         sums, weight = moments.sums, moments.sums[-2, -2]
         shift = sums[-2] / weight
-        gram = np.multiply.outer(shift[:-1], -sums[-2, :-1])
-        gram += sums[:-1, :-1]
+        order, size = np.append(layout.order, len(layout.order)), len(sums) - 1
+        padded = Matrix.blank(size, size, packed=False).plain
+        gram = np.multiply.outer(shift[order], -sums[-2, order], out=padded[:, :size])
+        gram += sums[:-1, :-1] if layout.is_unmoved else sums.take(order, 0).take(order, 1)
         gram /= weight
         with_target = sums[-1, :-1] / weight - shift[-1] * shift[:-1]
         gram[-1] = gram[:, -1] = 0
         gram[-1, -1], with_target[-1] = 1, shift[-1]
-        order = np.append(layout.order, len(layout.order))
-        if not layout.is_unmoved:
-            gram = gram.take(order, axis=0).take(order, axis=1)
         means = np.append(moments.origin + shift[:-2], 0)[order]
         columns = Matrix.of(np.empty((0, 0)))
-        return cls(layout, columns, gram, with_target[order, None], means, np.diag(gram).copy())
+        return cls(layout, columns, padded, with_target[order, None], means, np.diag(gram).copy())
 
     def group_norms(self, squares: Floats) -> Floats:
         """Return the root of each group's sum."""

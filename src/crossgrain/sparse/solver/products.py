@@ -12,9 +12,11 @@ from numba import njit
 from numpy.typing import DTypeLike, NDArray
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INLINE, LEAF
+from crossgrain.sparse.solver.algebra import INLINE, LEAF, dot
 
 _CACHE_LINE = 64
+# The cells that one turn of a vectorised loop takes. A shorter last turn costs several whole ones.
+_STRIDE = 32
 
 
 class Matrix(NamedTuple):
@@ -30,8 +32,8 @@ class Matrix(NamedTuple):
 
     @classmethod
     def blank(cls, n_rows: int, length: int, *, packed: bool) -> Self:
-        """Return zeros, with rows padded to whole cache lines."""
-        shape = n_rows, length + -length % 16
+        """Return zeros, with rows padded to whole strides."""
+        shape = n_rows, length + -length % _STRIDE
         if packed:
             return cls(np.empty((0, 0)), aligned_zeros(shape, np.int32), np.ones(n_rows))
         return cls.of(aligned_zeros(shape))
@@ -74,6 +76,29 @@ def dot_rows(matrix: Matrix, rows: Ints, first: int, vectors: Floats, out: Float
         _dot_rows(matrix.plain, matrix.steps, rows, first, vectors, out)
 
 
+@njit(**INLINE)
+def add_row(matrix: Matrix, row: int, scale: float, weights: Floats, out: Floats) -> None:
+    """`add_rows` for one row and one output, without the cost of setting up for four."""
+    if len(matrix.packed):
+        _add_row(matrix.packed[row], matrix.steps[row] * scale, weights, out)
+    else:
+        _add_row(matrix.plain[row], scale, weights, out)
+
+
+@njit(**INLINE)
+def dot_row(matrix: Matrix, row: int, vector: Floats) -> float:
+    """`dot_rows` for one row and one vector."""
+    if len(matrix.packed):
+        return matrix.steps[row] * dot(vector, matrix.packed[row])
+    return dot(vector, matrix.plain[row])
+
+
+@njit(**LEAF)
+def _add_row(cells: np.ndarray, scale: float, weights: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] += weights[i] * (scale * cells[i])
+
+
 @njit(**LEAF)
 def weigh_row(matrix: Matrix, row: int, first: int, weights: Floats, out: Floats) -> None:
     """out = weights·matrix[row, first:], entry by entry."""
@@ -112,8 +137,7 @@ def _add_rows(
         for k in range(width):
             target, sa = out[k], steps[a] * scales[a * width + k]
             if a == d:
-                for i in range(length):
-                    target[i] += weights[i] * (sa * xa[i])
+                _add_row(xa, sa, weights, target)
                 continue
             sb = steps[b] * scales[b * width + k]
             sc = steps[c] * scales[c * width + k] if c != b else 0.0
@@ -134,8 +158,7 @@ def _dot_rows(
             vector = vectors[k]
             sa = sb = sc = sd = 0.0
             if a == d:
-                for i in range(length):
-                    sa += xa[i] * vector[i]
+                sa = dot(vector, xa)
             else:
                 for i in range(length):
                     sa += xa[i] * vector[i]

@@ -74,10 +74,16 @@ def _loss_and_model(
     if design.gram.size:
         targets, weights = design.with_target.reshape(1, -1), weights[:0]
         matrix, explicit = Matrix.of(design.gram), True
-    elif name != "squared" and keeps_hessian(name, len(weights), size):
-        matrix, explicit = Matrix.of(np.empty((size, size))), True
-    shape = len(targets), len(weights)
-    curvature, ones = aligned_zeros(shape), aligned_zeros((max(size, len(weights)),))
+    else:
+        if name != "squared" and keeps_hessian(name, len(weights), size):
+            matrix, explicit = Matrix.of(np.empty((size, size))), True
+        # The columns' padding becomes rows of no weight.
+        length = max(design.columns.plain.shape[1], design.columns.packed.shape[1])
+        padded = np.zeros((len(targets) + 1, length))
+        padded[:-1, : len(weights)], padded[-1, : len(weights)] = targets, weights
+        targets, weights = padded[:-1], padded[-1]
+    shape, width = (len(targets), len(weights)), matrix.plain.shape[1]
+    curvature, ones = aligned_zeros(shape), aligned_zeros((max(width, len(weights)),))
     curvature[:], ones[:] = weights, 1
     model = Quadratic(
         explicit,
@@ -88,7 +94,7 @@ def _loss_and_model(
         row_starts=penalty.starts if explicit else design.layout.starts,
         all_rows=np.arange(size),
         ones=ones,
-        scratch=aligned_zeros((1, size) if explicit else shape),
+        scratch=aligned_zeros((1, width) if explicit else shape),
     )
     return Loss(LOSSES.index(name), design.columns, targets, weights, np.zeros(shape)), model
 

@@ -14,7 +14,7 @@ _STRIDE = 0.3
 _STOP_TOLERANCE = 0.02
 _MAX_STOPS = 50
 # One call solves about this many cells × penalties: few calls, yet Ctrl-C is prompt.
-_CELLS_PER_CALL = 5e6
+_CELLS_PER_CALL = 3e7
 # A penalty that no group can overcome, and whose square is still finite.
 _PROHIBITIVE = 1e60
 
@@ -64,8 +64,8 @@ def solve_unpenalised(walk: Walk, gradient_scale: float) -> tuple[Floats, Floats
     coefs, slope = np.empty((1, len(walk.point.coef))), walk.point.slope
     follow(walk, alphas, tolerances, 1000, coefs, np.empty((1, 3)))
     if walk.model.explicit:
-        return coefs[0], slope[0]
-    return coefs[0], (walk.loss.columns.plain[:, : slope.shape[1]] @ slope.T).ravel()
+        return coefs[0], slope[0, : coefs.size]
+    return coefs[0], (walk.loss.columns.plain @ slope.T).ravel()
 
 
 def _plan_stops(top: float, alphas: Floats) -> tuple[Floats, Ints]:
