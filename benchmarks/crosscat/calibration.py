@@ -1,9 +1,13 @@
 """Exactness, false alarms and power: `python -m benchmarks.crosscat.calibration`."""
 
+from typing import Any
+
 import numpy as np
+import polars as pl
 
 from benchmarks.crosscat.tables import noise, one_wrong_cell, planted, public, shapes
 from benchmarks.harness import DATA, print_table
+from benchmarks.tables import noise as mixed_noise
 from crossgrain import CrossCat
 from tests.crosscat.exactness import CASES, MOVES, TABLES, enumeration_check, geweke_check
 
@@ -18,21 +22,31 @@ def exactness() -> list[dict[str, object]]:
     return list(rows.values())
 
 
-def false_alarms(n_rows: int, n_columns: int, n_tables: int) -> dict[str, object]:
-    generator, pairs, cells, same_view = np.random.default_rng(n_rows + n_columns), 0, 0, 0.0
-    for _ in range(n_tables):
-        table = noise(n_rows, n_columns, generator)
-        model = CrossCat(**BRIEF).fit(table)
-        pairs += np.triu(model.dependence_probability(), 1).max() > 0.5
+def _count_alarms(tables: list[pl.DataFrame], **options: Any) -> dict[str, object]:
+    pairs, cells, same_view = 0, 0, 0.0
+    for table in tables:
+        model, above = CrossCat(**options).fit(table), np.triu_indices(table.width, 1)
+        pairs += model.dependence_probability()[above].max() > 0.5
         cells += len(model.surprising_cells(table)) > 0
-        same_view += model.dependence_probability("same_view")[np.triu_indices(n_columns, 1)].mean()
+        same_view += model.dependence_probability("same_view")[above].mean()
     return {
-        "noise": f"{n_rows:,} × {n_columns}",
-        "tables": n_tables,
+        "tables": len(tables),
         "with a dependent pair": int(pairs),
         "with a surprising cell": cells,
-        "mean same-view": same_view / n_tables,
+        "mean same-view": same_view / len(tables),
     }
+
+
+def false_alarms(n_rows: int, n_columns: int, n_tables: int) -> dict[str, object]:
+    generator = np.random.default_rng(n_rows + n_columns)
+    tables = [noise(n_rows, n_columns, generator) for _ in range(n_tables)]
+    return {"noise": f"{n_rows:,} × {n_columns}"} | _count_alarms(tables, **BRIEF)
+
+
+def default_false_alarms(n_tables: int) -> dict[str, object]:
+    """The same for default fits, on the noise of the whole product's benchmarks."""
+    tables = [mixed_noise(seed) for seed in range(n_tables)]
+    return {"noise": "100 to 1,000 × 15, defaults"} | _count_alarms(tables)
 
 
 def power(n_tables: int) -> list[dict[str, object]]:
@@ -82,8 +96,10 @@ def strong_pairs(name: str) -> dict[str, object]:
 
 def main() -> None:
     print_table("Exactness: p-values", exactness())
-    sizes = [(20, 10, 200), (100, 2, 200), (100, 50, 200), (500, 10, 200), (5000, 20, 100)]
-    print_table("False alarms", [false_alarms(*size) for size in sizes])
+    sizes = [(20, 10, 200), (100, 2, 200), (100, 50, 200), (500, 10, 200), (5000, 20, 60)]
+    print_table(
+        "False alarms", [*(false_alarms(*size) for size in sizes), default_false_alarms(120)]
+    )
     print_table("Power", power(20))
     if DATA.is_dir():
         print_table("Strong pairs", [strong_pairs(name) for name in ("dha", "gapminder")])

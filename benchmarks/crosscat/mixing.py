@@ -1,7 +1,5 @@
 """Do starts and seeds agree? `python -m benchmarks.crosscat.mixing`."""
 
-from typing import Any
-
 import numpy as np
 
 from benchmarks.crosscat.tables import count_recovered, planted, public
@@ -19,21 +17,18 @@ def difference(first: CrossCat, second: CrossCat) -> float:
 
 
 def agreement(name: str) -> dict[str, object]:
-    table = public(name)
-
-    def starts(**options: Any) -> float:
-        return difference(
-            *(CrossCat(init=init, **options).fit(table) for init in ("one_view", "singletons"))
-        )
-
+    table, starts = public(name), ("one_view", "singletons")
     model = CrossCat().fit(table)
+    short = [CrossCat(init=init).fit(table) for init in starts]
+    long = [CrossCat(init=init, n_chains=8, n_sweeps=128).fit(table) for init in starts]
     same_view = model.dependence_probability("same_view")
     return {
         "table": name,
         "mean same-view": float(same_view[np.triu_indices(len(same_view), 1)].mean()),
         "two seeds": difference(model, CrossCat(random_state=1).fit(table)),
-        "two starts": starts(),
-        "two starts, 12 chains × 128 sweeps": starts(n_chains=12, n_sweeps=128),
+        "two starts": difference(*short),
+        "two starts, long": difference(*long),
+        "default and long": float(np.mean([difference(model, other) for other in long])),
         "converged": model.convergence_.converged,
     }
 
@@ -53,7 +48,7 @@ def main() -> None:
     shapes = [(1000, 50), (10_000, 100), (100_000, 20)]
     print_table("Chains that recover planted views", [recovery(*shape) for shape in shapes])
     if DATA.is_dir():
-        names = ("dha", "gapminder", "satellites_lace")
+        names = ("dha", "gapminder", "satellites_lace", "titanic", "pima", "credit-g")
         print_table("Differences between same-view matrices", [agreement(name) for name in names])
 
 

@@ -15,7 +15,7 @@ from crossgrain.crosscat.starts import make_hints
 from crossgrain.crosscat.sweeps import Leg, Problem, run_leg
 from crossgrain.table import infer_table
 
-SHAPES = ["10000x20", "100000x20", "1000000x20", "1000x20", "1000x200", "1000x2000", "1000000x50"]
+SHAPES = ["10000x20", "100000x20", "1000000x20", "1000x20", "1000x200", "1000x2000"]
 
 
 def measure(n_rows: int, n_columns: int) -> dict[str, object]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.crosscat import scaling
 from benchmarks.crosscat.imputation import (
     beside_imputers,
     cpu_time,
@@ -108,6 +109,7 @@ def main(quick: bool = False) -> None:
             rows = [row for name in names for row in held_out(name, 3 if quick else 10)]
             print_table("CrossCat: a tenth of the cells hidden", rows)
         print_table("CrossCat: queries", queries(1000 if quick else 10_000))
+        scaling.main(scaling.SHAPES[:1] if quick else scaling.SHAPES)
 
 
 if __name__ == "__main__":
