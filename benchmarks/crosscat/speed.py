@@ -69,7 +69,9 @@ def held_out(name: str, seconds: float) -> list[dict[str, object]]:
     for preset in PRESETS:
         spent, guesses, densities = pylace("held_out", table, seconds, preset, hidden=hidden)
         rows[f"pylace, {preset}"] = {"seconds": spent} | quality(table, hidden, guesses, densities)
-    rows["ours, 8 chains × 8 sweeps"] = our_quality(table, hidden, n_chains=8, n_sweeps=8)
+    for size in (4, 8):
+        brief = our_quality(table, hidden, n_chains=size, n_sweeps=size)
+        rows[f"ours, {size} chains × {size} sweeps"] = brief
     rows |= beside_imputers(table, hidden)
     return [{"table": name, "method": method} | row for method, row in rows.items()]
 
@@ -88,6 +90,7 @@ def queries(n_new: int) -> list[dict[str, object]]:
         "row similarity": lambda model: model.row_similarity(table.cells[:300], 0),
         "same view": lambda model: model.dependence_probability("same_view"),
     }
+    fit(table, n_chains=1, n_sweeps=1)[1].surprisal(new[:1])  # Loads the kernels.
     rows = []
     for name, call in calls.items():
         model = fit(table, n_chains=8, n_sweeps=16)[1]

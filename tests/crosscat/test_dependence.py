@@ -74,6 +74,7 @@ def test_only_exact_sweeps_over_all_rows_are_averaged(shape, n_sweeps):
     assert {(round_.n_rows, round_.searching) for round_ in plan.rounds} == {(shape[0], False)}
     total = sum(r.n_sweeps for r in plan.burn_in + plan.rounds if r.n_rows == shape[0])
     assert total == (n_sweeps or total) <= 2 * plan.rounds[-1].n_sweeps
+    assert sum(round_.n_sweeps for round_ in plan.burn_in if round_.n_rows == shape[0]) <= 32
 
 
 def test_a_long_table_gets_clusters_for_all_its_rows_in_order():
@@ -86,6 +87,13 @@ def test_a_long_table_gets_clusters_for_all_its_rows_in_order():
     assert view.columns == ("x0", "x1", "x2")
     assert homogeneity_score(clusters, view.row_clusters) > 0.95
     assert (np.diff(np.bincount(view.row_clusters)) <= 0).all()
+
+
+def test_a_view_that_is_out_of_clusters_is_not_called_converged():
+    labels = np.repeat(np.arange(100), 6)[:, None] * np.ones(4)
+    model = CrossCat(n_chains=4, column_types=dict.fromkeys(range(4), "category")).fit(labels)
+    assert (model.convergence_.disagreement, model.convergence_.converged) == (0, False)
+    assert model.views_[0].row_clusters.max() == 63
 
 
 def test_too_few_sweeps_are_not_called_converged():

@@ -13,6 +13,7 @@ from crossgrain.crosscat.convergence import (
     Convergence,
     compare_starts,
     has_settled,
+    is_full,
     is_stuck,
     most_typical,
 )
@@ -75,7 +76,8 @@ def run_chains(
             if plan.stops_early or round_ is plan.rounds[-1]:
                 disagreement, agree = compare_starts(team.partitions(), plan.starts)
                 gains = (team.log_joints - before) / (n_rows * n_columns)
-                converged = agree and has_settled(gains) and not is_stuck(team.partitions())
+                settled = has_settled(gains) and not any(map(is_full, team.chains))
+                converged = agree and settled and not is_stuck(team.partitions())
                 if converged:
                     break
         states = workers.map(summarize, team.chains[:_KEPT_STATES])

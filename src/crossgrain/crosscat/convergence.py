@@ -9,7 +9,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.text import plural
-from crossgrain.crosscat.model import NO_VIEW
+from crossgrain.crosscat.model import MAX_CLUSTERS, NO_VIEW, Chain
 
 # Two same-view matrices agree if they differ by this share of their total at most,
 # and by no more than this for any one pair.
@@ -34,7 +34,8 @@ class Convergence:
     ----------
     converged
         Whether chains from different kinds of start agree on the views, none is trapped apart from
-        the others, and their clusters have stopped improving. Never true for one kind of start.
+        the others, and their clusters have stopped improving and have not reached their limit.
+        Never true for one kind of start.
     stopped_by
         "agreement", "budget", "n_sweeps" or "max_time".
     disagreement
@@ -120,6 +121,15 @@ def is_stuck(partitions: np.ndarray) -> bool:
     for chain in partitions:
         frozen &= same_view_matrix(chain) % 1 == 0
     return bool(frozen.sum() > _RELATIVE_TOLERANCE * mean.sum())
+
+
+def is_full(chain: Chain) -> bool:
+    """Whether a view that could split has run out of clusters.
+
+    Its parts would have room for more, but proposals cannot refine them far enough to show it. So
+    all chains can agree on such a view, and be wrong.
+    """
+    return bool(((chain.n_clusters == MAX_CLUSTERS) & (chain.view_sizes >= 4)).any())
 
 
 def has_settled(gains_per_cell: Floats) -> bool:

@@ -38,8 +38,8 @@ _COUNTS = np.arange(160)
 _CHANCES = np.exp(xlogy(_COUNTS, _MEANS) - _MEANS - gammaln(_COUNTS + 1))
 _CELL_FREEDOM = (_CHANCES * 2 * xlogy(_COUNTS, _COUNTS / _MEANS)).sum(axis=1)
 
-# Prior odds of 20 to 1 that no pair is dependent keep false alarms in 5% of tables at most.
-_ODDS_OF_NONE = 20
+# The prior odds that no pair is dependent. Some pair then passes ½ in under 2% of tables of noise.
+_ODDS_OF_NONE = 2
 # The prior probability of dependence for two columns that are sure to share a view.
 _PRIOR_IN_VIEW = 0.9
 _CELLS_PER_TASK = 20_000_000

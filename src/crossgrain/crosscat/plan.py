@@ -71,8 +71,10 @@ def make_plan(
     ends = [n_sweeps or min(max(left, 2 if burn_in else _LEAST_AUTO_SWEEPS), _MOST_AUTO_SWEEPS)]
     while ends[0] >= (_FIRST_CHECK if len(ends) > 1 else 2):
         ends.insert(0, ends[0] // 2)
-    # The first round is never averaged. A fit of a set length can spare its first quarter.
-    n_early = min(len(ends) - 1, max(len(ends) - 2, 1) if n_sweeps else 1)
+    # The first round is never averaged. A fit of a set length can spare more, but not so much that
+    # `max_time` would cut it short there.
+    spare = min((n_sweeps or 0) // 4, _MOST_AUTO_SWEEPS)
+    n_early = min(len(ends) - 1, max(sum(end <= spare for end in ends), 1))
     searching = not burn_in or ends[-1] > _LEAST_AUTO_SWEEPS
     lengths = [end - start for start, end in zip([0, *ends], ends, strict=False)]
     burn_in += [Round(n_rows, length, searching) for length in lengths[:n_early]]

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.crosscat.lookups import add_looked_up, sum_looked_up
 from crossgrain.crosscat.margins import NO_BIN, LabelMargin, Margin
 from crossgrain.crosscat.model import DIRICHLET_MASSES, KAPPAS, NO_VIEW, RATES, SHAPE
 from crossgrain.crosscat.prepare import code_shares
@@ -32,8 +33,8 @@ class Mixture(NamedTuple):
     ----------
     clusters
         The number of each component among all clusters.
-    states
-        (state, component): 1 where the component belongs to the state.
+    state_of
+        The state of each component.
     masses
         The margin's probability of each bin.
     ratios
@@ -41,7 +42,7 @@ class Mixture(NamedTuple):
     """
 
     clusters: Ints
-    states: np.ndarray
+    state_of: Ints
     masses: Floats
     ratios: np.ndarray
     log_ratios: np.ndarray
@@ -81,7 +82,9 @@ class Predictive:
         odds = np.repeat(log_weights[:, None], bins.shape[1], axis=1)
         for column in np.flatnonzero((bins != NO_BIN).any(axis=1)).tolist():
             mixture = self.mixture(column)
-            odds[mixture.clusters] += mixture.log_ratios.take(bins[column], axis=1, mode="wrap")
+            add_looked_up(
+                odds, mixture.clusters, mixture.log_ratios, _unsigned(bins[column], mixture)
+            )
         log_totals = np.empty((len(self.first_cluster) - 1, bins.shape[1]))
         for index, view in enumerate(np.split(odds, self.first_cluster[1:-1])):
             peak = view.max(axis=0)
@@ -94,7 +97,7 @@ class Predictive:
     def distributions(self, column: int, memberships: np.ndarray, rows: Ints) -> Floats:
         """Return (row, bin): the distribution of a cell that the memberships did not see."""
         mixture = self.mixture(column)
-        weights = memberships[mixture.clusters[:, None], rows]
+        weights = memberships.take(mixture.clusters[:, None] * memberships.shape[1] + rows)
         chances = (weights.T @ mixture.ratios[:, :-1]) * mixture.masses
         return chances / chances.sum(axis=1, keepdims=True)
 
@@ -104,8 +107,11 @@ class Predictive:
         Dividing the memberships by the cell's own likelihood takes it out of them.
         """
         mixture = self.mixture(column)
-        without = memberships[mixture.clusters] / mixture.ratios.take(bins, axis=1, mode="wrap")
-        return (1 / (mixture.states @ without)).mean(axis=0, dtype=float)
+        totals, bins = np.zeros((len(self.states), len(bins)), np.float32), _unsigned(bins, mixture)
+        sum_looked_up(
+            memberships, mixture.clusters, 1 / mixture.ratios, bins, mixture.state_of, totals
+        )
+        return (1 / totals).sum(axis=0, dtype=float) / len(totals)
 
     def view_in(self, state: int, column: int) -> int:
         """Return the number, among all states' views, of a column's view in one state."""
@@ -154,8 +160,13 @@ class Predictive:
         if isinstance(margin, LabelMargin):
             ratios[:, -1] = 1  # A label that was never seen says nothing of the cluster.
             ratios[:, :-1] *= ((1 - masses[-1]) / (ratios[:, :-1] @ masses[:-1]))[:, None]
-        ratios = np.column_stack([ratios, np.ones(len(ratios), np.float32)])
-        return Mixture(clusters, in_state, masses, ratios, np.log(ratios))
+        ratios = np.ascontiguousarray(np.column_stack([ratios, np.ones(len(ratios), np.float32)]))
+        return Mixture(clusters, state_of, masses, ratios, np.log(ratios))
+
+
+def _unsigned(bins: Ints, mixture: Mixture) -> np.ndarray:
+    """Number `NO_BIN` as the last bin, which spares the kernels a test for each cell."""
+    return np.where(bins == NO_BIN, len(mixture.masses), bins).astype(np.uint32)
 
 
 def _number_ratios(moments: Floats, widths: Ints, masses: Floats) -> Floats:

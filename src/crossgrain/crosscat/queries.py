@@ -12,7 +12,8 @@ from crossgrain.crosscat.predictive import Predictive
 
 Cells = Sequence[np.ndarray]
 
-_INTERVAL = (0.05, 0.95)
+# The median, and the ends of the interval.
+_LEVELS = np.array([[0.5], [0.05], [0.95]])
 
 
 class Guesses(NamedTuple):
@@ -65,7 +66,7 @@ def guess_missing(predictive: Predictive, cells: Cells) -> dict[int, Guesses]:
     for rows in predictive.chunks(len(cells[0])):
         bins = bin_rows(predictive, cells, rows)
         incomplete = np.flatnonzero((bins == NO_BIN).any(axis=0))
-        bins = bins[:, incomplete]
+        bins = bins.take(incomplete, axis=1)
         memberships = predictive.condition(bins)[0]
         for column in np.flatnonzero((bins == NO_BIN).any(axis=1)).tolist():
             gaps = np.flatnonzero(bins[column] == NO_BIN)
@@ -84,12 +85,9 @@ def guess(margin: Margin, chances: Floats, rows: Ints) -> Guesses:
     if isinstance(margin, LabelMargin):
         best = chances[:, :-1].argmax(axis=1)
         return Guesses(rows, margin.cells_at(best, nothing), nothing, nothing, chances[each, best])
-    cumulative, quantiles = np.cumsum(chances, axis=1), []
-    for level in (0.5, *_INTERVAL):
-        bins = (cumulative >= level).argmax(axis=1)
-        quantiles.append(
-            margin.cells_at(bins, 1 - (cumulative[each, bins] - level) / chances[each, bins])
-        )
+    cumulative = np.cumsum(chances, axis=1)
+    bins = (cumulative >= _LEVELS[:, :, None]).argmax(axis=2)
+    quantiles = margin.cells_at(bins, 1 - (cumulative[each, bins] - _LEVELS) / chances[each, bins])
     return Guesses(rows, quantiles[0], quantiles[1], quantiles[2], nothing)
 
 
@@ -122,7 +120,7 @@ def draw_rows(
         components = np.concatenate(
             [
                 first + clusters[predictive.view_in(state, column)]
-                for state, first in enumerate(mixture.states.argmax(axis=1))
+                for state, first in enumerate(np.unique(mixture.state_of, return_index=True)[1])
             ]
         )
         table = mixture.ratios[:, :-1] * mixture.masses
