@@ -14,7 +14,7 @@ from crossgrain.crosscat.convergence import (
     same_view_matrix,
 )
 from crossgrain.crosscat.model import MAX_CLUSTERS, WIDTHS
-from crossgrain.crosscat.pairs import judge_pairs
+from crossgrain.crosscat.pairs import Pairs, dependence_probability, judge_pairs
 from crossgrain.crosscat.predictive import _number_ratios
 from crossgrain.crosscat.prepare import normal_scores
 from tests.crosscat.exactness import THIRDS, numbers
@@ -99,6 +99,15 @@ def test_pair_information_is_the_bias_corrected_g_statistic():
     scales = 1 + np.array([0.1, 1]) * n / 4
     factors = stats.chi2.logpdf(g, 4, scale=1 + scales) - stats.chi2.logpdf(g, 4)
     assert pairs.log_factors[0, 1] == pytest.approx(np.logaddexp(*factors) - np.log(2), rel=1e-3)
+
+
+def test_a_view_raises_a_pair_only_through_a_third_column():
+    factors, together = np.full((3, 3), -2.0), np.ones((3, 3))
+    factors[0, 1] = factors[1, 0] = 7.1
+    lone = dependence_probability(Pairs(factors, factors, -7.0), together)
+    assert lone[0, 1] == pytest.approx(1 / (1 + np.exp(-0.1)))
+    factors[2] = factors[:, 2] = 9
+    assert dependence_probability(Pairs(factors, factors, -7.0), together)[0, 1] > 0.999
 
 
 def test_same_view_matrix_and_its_error():

@@ -85,13 +85,14 @@ def judge_pairs(bins: np.ndarray, n_numeric: int, n_jobs: int | None) -> Pairs:
 def dependence_probability(pairs: Pairs, same_view: Floats) -> Floats:
     """P[MI > 0]: the views give each pair its prior, and its own rows update that.
 
-    Views count only between columns that each depend on some column by the pairs alone, so that
-    they add no false alarm to a table of noise.
+    Views count only between columns that each depend on some third column by the pairs alone.
+    Otherwise their view would rest on the pair's own rows, which would then count twice.
     """
     alone = pairs.log_factors + np.float64(pairs.log_prior_odds)
     np.fill_diagonal(alone, -np.inf)
-    linked = (alone > 0).any(axis=1)
-    in_view = _PRIOR_IN_VIEW * same_view * np.outer(linked, linked)
+    links = alone > 0
+    has_other_link = links.sum(axis=1, keepdims=True) > links
+    in_view = _PRIOR_IN_VIEW * same_view * (has_other_link & has_other_link.T)
     odds = (math.exp(pairs.log_prior_odds) + in_view) / (1 - in_view)
     probability = _logistic(pairs.log_factors + np.log(odds))
     np.fill_diagonal(probability, 1)
