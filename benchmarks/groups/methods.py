@@ -36,6 +36,7 @@ def methods(X: pd.DataFrame, y: Floats, learned: dict[str, Any]) -> dict[str, Ca
         "hierarchical": partial(ours, groups=learned["hierarchical"]),
         "random": partial(ours, groups=shuffled),
         "whole": partial(ours, groups=labels, l1_ratio=0),
+        "half": partial(ours, groups=labels, l1_ratio=0.5),
         "orthonormal": partial(ours, groups=labels, orthonormalize=True),
         "no verdict": partial(ours, groups=labels, significance=None),
         "no groups": partial(ours, groups=None, l1_ratio=1),
