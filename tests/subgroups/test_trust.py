@@ -154,6 +154,14 @@ def test_a_reference_that_is_wrong_everywhere_names_no_subgroup(flawed):
     assert found.reference_.reference == (0.8, 0.2)
 
 
+def test_rows_that_fit_the_baseline_are_no_finding_because_the_others_do_not():
+    sure = np.arange(1000) < 430
+    X = mixed_noise(np.random.default_rng(0), 1000, 10).assign(sure=sure)
+    y = np.where(sure, np.arange(1000) % 100 < 96, np.arange(1000) % 100 < 55)
+    found = SubgroupDiscovery(target_class=True).fit(X, y, baseline=np.where(sure, 0.938, 0.7))
+    assert found.subgroups_ == []
+
+
 def test_a_known_reference_picks_the_side_that_departs_from_it(flawed):
     X, _, flaw, generator = flawed
     y = generator.random(3000) < np.where(flaw, 0.2, 0.5)
