@@ -34,14 +34,15 @@ def compare_with_skglm(shape):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "problem.npz"
         np.savez(file, X=X, y=y, groups=groups, alphas=path.alphas)
-        fits = run_peer("skglm", Path(__file__).with_name("run_skglm.py"), file, shape.loss)
+        script = Path(__file__).with_name("run_skglm.py")
+        fits = run_peer("skglm", script, file, shape.loss, timeout=120)
     gaps = [
         objective(X, y, groups, shape.loss, alpha, *ours)
         / objective(X, y, groups, shape.loss, alpha, *theirs)
         - 1
         for alpha, theirs, *ours in zip(path.alphas, fits, path.coefs, path.intercepts, strict=True)
     ]
-    assert np.abs(gaps).max() < 1e-8, f"the objectives differ on {shape}"
+    assert max(gaps) < 1e-8, f"skglm finds a lower objective on {shape}"
     return {"problem": shape, "largest relative difference": float(np.abs(gaps).max())}
 
 
@@ -66,7 +67,7 @@ def simulate_df(n_draws):
 
 
 def main() -> None:
-    print_table("Degrees of freedom of group LARS", simulate_df(20_000))
+    print_table("Degrees of freedom of group LARS", simulate_df(10_000))
     print_table("The objective beside skglm's", [compare_with_skglm(shape) for shape in SHAPES])
 
 

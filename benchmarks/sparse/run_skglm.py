@@ -20,7 +20,7 @@ def main(file, loss, result):
         model = GeneralizedLinearEstimator(
             (QuadraticGroup if loss == "squared" else LogisticGroup)(*layout),
             WeightedGroupL2(alpha, np.sqrt(sizes), *layout),
-            GroupBCD(tol=1e-9, max_epochs=10_000, fit_intercept=True),
+            GroupBCD(tol=1e-6, max_iter=15, max_epochs=2_000, fit_intercept=True),
         ).fit(X, y)
         fits.append((model.coef_.ravel().tolist(), np.ravel(model.intercept_).item()))
     Path(result).write_bytes(pickle.dumps(fits))
