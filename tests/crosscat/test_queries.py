@@ -13,6 +13,7 @@ from scipy import stats
 
 from benchmarks.crosscat.tables import one_wrong_cell, public
 from crossgrain import CrossCat, InputError
+from crossgrain.crosscat import queries
 
 BRIEF = {"n_chains": 8, "n_sweeps": 16}
 
@@ -265,6 +266,18 @@ def test_degenerate_tables_give_finite_answers(cells, types):
         assert model.sample(50)[:, 0].min() >= cells[:, 0].min()
         assert len(model.surprising_cells(cells)) == 0
         assert model.impute(cells[:0]).shape == cells[:0].shape
+
+
+def test_blocks_and_threads_change_no_answer(model, monkeypatch):
+    new = customers(4200, seed=1).with_columns(pl.when(pl.col("level") > 0).then("plan"))
+    new[4100, "income"] = 1e9
+    expected = model.score_samples(new), model.impute(new), model.surprising_cells(new)
+    monkeypatch.setattr(queries, "_NUMBERS_PER_BLOCK", 1)
+    monkeypatch.setattr(model, "n_jobs", 2)
+    np.testing.assert_allclose(model.score_samples(new), expected[0])
+    assert_frame_equal(model.impute(new), expected[1])
+    assert_frame_equal(model.surprising_cells(new), expected[2])
+    assert 4100 in expected[2]["row"]
 
 
 def test_a_pickled_model_answers_alike(model):

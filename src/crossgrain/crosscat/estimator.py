@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
@@ -174,7 +175,7 @@ class CrossCat(TableEstimator):
             label. A date's interval is in seconds since 1970.
         """
         cells, columns = self._cells(X), self._columns()
-        guesses = queries.guess_missing(self._predictive(), cells)
+        guesses = queries.guess_missing(self._predictive(), cells, self.n_jobs)
         by_column = {columns[index]: found for index, found in guesses.items()}
         filled = output.fill(X, self.schema_, {c: (g.rows, g.cells) for c, g in by_column.items()})
         if not return_uncertainty:
@@ -217,7 +218,7 @@ class CrossCat(TableEstimator):
 
         Labels, whole numbers and days count by their probability; other dates are per second.
         """
-        return queries.log_densities(self._predictive(), self._cells(X))
+        return self._by_row(queries.log_densities, self._cells(X))
 
     def score(self, X: Any, y: object = None) -> float:
         """Return the mean of `score_samples`."""
@@ -228,7 +229,7 @@ class CrossCat(TableEstimator):
 
         The columns are those of the fitted table. Missing and set-aside cells are NaN.
         """
-        used = queries.surprisals(self._predictive(), self._cells(X))
+        used = self._by_row(queries.surprisals, self._cells(X))
         result = np.full((used.shape[1], self.n_features_in_), np.nan)
         result[:, self.posterior_.positions] = used.T
         return result
@@ -249,7 +250,7 @@ class CrossCat(TableEstimator):
         if significance is not None and not 0 < significance <= 1:
             raise InputError(f"significance must be in (0, 1] or None, not {significance!r}.")
         cells, columns = self._cells(X), self._columns()
-        found = find_surprises(self._predictive(), cells, _count("top_k", top_k))
+        found = find_surprises(self._predictive(), cells, _count("top_k", top_k), self.n_jobs)
         found = [cell for cell in found if significance is None or cell.p_value <= significance]
         return _container(X).result_table(output.describe_surprises(found, columns, cells))
 
@@ -264,7 +265,10 @@ class CrossCat(TableEstimator):
             raise InputError(
                 f"That is over {_MAX_SIMILARITIES:,} pairs of rows: pass fewer rows as `other`."
             )
-        sides = [queries.cluster_memberships(predictive, cells, index) for cells in tables]
+        sides = [
+            self._by_row(partial(queries.cluster_memberships, column=index), cells)
+            for cells in tables
+        ]
         similarity = (sides[0].T / len(predictive.states)) @ sides[-1]
         if other is None:
             np.fill_diagonal(similarity, 1)
@@ -291,6 +295,9 @@ class CrossCat(TableEstimator):
         if posterior not in _predictives:
             _predictives[posterior] = Predictive(posterior.margins, posterior.states)
         return _predictives[posterior]
+
+    def _by_row(self, query: Callable[..., Floats], cells: queries.Cells) -> Floats:
+        return np.hstack(queries.in_blocks(query, self._predictive(), cells, self.n_jobs))
 
     def _columns(self) -> list[Column]:
         """The columns in use, in the sampler's order."""

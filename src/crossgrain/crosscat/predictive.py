@@ -5,7 +5,7 @@ bins' probabilities in each cluster that concerns it, so every query is look-ups
 products. Arrays have rows on their last axis.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,6 @@ from crossgrain.crosscat.model import DIRICHLET_MASSES, KAPPAS, NO_VIEW, RATES, 
 from crossgrain.crosscat.prepare import code_shares
 from crossgrain.crosscat.sweeps import State
 
-_NUMBERS_PER_CHUNK = 1_000_000
 _CALIBRATION_STEPS = 5
 _SMALL_CLUSTER_PENALTY = 30.0
 # Floors that keep float32 clear of underflow.
@@ -66,11 +65,6 @@ class Predictive:
         n_slots = [0 if m.code_of_bin is None else m.code_of_bin.max() + 2 for m in margins]
         self._first_slot = np.cumsum([0, *n_slots])
         self._mixtures: dict[int, Mixture] = {}
-
-    def chunks(self, n_rows: int) -> Iterator[slice]:
-        """Cut rows into pieces whose memberships fit in the processor's cache."""
-        step = max(_NUMBERS_PER_CHUNK // len(self.weights), 256)
-        return (slice(start, start + step) for start in range(0, n_rows, step))
 
     def condition(self, bins: Ints, least_size: int = 0) -> tuple[np.ndarray, Floats]:
         """Return P[cluster | row], and each state's log density of the row over its margins'.

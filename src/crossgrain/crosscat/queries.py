@@ -1,17 +1,21 @@
 """Densities, imputations, samples and similarities, on encoded cells in the sampler's order."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import logsumexp
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.workers import Workers
 from crossgrain.crosscat.margins import NO_BIN, LabelMargin, Margin
 from crossgrain.crosscat.predictive import Predictive
 
 Cells = Sequence[np.ndarray]
+Result = TypeVar("Result")
 
+_NUMBERS_PER_BLOCK = 1_000_000
+_BLOCKS_WORTH_THREADS = 16
 # The median, and the ends of the interval.
 _LEVELS = np.array([[0.5], [0.05], [0.95]])
 
@@ -29,54 +33,79 @@ class Guesses(NamedTuple):
     probability: Floats
 
 
-def bin_rows(predictive: Predictive, cells: Cells, rows: slice | Ints) -> Ints:
+class Block(NamedTuple):
+    """Some rows' cells, from the row `start` on."""
+
+    start: int
+    cells: Cells
+
+
+def in_blocks(
+    function: Callable[[Predictive, Block], Result],
+    predictive: Predictive,
+    cells: Cells,
+    n_jobs: int | None,
+) -> list[Result]:
+    """Apply a function to blocks of rows whose memberships fit in the processor's cache."""
+    step = max(_NUMBERS_PER_BLOCK // len(predictive.weights), 256)
+    starts = range(0, max(len(cells[0]), 1), step)
+    blocks = (Block(i, [column[i : i + step] for column in cells]) for i in starts)
+    is_large = len(starts) >= _BLOCKS_WORTH_THREADS
+    for column in range(len(cells) if is_large else 0):
+        predictive.mixture(column)  # Built once, and not by every worker.
+    with Workers(predictive, n_jobs if is_large else 1) as workers:
+        return workers.map(function, blocks)
+
+
+def bin_rows(predictive: Predictive, cells: Cells) -> Ints:
     """Return (column, row)."""
     pairs = zip(predictive.margins, cells, strict=True)
-    return np.array([margin.bins_of(column[rows]) for margin, column in pairs])
+    return np.array([margin.bins_of(column) for margin, column in pairs])
 
 
-def log_densities(predictive: Predictive, cells: Cells) -> Floats:
+def log_densities(predictive: Predictive, block: Block) -> Floats:
     """Return each row's log density."""
-    result = np.empty(len(cells[0]))
-    for rows in predictive.chunks(len(result)):
-        bins = bin_rows(predictive, cells, rows)
-        by_state = predictive.condition(bins)[1]
-        result[rows] = logsumexp(by_state, axis=0) - np.log(len(by_state))
-        for column in range(len(cells)):
-            result[rows] += _log_margin(predictive, column, cells[column][rows], bins[column])
+    bins = bin_rows(predictive, block.cells)
+    by_state = predictive.condition(bins)[1]
+    result = np.logaddexp.reduce(by_state) - np.log(len(by_state))
+    for column, cells in enumerate(block.cells):
+        result += _log_margin(predictive, column, cells, bins[column])
     return result
 
 
-def surprisals(predictive: Predictive, cells: Cells) -> Floats:
+def surprisals(predictive: Predictive, block: Block) -> Floats:
     """Return (column, row): −log density of each cell given the rest of its row, or NaN."""
-    result = np.empty((len(cells), len(cells[0])))
-    for rows in predictive.chunks(result.shape[1]):
-        bins = bin_rows(predictive, cells, rows)
-        memberships = predictive.condition(bins)[0]
-        for column, own in enumerate(bins):
-            log_density = np.log(predictive.ratios_given_rest(column, memberships, own))
-            log_density += _log_margin(predictive, column, cells[column][rows], own)
-            result[column, rows] = np.where(own == NO_BIN, np.nan, -log_density)
+    bins = bin_rows(predictive, block.cells)
+    memberships, result = predictive.condition(bins)[0], np.empty(bins.shape)
+    for column, own in enumerate(bins):
+        log_ratios = np.log(predictive.ratios_given_rest(column, memberships, own))
+        result[column] = -log_ratios - _log_margin(predictive, column, block.cells[column], own)
+    result[bins == NO_BIN] = np.nan
     return result
 
 
-def guess_missing(predictive: Predictive, cells: Cells) -> dict[int, Guesses]:
+def guess_missing(predictive: Predictive, cells: Cells, n_jobs: int | None) -> dict[int, Guesses]:
     """Guess every missing cell, by column."""
     parts: dict[int, list[Guesses]] = {}
-    for rows in predictive.chunks(len(cells[0])):
-        bins = bin_rows(predictive, cells, rows)
-        incomplete = np.flatnonzero((bins == NO_BIN).any(axis=0))
-        bins = bins.take(incomplete, axis=1)
-        memberships = predictive.condition(bins)[0]
-        for column in np.flatnonzero((bins == NO_BIN).any(axis=1)).tolist():
-            gaps = np.flatnonzero(bins[column] == NO_BIN)
-            chances = predictive.distributions(column, memberships, gaps)
-            guesses = guess(predictive.margins[column], chances, rows.start + incomplete[gaps])
+    for found in in_blocks(_guess_block, predictive, cells, n_jobs):
+        for column, guesses in found.items():
             parts.setdefault(column, []).append(guesses)
     return {
         column: Guesses(*map(np.concatenate, zip(*pieces, strict=True)))
         for column, pieces in parts.items()
     }
+
+
+def _guess_block(predictive: Predictive, block: Block) -> dict[int, Guesses]:
+    bins = bin_rows(predictive, block.cells)
+    incomplete = np.flatnonzero((bins == NO_BIN).any(axis=0))
+    bins = bins.take(incomplete, axis=1)
+    memberships, found = predictive.condition(bins)[0], {}
+    for column in np.flatnonzero((bins == NO_BIN).any(axis=1)).tolist():
+        gaps = np.flatnonzero(bins[column] == NO_BIN)
+        chances = predictive.distributions(column, memberships, gaps)
+        found[column] = guess(predictive.margins[column], chances, block.start + incomplete[gaps])
+    return found
 
 
 def guess(margin: Margin, chances: Floats, rows: Ints) -> Guesses:
@@ -130,14 +159,10 @@ def draw_rows(
     return columns
 
 
-def cluster_memberships(predictive: Predictive, cells: Cells, column: int) -> np.ndarray:
+def cluster_memberships(predictive: Predictive, block: Block, column: int) -> Floats:
     """Return (component, row): the chance of each cluster of a column's view, in each state."""
-    clusters = predictive.mixture(column).clusters
-    pieces = [
-        predictive.condition(bin_rows(predictive, cells, rows))[0][clusters]
-        for rows in predictive.chunks(len(cells[0]))
-    ]
-    return np.hstack([np.empty((len(clusters), 0)), *pieces])
+    memberships = predictive.condition(bin_rows(predictive, block.cells))[0]
+    return memberships[predictive.mixture(column).clusters].astype(float)
 
 
 def _log_margin(predictive: Predictive, column: int, cells: np.ndarray, bins: Ints) -> Floats:

@@ -1,5 +1,6 @@
 """Find the cells that the model expected least, with a p-value that allows for the whole table."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.crosscat.margins import NO_BIN, NumberMargin
 from crossgrain.crosscat.predictive import Predictive
-from crossgrain.crosscat.queries import Cells, bin_rows, guess
+from crossgrain.crosscat.queries import Block, Cells, bin_rows, guess, in_blocks
 
 # A wrong cell can make a cluster of its own, which must not vouch for it.
 _LEAST_CLUSTER = 4
@@ -22,13 +23,18 @@ class Surprise(NamedTuple):
     expected: float
 
 
-def find_surprises(predictive: Predictive, cells: Cells, top_k: int) -> list[Surprise]:
+def find_surprises(
+    predictive: Predictive, cells: Cells, top_k: int, n_jobs: int | None
+) -> list[Surprise]:
     """Return the `top_k` cells with the least p-values, Bonferroni-corrected.
 
     One wrong cell makes its neighbours look wrong too. So the other cells of a row are tested again
     without the most surprising one, and must fail both times.
     """
-    rows, columns, n_known = _candidates(predictive, cells, _CANDIDATES_PER_FINDING * top_k)
+    count = _CANDIDATES_PER_FINDING * top_k
+    blocks = in_blocks(partial(_candidates, count=count), predictive, cells, n_jobs)
+    table, n_known = np.hstack([best for best, _ in blocks]), sum(n for _, n in blocks)
+    rows, columns = table[1:, _least(table[0], count)].astype(np.int64)
     first = _test(predictive, cells, rows, columns, columns)
     worst = {cell.row: cell.column for cell in sorted(first, reverse=True)}
     hidden = np.array([worst[row] for row in rows.tolist()], np.int64)
@@ -40,7 +46,7 @@ def _test(
     predictive: Predictive, cells: Cells, rows: Ints, columns: Ints, hidden: Ints
 ) -> list[Surprise]:
     """Test cells against their rows less a `hidden` column, and numbers against their tails."""
-    bins = bin_rows(predictive, cells, rows)
+    bins = bin_rows(predictive, [column[rows] for column in cells])
     each = np.arange(len(rows))
     own = bins[columns, each]
     bins[columns, each] = bins[hidden, each] = NO_BIN
@@ -60,31 +66,22 @@ def _test(
     return found
 
 
-def _candidates(predictive: Predictive, cells: Cells, count: int) -> tuple[Ints, Ints, int]:
-    """Return the rows and columns of the most promising cells, and how many cells are known.
+def _candidates(predictive: Predictive, block: Block, count: int) -> tuple[Floats, int]:
+    """Return the (promise, row, column) of the most promising cells, and how many cells are known.
 
     A cell's p-value lies between its bin's probability and that over the bin's mass, both of which
     are cheap. Their geometric mean ranks the cells.
     """
-    kept, n_known = [np.empty((3, 0))], 0
-    for rows in predictive.chunks(len(cells[0])):
-        bins = bin_rows(predictive, cells, rows)
-        memberships = predictive.condition(bins, _LEAST_CLUSTER)[0]
-        promise = np.empty(bins.shape)
-        for column, own in enumerate(bins):
-            ratios = predictive.ratios_given_rest(column, memberships, own)
-            in_tail = _tail_chances(predictive, column, cells[column][rows])
-            promise[column] = np.minimum(
-                ratios * np.sqrt(predictive.mixture(column).masses[own]), in_tail
-            )
-        known = np.flatnonzero(bins != NO_BIN)
-        n_known += len(known)
-        best = known[_least(promise.ravel()[known], count)]
-        columns, offsets = np.divmod(best, bins.shape[1])
-        kept.append(np.array([promise.ravel()[best], rows.start + offsets, columns]))
-    table = np.hstack(kept)
-    found_rows, found_columns = table[1:, _least(table[0], count)].astype(np.int64)
-    return found_rows, found_columns, n_known
+    bins = bin_rows(predictive, block.cells)
+    memberships, promise = predictive.condition(bins, _LEAST_CLUSTER)[0], np.empty(bins.shape)
+    for column, own in enumerate(bins):
+        ratios = predictive.ratios_given_rest(column, memberships, own)
+        in_row = ratios * np.sqrt(predictive.mixture(column).masses[own])
+        promise[column] = np.minimum(in_row, _tail_chances(predictive, column, block.cells[column]))
+    known = np.flatnonzero(bins != NO_BIN)
+    best = known[_least(promise.ravel()[known], count)]
+    columns, offsets = np.divmod(best, bins.shape[1])
+    return np.array([promise.ravel()[best], block.start + offsets, columns]), len(known)
 
 
 def _least(values: Floats, count: int) -> Ints:
