@@ -86,6 +86,12 @@ def test_alpha_max_is_where_the_first_group_enters(loss, l1_ratio, size):
 
 @pytest.mark.parametrize("l1_ratio", [0.0, 0.5, 1.0])
 class TestHardProblems:
+    def test_many_classes_and_repeated_columns(self, l1_ratio):
+        X, y, _ = Shape("multinomial", 300, 40, 5, 0.6, 0.2).draw(1)
+        X, groups = np.column_stack([X, X[:, :20]]), np.arange(60) // 5
+        path = solve_and_check(X, y, groups, l1_ratio, 1e-3, 100, 1e-4, loss="multinomial")
+        assert path.n_iter.sum() < 20_000
+
     def test_wide_with_correlation_between_groups(self, l1_ratio):
         path = solve_and_check(*Shape("squared", 100, 2000, 10, 0.8, 0.4).draw(), l1_ratio)
         assert path.n_iter.max() < 500

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, log_softmax, softmax
 
 from crossgrain.sparse.solver import Problem
-from crossgrain.sparse.solver.algebra import factorise, solve_factorised
+from crossgrain.sparse.solver.algebra import factorise, solve_factorised, unfactorise
 from crossgrain.sparse.solver.continuation import follow
 from crossgrain.sparse.solver.losses import evaluate, take_curvature
 from crossgrain.sparse.solver.penalty import entry_bound
@@ -17,8 +17,10 @@ from tests.sparse.test_solver import PACKED, TALL, WIDE, draw
 
 
 @njit(cache=True)
-def solve(matrix, vector):
-    factorise(matrix, len(vector))
+def solve_without(matrix, place, vector):
+    size = len(vector)
+    factorise(matrix, size)
+    unfactorise(matrix, place, np.empty(size), np.empty(size))
     solve_factorised(matrix, vector)
 
 
@@ -41,13 +43,14 @@ def derivatives(loss, model, point, step):
     return value, gradient, hessian, product
 
 
-@pytest.mark.parametrize("size", [1, 9])
-def test_solving_by_a_factor(size):
+@pytest.mark.parametrize("place", [0, 4, 8])
+def test_a_factor_without_one_entry(place):
     rng = np.random.default_rng(0)
-    rows, vector = rng.normal(size=(size, 30)), rng.normal(size=size)
-    expected = np.linalg.solve(rows @ rows.T, vector)
-    solve((rows @ rows.T).ravel(), vector)
-    assert_allclose(vector, expected)
+    matrix, vector = np.cov(rng.normal(size=(9, 30))), rng.normal(size=9)
+    kept = np.arange(9) != place
+    expected = np.linalg.solve(matrix[np.ix_(kept, kept)], vector[kept])
+    solve_without(matrix.ravel(), place, vector)
+    assert_allclose(vector[kept], expected)
 
 
 @pytest.mark.parametrize(("l2", "l1"), [(2.0, 0.0), (1.0, 0.5), (0.1, 1.0), (0.0, 1.0)])

@@ -135,6 +135,27 @@ def factorise(matrix: Floats, size: int) -> None:
 
 
 @njit(**LEAF)
+def unfactorise(factor: Floats, place: int, cosines: Floats, sines: Floats) -> None:
+    """Make `factor` that of the matrix without one row and column, which become the identity's.
+
+    The column is rotated into those after it. The other arguments are scratch, of the same size.
+    """
+    size = len(cosines)
+    clear(factor[place * size : place * size + place])
+    factor[place * size + place] = 1.0
+    for i in range(place + 1, size):
+        row = factor[i * size :]
+        spill, row[place] = row[place], 0.0
+        for j in range(place + 1, i):
+            row[j], spill = (
+                cosines[j] * row[j] + sines[j] * spill,
+                cosines[j] * spill - sines[j] * row[j],
+            )
+        length = np.sqrt(row[i] ** 2 + spill**2)
+        cosines[i], sines[i], row[i] = row[i] / length, spill / length, length
+
+
+@njit(**LEAF)
 def solve_factorised(factor: Floats, vector: Floats) -> None:
     """Replace `vector` by (L·L')⁻¹·vector."""
     size = len(vector)

@@ -27,8 +27,9 @@ from crossgrain.sparse.solver.preconditioner import (
     factorise_face,
     factorise_parts,
     factorising_price,
-    find_lacking,
+    match_face,
     precondition,
+    take_out,
 )
 from crossgrain.sparse.solver.products import aligned_zeros
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient
@@ -82,7 +83,7 @@ def newton_step(
         if ledger.size == 0 and price <= ledger.hardness:
             factorise_face(model, penalty, face, alpha, factor)
             limit = _MAX_PRODUCTS
-        find_lacking(factor, face)
+        match_face(factor, face, point.coef)
         for part in range(len(face.groups)):
             if factor.lacking[part] and not blocks.ready[face.groups[part]]:
                 prepare_block(model, penalty, blocks, face.groups[part])
@@ -150,6 +151,7 @@ def _descend(
             clear(direction)
             for j in range(first, last):
                 direction[j], step[j] = -face.coef[j] - step[j], -face.coef[j]
+                take_out(factor, face.entries[j])
         if last > first + 1:
             # A group passes zero a little to one side, and that rest is a move of its own.
             _multiply(model, face, direction, unpacked, image, spare)

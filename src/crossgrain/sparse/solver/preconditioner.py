@@ -1,7 +1,8 @@
 """Approximate inverses of a face's Hessian, for conjugate gradients.
 
 Each group's own block serves until it proves too weak. Then the whole face is factorised, and
-that factor is kept while the path moves on: entries that come later use their groups' blocks.
+that factor is kept while the path moves on: entries that reach zero are taken out of it, and
+those that come later use their groups' blocks.
 """
 
 from typing import Any, NamedTuple, Self
@@ -19,6 +20,7 @@ from crossgrain.sparse.solver.algebra import (
     floats,
     ints,
     solve_factorised,
+    unfactorise,
 )
 from crossgrain.sparse.solver.blocks import FLATTEST, Blocks
 from crossgrain.sparse.solver.face import Face
@@ -47,7 +49,7 @@ class Factor(NamedTuple):
     places: Ints  # the place of each coefficient in the factor, or −1
     lacking: Mask  # the parts of the present face that have entries with no place
     parts: Floats  # their own factors, end to end
-    gathered: Floats  # scratch
+    work: Floats  # two rows of scratch
 
     @classmethod
     def blank(cls, blocks: Blocks) -> Self:
@@ -59,7 +61,7 @@ class Factor(NamedTuple):
             places=np.full(n_coefs, -1),
             lacking=np.empty_like(blocks.ready),
             parts=np.empty_like(blocks.hessians),
-            gathered=np.empty(side),
+            work=np.empty((2, side)),
         )
 
 
@@ -83,7 +85,23 @@ def discard(factor: Factor) -> None:
 
 
 @njit(**LEAF)
-def find_lacking(factor: Factor, face: Face) -> None:
+def take_out(factor: Factor, entry: int) -> None:
+    """Remove a coefficient from the factor, if it is there.
+
+    On a singular face, the factor would otherwise keep pointing where that entry cannot follow.
+    """
+    if factor.places[entry] >= 0:
+        cosines, sines = factor.work[0][: factor.ledger.size], factor.work[1]
+        unfactorise(factor.lower, factor.places[entry], cosines, sines)
+        factor.places[entry] = -1
+
+
+@njit(**LEAF)
+def match_face(factor: Factor, face: Face, coef: Floats) -> None:
+    """Take out the entries that have left the face, and note the parts that have new ones."""
+    for entry in range(len(coef) if factor.ledger.size else 0):
+        if factor.places[entry] >= 0 and coef[entry] == 0:
+            take_out(factor, entry)
     for part in range(len(face.groups)):
         factor.lacking[part] = False
         for j in range(face.cuts[part], face.cuts[part + 1]):
@@ -154,7 +172,7 @@ def precondition(face: Face, factor: Factor, vector: Floats, out: Floats) -> Non
                 solve_factorised(factor.parts[offset:], out[begin : begin + side])
                 offset += side * side
     if factor.ledger.size:
-        gathered = factor.gathered[: factor.ledger.size]
+        gathered = factor.work[0][: factor.ledger.size]
         clear(gathered)
         for j in range(len(vector)):
             if factor.places[face.entries[j]] >= 0:
