@@ -42,7 +42,7 @@ def compare_with_skglm(shape):
         - 1
         for alpha, theirs, *ours in zip(path.alphas, fits, path.coefs, path.intercepts, strict=True)
     ]
-    assert max(gaps) < 1e-8, f"skglm finds a lower objective on {shape}"
+    assert np.abs(gaps).max() < 1e-8, f"skglm finds another objective on {shape}: {gaps}"
     return {"problem": shape, "largest relative difference": float(np.abs(gaps).max())}
 
 
