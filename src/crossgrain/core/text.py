@@ -26,6 +26,12 @@ def number(value: float, digits: int = 3) -> str:
     return shown.rstrip("0").rstrip(".") if decimals else shown
 
 
+def apart(first: float, second: float) -> tuple[str, str]:
+    """Word two numbers with enough digits to tell them apart."""
+    digits = next((d for d in range(2, 12) if number(first, d) != number(second, d)), 2) + 1
+    return number(first, digits), number(second, digits)
+
+
 def percent(share: float) -> str:
     """Word a share so that only none reads as 0% and only all reads as 100%."""
     for decimals in range(0 if 0.095 <= share <= 0.99 or share in (0, 1) else 1, 6):
@@ -48,3 +54,9 @@ def listing(
     if len(names) > limit:
         words.append(f"{len(names) - limit:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def list_names(names: Sequence[str]) -> str:
+    """Word the first few of some column names for a printed model, without quotes."""
+    listed = ", ".join(printable(name, 40) for name in names[:6])
+    return listed if len(names) <= 6 else f"{listed} and {len(names) - 6:,} more"

@@ -1,7 +1,7 @@
 """Independent tasks on joblib's threads, or on whatever back end the caller has configured."""
 
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -22,7 +22,7 @@ class Workers(Generic[Shared]):
 
     A task may run on another machine, and may run twice if that machine dies. So `function` is
     defined at module level, changes neither of its arguments, and returns all that it makes.
-    BLAS keeps to one thread meanwhile, which also keeps its rounding the same for any `n_jobs`.
+    BLAS keeps to one thread meanwhile.
 
     Parameters
     ----------
@@ -41,7 +41,7 @@ class Workers(Generic[Shared]):
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        self._stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        self._stack.enter_context(one_blas_thread())
         if self._n_jobs != 1 and effective_n_jobs(self._n_jobs) > 1:
             self._parallel = self._stack.enter_context(
                 Parallel(self._n_jobs, prefer="threads", batch_size=1, return_as="generator")
@@ -71,6 +71,15 @@ class Workers(Generic[Shared]):
             results.append(outcome)
             after_each()
         return results
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Hold BLAS to one thread.
+
+    Its rounding then never depends on the machine's cores, and on a busy machine its many small
+    calls do not each wait for a thread that is not running.
+    """
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 class _Parcel:

@@ -24,7 +24,13 @@ from crossgrain.crosscat.pairs import dependence_probability
 from crossgrain.crosscat.plan import make_plan
 from crossgrain.crosscat.predictive import Predictive
 from crossgrain.crosscat.surprise import find_surprises
-from crossgrain.table import UNSEEN, Column, ColumnTypes, Container, Table, TableEstimator
+from crossgrain.table import (
+    UNSEEN,
+    Column,
+    ColumnTypes,
+    TableEstimator,
+    container_of,
+)
 from crossgrain.table.containers import vector_cells
 from crossgrain.table.convert import to_codes, to_values
 
@@ -180,7 +186,7 @@ class CrossCat(TableEstimator):
         filled = output.fill(X, self.schema_, {c: (g.rows, g.cells) for c, g in by_column.items()})
         if not return_uncertainty:
             return filled
-        return filled, _container(X).result_table(output.describe_guesses(by_column))
+        return filled, container_of(X).result_table(output.describe_guesses(by_column))
 
     def sample(
         self, n: int = 1, given: Mapping[Any, Any] | None = None, random_state: Seed = None
@@ -252,7 +258,7 @@ class CrossCat(TableEstimator):
         cells, columns = self._cells(X), self._columns()
         found = find_surprises(self._predictive(), cells, _count("top_k", top_k), self.n_jobs)
         found = [cell for cell in found if significance is None or cell.p_value <= significance]
-        return _container(X).result_table(output.describe_surprises(found, columns, cells))
+        return container_of(X).result_table(output.describe_surprises(found, columns, cells))
 
     def row_similarity(self, X: Any, column: object, other: Any = None) -> Floats:
         """Return the probability that two rows share a cluster in the view of `column`.
@@ -334,7 +340,3 @@ def _count(parameter: str, value: object) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise InputError(f"{parameter} must be a positive whole number, not {value!r}.")
     return int(value)
-
-
-def _container(X: Any) -> Container:
-    return X.container if isinstance(X, Table) else Container.of(X)

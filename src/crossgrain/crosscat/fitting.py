@@ -8,7 +8,7 @@ import numpy as np
 from crossgrain.core.arrays import Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed, spawn_generators
-from crossgrain.core.text import plural, printable
+from crossgrain.core.text import list_names, plural
 from crossgrain.crosscat.chains import run_chains
 from crossgrain.crosscat.convergence import Convergence
 from crossgrain.crosscat.margins import Margin
@@ -60,9 +60,8 @@ class View:
     row_clusters: np.ndarray
 
     def __repr__(self) -> str:
-        names = ", ".join(printable(name, 30) for name in self.columns[:6])
-        more = f" and {len(self.columns) - 6} more" if len(self.columns) > 6 else ""
-        return f"<View of {names}{more}: {plural(int(self.row_clusters.max()) + 1, 'row cluster')}>"
+        clusters = plural(int(self.row_clusters.max()) + 1, "row cluster")
+        return f"<View of {list_names(self.columns)}: {clusters}>"
 
 
 class Fit(NamedTuple):

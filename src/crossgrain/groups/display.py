@@ -1,13 +1,11 @@
 """How a fitted model that is made of groups of columns shows itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from crossgrain.core.display import html_table
-from crossgrain.core.text import printable
 
 _MAX_ROWS = 20
-_MAX_NAMES = 6
 
 
 class Summarised:
@@ -39,9 +37,3 @@ class Summarised:
         if len(rows) > _MAX_ROWS + 2:
             rows = [*rows[: _MAX_ROWS + 1], ("", f"and {len(rows) - 1 - _MAX_ROWS:,} more groups")]
         return f"{type(self).__name__}: {headline}", rows if len(rows) > 1 else []
-
-
-def list_names(names: Sequence[str]) -> str:
-    """Word the first few of a group's columns."""
-    listed = ", ".join(printable(name, 40) for name in names[:_MAX_NAMES])
-    return listed if len(names) <= _MAX_NAMES else f"{listed} and {len(names) - _MAX_NAMES} more"

@@ -14,10 +14,10 @@ from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, seed_sequence
-from crossgrain.core.text import plural
-from crossgrain.core.workers import Workers
+from crossgrain.core.text import list_names, plural
+from crossgrain.core.workers import one_blas_thread
 from crossgrain.groups.dependence import measure_dependence
-from crossgrain.groups.display import Summarised, list_names
+from crossgrain.groups.display import Summarised
 from crossgrain.groups.threshold import apply_threshold, representative, stability, strength
 from crossgrain.groups.xmeans import cluster_columns
 from crossgrain.table import ColumnTypes, Container, TableEstimator
@@ -100,7 +100,7 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         table_width = len(table.columns)
         self._check(table.n_rows, table_width)
         seed = int(seed_sequence(self.random_state).generate_state(1)[0])
-        with Workers(None, 1):  # One BLAS thread: its rounding could otherwise break a tie.
+        with one_blas_thread():
             found = measure_dependence(self.dependence, table, seed, self.n_jobs)
             k = None if self.n_clusters == "auto" else int(self.n_clusters)
             with stage("Grouping columns"):

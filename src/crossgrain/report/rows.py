@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from crossgrain.core.text import number, percent, plural
+from crossgrain.core.text import apart, number, percent, plural
 from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.subgroups import ClassSummary, NumberSummary, Subgroup, SubgroupDiscovery
-from crossgrain.subgroups.summaries import Summary, apart
+from crossgrain.subgroups.summaries import Summary
 
 _HEADLINE_FINDINGS = 3
 

@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed
-from crossgrain.core.text import number, plural
-from crossgrain.groups.display import Summarised, list_names
+from crossgrain.core.text import list_names, number, plural
+from crossgrain.groups.display import Summarised
 from crossgrain.sparse.design import build_design, pull_in_wild_cells, standardise
 from crossgrain.sparse.grouping import label_columns, weigh_groups
 from crossgrain.sparse.training import Training, group_importances, predictions_of

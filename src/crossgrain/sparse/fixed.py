@@ -6,7 +6,7 @@ import numpy as np
 
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed
-from crossgrain.core.workers import Workers
+from crossgrain.core.workers import one_blas_thread
 from crossgrain.sparse.base import GroupClassifier, GroupModel, GroupRegressor
 from crossgrain.table import ColumnTypes
 
@@ -55,7 +55,7 @@ class FixedPenalty(GroupModel):
             raise InputError(f"alpha must be positive, not {self.alpha!r}.")
         training = self._prepare(X, y, sample_weight, None, X_unlabeled)
         alphas = np.array([self.alpha / training.target_scale])
-        with Workers(None, 1):
+        with one_blas_thread():
             path = training.problem(self.orthonormalize).path(alphas, self.l1_ratio, tol=self.tol)
         path.warn_if_unconverged()
         self._keep(training, path.coefs[0], path.intercepts[0])

@@ -10,7 +10,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice, unknown_name
-from crossgrain.core.workers import Workers
+from crossgrain.core.workers import one_blas_thread
 from crossgrain.sparse.solver import LOSSES, MAX_ITER, Path, Problem
 
 
@@ -89,8 +89,7 @@ def group_lasso_path(
         alphas = np.atleast_1d(_numbers("alphas", alphas))
         if alphas.ndim != 1 or not len(alphas) or not np.all((alphas > 0) & (alphas < np.inf)):
             raise InputError("alphas must be one or more positive, finite numbers.")
-    # One BLAS thread: on a busy machine, each of many small calls would wait for the others.
-    with Workers(None, 1):
+    with one_blas_thread():
         problem = Problem(
             matrix,
             _target(y, n_rows, loss),

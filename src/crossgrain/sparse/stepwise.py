@@ -7,7 +7,7 @@ import numpy as np
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, spawn_generators
-from crossgrain.core.workers import Workers
+from crossgrain.core.workers import Workers, one_blas_thread
 from crossgrain.sparse.base import GroupRegressor
 from crossgrain.sparse.lars import LarsPath, group_lars_path
 from crossgrain.sparse.plots import GroupPath, PathPlots
@@ -90,7 +90,7 @@ class GroupLars(PathPlots, GroupRegressor):
         if self.max_steps is not None and not self.max_steps >= 1:
             raise InputError(f"max_steps must be at least 1, not {self.max_steps!r}.")
         training = self._prepare(X, y, sample_weight, units, X_unlabeled)
-        with Workers(None, 1):
+        with one_blas_thread():
             path = _trace(training, self.max_steps)
             alpha = self._choose(training, path)
         self.entered_ = [self.groups_[group] for group in path.entered]

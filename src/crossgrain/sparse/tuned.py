@@ -8,7 +8,7 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, spawn_generators
-from crossgrain.core.workers import Workers
+from crossgrain.core.workers import one_blas_thread
 from crossgrain.sparse.base import GroupClassifier, GroupModel, GroupRegressor
 from crossgrain.sparse.plots import GroupPath, PathPlots
 from crossgrain.sparse.search import Search, largest_alpha, leading
@@ -81,7 +81,7 @@ class TunedPenalty(PathPlots, GroupModel):
             l1_ratios = l1_ratios[:1]
         grid, search_tol = None if alphas is None else alphas / scale, max(self.tol, _SEARCH_TOL)
         search = Search(l1_ratios, grid, self.orthonormalize, search_tol, self.n_jobs)
-        with Workers(None, 1):
+        with one_blas_thread():
             random = spawn_generators(self.random_state, 1)[0]
             cv = self.cv_ = cross_validate(
                 training, self.cv, search.trace, self.significance, random

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
-from crossgrain.core.workers import Workers
+from crossgrain.core.workers import one_blas_thread
 from crossgrain.subgroups.bits import Bits, count, count_shared, rows_of
 from crossgrain.subgroups.classes import ClassCoding
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
@@ -99,7 +99,7 @@ class SubgroupEstimator(TableEstimator):
         )
         # Weights, baselines and units bring long, thin products, which BLAS threads only slow down.
         is_plain = sample_weight is None and baseline is None and units is None
-        with nullcontext() if is_plain else Workers(None, n_jobs=1):
+        with nullcontext() if is_plain else one_blas_thread():
             selected, self.optimal_ = self._select(table, outcome.sample)
             covers = self._store(selected, outcome, table.schema)
         self.coding_ = outcome.coding

@@ -16,7 +16,7 @@ from crossgrain.subgroups.evaluation import evaluate
 from crossgrain.subgroups.findings import columns_of, masks, table_html
 from crossgrain.subgroups.outcome import read_outcome
 from crossgrain.subgroups.selection.top import USUAL_LEVEL
-from crossgrain.table import Container, Table, encode_target
+from crossgrain.table import container_of, encode_target
 from crossgrain.table.containers import rows_like
 
 if TYPE_CHECKING:
@@ -152,8 +152,8 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         counted, seed = self.weights == "counts", self.random_state
         outcome = read_outcome(target, self.coding_, sample_weight, counted, baseline, units, seed)
         level, measure = self.significance or USUAL_LEVEL, self._measure(outcome.sample)
-        container = X.container if isinstance(X, Table) else Container.of(X)
-        return container.result_table(evaluate(self.subgroups_, selected, outcome, measure, level))
+        checks = evaluate(self.subgroups_, selected, outcome, measure, level)
+        return container_of(X).result_table(checks)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each subgroup's estimate and 95% interval beside the reference."""

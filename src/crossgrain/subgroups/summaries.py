@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crossgrain.core.text import number, percent
+from crossgrain.core.text import apart, number, percent
 from crossgrain.table.schema import Level
 
 SUMMARY_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
@@ -138,9 +138,3 @@ class NumberSummary:
 
 
 Summary = ClassSummary | NumberSummary
-
-
-def apart(first: float, second: float) -> tuple[str, str]:
-    """Word two numbers with enough digits to tell them apart."""
-    digits = next((d for d in range(2, 12) if number(first, d) != number(second, d)), 2) + 1
-    return number(first, digits), number(second, digits)

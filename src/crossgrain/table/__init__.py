@@ -4,7 +4,7 @@ from crossgrain.table.containers import Container
 from crossgrain.table.estimator import TableEstimator
 from crossgrain.table.pooling import pool_rare_levels
 from crossgrain.table.schema import MISSING, UNSEEN, Column, Kind, Schema
-from crossgrain.table.table import ColumnTypes, Table, encode, infer_table
+from crossgrain.table.table import ColumnTypes, Table, container_of, encode, infer_table
 from crossgrain.table.vectors import Target, encode_target, encode_units, encode_weights
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Table",
     "TableEstimator",
     "Target",
+    "container_of",
     "encode",
     "encode_target",
     "encode_units",

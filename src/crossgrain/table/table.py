@@ -64,6 +64,11 @@ class Table:
         return replace(self, schema=schema, columns=schema.used, cells=cells)
 
 
+def container_of(data: Any) -> Container:
+    """Name the library of the caller's data, also once it has been encoded."""
+    return data.container if isinstance(data, Table) else Container.of(data)
+
+
 def infer_table(data: Any, column_types: ColumnTypes = None) -> Table:
     """Decide the kind of each column of an array or frame, and encode those in use.
 
