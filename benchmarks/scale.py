@@ -8,7 +8,6 @@ python -m benchmarks.scale [growth] [threads] [largest]
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -45,12 +44,11 @@ def folds(X: np.ndarray, y: np.ndarray, n_jobs: int) -> object:
 
 
 def measure(engine: Engine, shape: tuple[int, int], n_jobs: int) -> tuple[float, float]:
-    """Return the seconds of one warm run, and the MB that it adds at its peak."""
+    """Return the seconds of a warm run, and the MB that it adds at its peak."""
     engine(*factors(3000, 20), n_jobs)
     call = partial(engine, *factors(*shape, seed=21), n_jobs)
-    start = time.perf_counter()
-    memory = added_memory(call)
-    return time.perf_counter() - start, memory / 1e6
+    seconds, memory = best_time(partial(added_memory, call), 5, 3)
+    return seconds, memory / 1e6
 
 
 def growth() -> None:

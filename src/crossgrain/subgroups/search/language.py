@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.subgroups.bits import Bits, empty_bitsets, n_words, pack_codes
 from crossgrain.subgroups.conditions import Condition, Missing, Range, among
@@ -121,6 +121,15 @@ class Language:
             for code in description
             if code != NONE
         ]
+
+    def select(self, span: Range) -> Mask | None:
+        """Find a range's rows from the bins, padded to whole words; None if it has other cuts."""
+        index = self.columns.index(span.column)
+        cuts = [None, *np.asarray(self.edges[index]).tolist(), None]
+        if span.low not in cuts or span.high not in cuts:
+            return None
+        bins = self.bins.cells[index]
+        return (bins >= cuts.index(span.low)) & (bins < cuts.index(span.high, 1))
 
     def covers(self, descriptions: Sequence[Sequence[int]], scope: Bits) -> Bits:
         """The rows of `scope` that meet each description."""

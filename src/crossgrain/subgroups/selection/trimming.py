@@ -255,7 +255,11 @@ class Trimmer:
         return observed[:1], expected[:1]
 
     def _select(self, condition: Condition) -> Bits:
-        return pack(condition.select(self._cells[condition.name]))
+        # Bins are quicker to read than the numbers, which may be strided across a whole array.
+        rows = self._problem.language.select(condition) if isinstance(condition, Range) else None
+        if rows is None:
+            rows = condition.select(self._cells[condition.name])
+        return pack(rows[: self._table.n_rows])
 
     def _one_column_language(self, column: Column) -> Language:
         table = replace(self._table, columns=(column,), cells=(self._cells[column.name],))
