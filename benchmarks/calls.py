@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
+import psutil
 
 import crossgrain as cg
 from benchmarks.harness import added_memory, best_time, kernel_cache, print_table
@@ -129,9 +130,14 @@ def time_command(line: str, folder: str) -> tuple[float, int]:
     start = time.perf_counter()
     command = [sys.executable, "-m", "crossgrain", *line.split()]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, **quiet).pid, 0)
-    assert status == 0, line
-    return time.perf_counter() - start, round(usage.ru_maxrss / 1e3)
+    peak = 0
+    # The peak that the system reports for a child is at least its parent's.
+    with psutil.Popen(command, cwd=folder, **quiet) as process:
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.005)
+    assert process.returncode == 0, line
+    return time.perf_counter() - start, round(peak / 1e6)
 
 
 def time_commands(names: list[str]) -> list[dict[str, object]]:
