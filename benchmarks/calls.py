@@ -118,9 +118,9 @@ def time_call(name: str, started: float) -> dict[str, object]:
     row: dict[str, object] = {"call": f"`{name}`", "cold": time.time() - started}
     for size, (X, y) in (("small", table(SMALL)), ("large", table(LARGE))):
         calls = [setup(contain(X), y, 1) for contain in CONTAINERS.values()]
-        times = [best_time(call, budget=0.5)[0] for call in calls]
+        times = [best_time(call, 3, 2.0)[0] for call in calls]
         row[size] = " / ".join(f"{seconds:.2g}" for seconds in times)
-    row["two threads"] = f"{times[0] / best_time(setup(X, y, 2), budget=0.5)[0]:.1f}×"
+    row["two threads"] = f"{times[0] / best_time(setup(X, y, 2), 3, 2.0)[0]:.1f}×"
     row["MB"] = round(added_memory(calls[0]) / 1e6)
     return row
 
@@ -165,9 +165,8 @@ def main(names: list[str]) -> None:
         subprocess.run(command, check=True)
         rows.append(json.loads(subprocess.check_output([*command, str(time.time())])))
     print_table("Calls, in seconds: NumPy / pandas / polars", rows)
-    print_table(
-        "Commands, in seconds", time_commands([c for c in COMMANDS if c in names or not names])
-    )
+    if commands := [name for name in COMMANDS if name in names or not names]:
+        print_table("Commands, in seconds", time_commands(commands))
 
 
 if __name__ == "__main__":

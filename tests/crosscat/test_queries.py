@@ -236,6 +236,16 @@ def test_a_wild_value_is_found_in_a_column_of_noise():
     assert len(model.surprising_cells(frame, top_k=7, significance=None)) == 7
 
 
+def test_wild_values_that_agree_are_compared_with_their_column():
+    generator = np.random.default_rng(0)
+    cells = generator.normal(50, 10, (500, 1)) + generator.normal(size=(500, 4))
+    cells[:6] = 5000 + generator.normal(size=(6, 4))
+    listed = CrossCat(**BRIEF).fit(cells).surprising_cells(cells)
+    assert len(listed) == 10
+    assert set(listed["row"]) <= set(range(6))
+    np.testing.assert_allclose(listed["expected"].cast(float), 50, atol=3)
+
+
 def test_rows_are_similar_only_in_the_view_that_they_share():
     generator = np.random.default_rng(0)
     groups = generator.integers(2, size=(200, 2))

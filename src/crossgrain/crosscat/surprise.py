@@ -60,7 +60,12 @@ def _test(
         as_unlikely = ratios <= ratios[np.arange(len(chosen)), own[chosen], None] * (1 + 1e-4)
         in_tail = _tail_chances(predictive, column, cells[column][rows[chosen]])
         least = np.minimum((chances * as_unlikely).sum(axis=1), in_tail)
-        expected = guess(predictive.margins[column], chances, chosen).cells
+        margin = predictive.margins[column]
+        expected = guess(margin, chances, chosen).cells
+        # Wild values may agree with each other. What is expected of them is then the median.
+        is_wild = _tail_chances(predictive, column, expected) < np.sqrt(in_tail)
+        chances[is_wild] = predictive.mixture(column).masses
+        expected = guess(margin, chances, chosen).cells
         for chance, row, cell in zip(least.tolist(), rows[chosen].tolist(), expected, strict=True):
             found.append(Surprise(chance, row, column, cell))
     return found

@@ -21,7 +21,7 @@ from crossgrain.table.convert import to_labels
 
 # The dependence between columns is plain long before this many rows.
 _MAX_ROWS = 10_000
-_FEW_COLUMNS = 24
+_FEW_COLUMNS = 15
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def describe_columns(roles: Roles, fit: ColumnFit) -> Section:
         )
         cells = _surprising_cells(roles, fit)
         views = describe_views(fit.table, fit.crosscat, dependence)
-    size = (8.6, 8.0) if len(positions) > _FEW_COLUMNS else (4.6, 4.2)
+    size = (8.6, 7.0) if len(positions) > _FEW_COLUMNS else (4.6, 3.8)
     for kind in ("given", "clustered", "thresholded"):
         pictures[f"heatmap-{kind}"] = Picture(partial(fit.groups.plot, kind), size)
     summary = {
@@ -144,7 +144,7 @@ def _headlines(
         where = f"row {cell['row']:,}" + (f" ({cell['identifier']})" if cell["identifier"] else "")
         headlines.append(
             f"The most surprising cell is “{cell['column']}” in {where}: {cell['value']}, where "
-            f"the rest of the row suggests {cell['expected']}."
+            f"the rest of the table suggests {cell['expected']}."
         )
     return headlines
 
