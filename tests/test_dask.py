@@ -18,7 +18,7 @@ from crossgrain.core.workers import Workers
 
 @pytest.fixture
 def client():
-    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
         yield client
 
