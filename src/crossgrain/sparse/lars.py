@@ -164,7 +164,9 @@ def _follow(
             per_group(correlations * change) - alpha**2,
             per_group(correlations**2) - alpha**2,
         )
-        steps[~waiting] = 1
+        # A group that ties all the way, such as a copy of an active one, adds nothing.
+        is_spent = per_group((correlations - change) ** 2) <= _RANK_TOLERANCE**2 * 1e-2
+        steps[~waiting | is_spent] = 1
         group = int(np.argmin(steps))
         step = steps[group] if steps[group] < 1 - _RANK_TOLERANCE else 1.0
         coef, alpha = coef + step * direction, (1 - step) * alpha
@@ -184,9 +186,7 @@ def _catch_up(a: Floats, b: Floats, c: Floats) -> Floats:
     root = np.sqrt(np.maximum(b * b - a * c, 0))
     with np.errstate(divide="ignore", invalid="ignore"):
         steps = np.where(b < 0, c / (b - root), (b + root) / a)
-    # A group that ties all the way, such as a copy of an active one, adds nothing.
-    tied = np.abs(a - 2 * b + c) <= _RANK_TOLERANCE**2 * 1e-2
-    return np.where(~tied & (steps >= 0) & (steps < 1), steps, 1.0)
+    return np.where((steps >= 0) & (steps < 1), steps, 1.0)
 
 
 class _Span:

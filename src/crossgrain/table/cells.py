@@ -79,7 +79,7 @@ def from_pandas(column: Any, time_zone: str | None = None) -> Cells:
         return from_pandas(pandas.Series(column).dt.to_timestamp())
     if (zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)) is not None:
         clock = pandas.Series(column).dt.tz_convert(time_zone or zone).dt.tz_localize(None)
-        moments = from_numpy(clock.to_numpy(dtype="M8[us]", na_value=np.datetime64("NaT")))
+        moments = from_numpy(clock.to_numpy(dtype="M8[us]", na_value=np.datetime64("NaT", "us")))
         return Moments(moments[0], time_zone or str(zone))
     try:
         codes, distinct = pandas.factorize(column)
