@@ -15,9 +15,12 @@ from numba.extending import get_cython_function_address, intrinsic
 from crossgrain.core.arrays import Floats, Ints
 
 # Kernels that only other kernels call are cached with their caller, and need no Python wrapper.
+# Unless they are inlined, the process that compiles them runs other copies than the cached ones,
+# and those round differently.
 INNER: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "forceinline": True,
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
     "_nrt": True,

@@ -113,7 +113,7 @@ def weigh_row(matrix: Matrix, row: int, first: int, weights: Floats, out: Floats
             out[i] = weights[i] * plain[i]
 
 
-@njit(**LEAF, forceinline=True)
+@njit(**LEAF)
 def _four(rows: Ints, at: int) -> tuple[int, int, int, int]:
     """Return the next four rows, repeating the last one if the list ends first."""
     last = len(rows) - 1
