@@ -112,6 +112,13 @@ def test_a_round_outlives_all_of_its_workers(client):
     assert [cell for _, _, cell in results] == 2 * list(range(20))
 
 
+def test_one_worker_left_is_enough(client):
+    with parallel_config(backend="dask"), Workers(Table(), -1) as workers:
+        workers.map(read_cell, range(4))
+        client.retire_workers(list(client.nthreads())[:1], close_workers=True)
+        assert [cell for _, _, cell in workers.map(read_cell, range(4))] == [0, 1, 2, 3]
+
+
 def test_the_command_line_takes_a_scheduler(client, tmp_path, capsys):
     customers(3000).write_csv(tmp_path / "customers.csv")
     command = ["columns", str(tmp_path / "customers.csv"), "--json"]

@@ -15,7 +15,7 @@ class Copies:
     """Keeps `parcel` on every worker for as long as this object lives."""
 
     def __init__(self, client: Client, parcel: Any) -> None:
-        self._client = client
+        self._client, self._parcel = client, parcel
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             self._source = client.submit(_same, parcel, pure=False)
@@ -28,19 +28,28 @@ class Copies:
                 _same, self._source, workers=[address], allow_other_workers=True, pure=False
             )
         wait(list(self._copy_at.values()))
-        return Handle([copy.key for copy in self._copy_at.values()])
+        return Handle([copy.key for copy in self._copy_at.values()], self._parcel)
 
 
 class Handle:
-    """Stands for the parcel inside a task. Like a parcel, it hides from joblib by its slots."""
+    """Stands for the parcel inside a task. Like a parcel, it hides from joblib by its slots.
 
-    __slots__ = ("keys",)
+    Once a single worker is left, joblib runs tasks in this process. So the handle has the parcel
+    itself, but travels without it.
+    """
 
-    def __init__(self, keys: list[Any]) -> None:
-        self.keys = keys
+    __slots__ = ("keys", "parcel")
+
+    def __init__(self, keys: list[Any], parcel: Any = None) -> None:
+        self.keys, self.parcel = keys, parcel
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Handle, (self.keys,)
 
     @property
     def content(self) -> Any:
+        if self.parcel is not None:
+            return self.parcel.content
         held = get_worker().data
         for key in self.keys:
             if key in held:

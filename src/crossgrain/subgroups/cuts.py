@@ -105,7 +105,10 @@ def _roundest_moment(low: float, ideal: float, high: float) -> float:
     moment = np.datetime64(round(ideal * 1e6), "us")
     for unit in _CALENDAR_UNITS:
         start = moment.astype(f"M8[{unit}]")
-        starts = np.array([start, start + np.array(1, f"m8[{unit}]")]).astype("M8[us]").astype(np.int64) / 1e6
+        starts = (
+            np.array([start, start + np.array(1, f"m8[{unit}]")]).astype("M8[us]").astype(np.int64)
+            / 1e6
+        )
         inside = [cut for cut in starts.tolist() if low < cut <= high]
         if inside:
             return min(inside, key=lambda cut: abs(cut - ideal))
