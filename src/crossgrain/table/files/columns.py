@@ -25,7 +25,7 @@ _DAMAGED_SHARE = 0.001
 _DIGIT = re.compile(r"\d")
 _DATE_NAME = re.compile(
     r"(?i:(^|[\W_])(?<!to.)(date(time)?|datum|fecha|timestamp|dob|birthdate)($|[\W_]))"
-    r"|(?i:(^|_)(at|when)$)|[a-z](?<!To)Date$"
+    r"|(?i:(^|_)(at|on|when)$)|[a-z](?<!To)Date$"
 )
 _FLAGGED = re.compile(r"[-\d.,]+( [a-z]{1,3}| ?[*†‡]+| ?[(\[]\w{1,2}[)\]])|[<>≤≥~] ?\d*[.,]\d+")
 _CODE = re.compile(r"[A-Z]+[-/.]?\d[\w.]*|\d+-?[A-Z]\w*|\d+([-/.]\d+){2,}|\d+(,\d\d?){2,}")
