@@ -54,7 +54,7 @@ def run_apply(saved: Path, file: Path, output: Path, reading: ReadOptions, run: 
     output_format(output)
     with running(run):
         model = crossgrain.load(saved)
-        read = read_file(file, reading, fitted=model.schema_)
+        read = read_file(file, reading, fitted=getattr(model, "schema_", None))
         added = _new_columns(model, read.frame)
         write_table(read, output, appended=added)
     for sentence in read.notes:
