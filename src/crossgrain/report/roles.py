@@ -122,7 +122,8 @@ def assign_roles(
         features = features.without(copies)
         reasons |= {c: f"all but copies the target, by its {how}" for c, how in copies.items()}
     _check_features(features, reasons)
-    units, distinct_rows = encode_units(vector(role.get("unit")), frame.n_rows), None
+    units = encode_units(vector(role.get("unit")), frame.n_rows)
+    distinct_rows = np.arange(frame.n_rows)
     if units is None and find_units:
         originals = find_originals([*features.cells, *([outcome.cells] if outcome else [])])
         if originals is not None:
@@ -136,7 +137,7 @@ def assign_roles(
         role.get("unit"),
         units,
         unit_was_found,
-        np.arange(frame.n_rows) if distinct_rows is None else distinct_rows,
+        distinct_rows,
         list(copies),
         reasons,
     )

@@ -63,7 +63,7 @@ def _focused(summary: Summary, found: SubgroupDiscovery) -> Summary:
 
 def _remainder(found: SubgroupDiscovery, target: str) -> str | None:
     """Word the rows that no finding covers. They were not tested."""
-    if not found.subgroups_ or (rest := found.remainder_) is None:
+    if (rest := found.remainder_) is None:
         return None
     summary = _focused(rest.summary, found)
     if isinstance(summary, ClassSummary):

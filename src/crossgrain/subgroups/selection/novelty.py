@@ -9,6 +9,7 @@ from scipy.special import xlogy
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of, unpack
+from crossgrain.subgroups.offsets import take_rows
 from crossgrain.subgroups.sample import Sample
 
 # Cohen's w.
@@ -54,7 +55,7 @@ class Strata:
         observed = np.bincount(places, weights, shape[0] * shape[1]).reshape(shape).astype(float)
         if sample.baseline is None:
             return observed, observed.sum(axis=1, keepdims=True)
-        shares = sample.baseline[rows].T * sample.weights_of(rows)
+        shares = take_rows(sample.baseline, rows).T * sample.weights_of(rows)
         return observed, np.column_stack([np.bincount(strata, line, shape[0]) for line in shares])
 
 
