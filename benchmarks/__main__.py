@@ -7,7 +7,7 @@ import argparse
 import os
 from importlib import import_module
 
-from benchmarks.harness import ONE_THREAD, kernel_cache
+from benchmarks.harness import ONE_THREAD
 
 ENGINES = ("subgroups", "crosscat", "sparse", "groups")
 
@@ -18,6 +18,5 @@ arguments = parser.parse_args()
 
 # The libraries read these when they are first imported.
 os.environ.update(ONE_THREAD)
-os.environ.setdefault("NUMBA_CACHE_DIR", str(kernel_cache()))
 for engine in arguments.engines or ENGINES:
     import_module(f"benchmarks.{engine}.speed").main(quick=arguments.quick)

@@ -8,7 +8,6 @@ Peak memory needs Linux.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -24,7 +23,7 @@ import polars as pl
 import psutil
 
 import crossgrain as cg
-from benchmarks.harness import added_memory, best_time, kernel_cache, print_table
+from benchmarks.harness import added_memory, best_time, print_table
 from benchmarks.tables import factors
 
 SMALL, LARGE = (1_500, 15), (150_000, 25)
@@ -158,7 +157,6 @@ def time_commands(names: list[str]) -> list[dict[str, object]]:
 
 
 def main(names: list[str]) -> None:
-    os.environ.setdefault("NUMBA_CACHE_DIR", str(kernel_cache()))
     rows = []
     for name in (name for name in CALLS if name in names or not names):
         command = [sys.executable, "-m", "benchmarks.calls", "--one", name]

@@ -1,7 +1,6 @@
 """What all benchmarks share: the public tables, the peers' environments, timing and printing."""
 
 import ctypes
-import hashlib
 import os
 import pickle
 import subprocess
@@ -39,13 +38,6 @@ ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
-
-
-def kernel_cache() -> Path:
-    """Name a Numba cache after the kernels' sources: Numba misses edits to a kernel's callees."""
-    sources = [path.read_bytes() for path in sorted((ROOT / "src").rglob("*.py"))]
-    digest = hashlib.sha256(b"".join(source for source in sources if b"numba" in source))
-    return Path(tempfile.gettempdir()) / f"crossgrain-kernels-{digest.hexdigest()[:16]}"
 
 
 def peer_python(peer: str) -> Path:

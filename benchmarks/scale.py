@@ -5,7 +5,6 @@ python -m benchmarks.scale [growth] [threads] [largest]
 "largest" needs 24 GB. Peak memory needs Linux.
 """
 
-import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,7 +16,7 @@ import polars as pl
 
 import crossgrain as cg
 from benchmarks.calls import time_command
-from benchmarks.harness import added_memory, best_time, kernel_cache, print_table
+from benchmarks.harness import added_memory, best_time, print_table
 from benchmarks.tables import factors
 
 Engine = Callable[[np.ndarray, np.ndarray, int], object]
@@ -107,7 +106,6 @@ def largest() -> None:
 
 
 if __name__ == "__main__":
-    os.environ.setdefault("NUMBA_CACHE_DIR", str(kernel_cache()))
     for part in (growth, threads, largest):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from benchmarks.harness import DATA, kernel_cache
+from benchmarks.harness import DATA
 
-os.environ.setdefault("NUMBA_CACHE_DIR", str(kernel_cache()))
 os.environ.setdefault("MPLBACKEND", "agg")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.crosscat.imputation import cpu_time, fit
 from benchmarks.crosscat.tables import count_recovered, planted
 from benchmarks.harness import print_table
-from crossgrain.crosscat.model import make_chain
-from crossgrain.crosscat.pairs import judge_pairs
-from crossgrain.crosscat.prepare import prepare
-from crossgrain.crosscat.starts import make_hints
-from crossgrain.crosscat.sweeps import Leg, Problem, run_leg
+from crossgrain.crosscat.model.prepare import prepare
+from crossgrain.crosscat.sampler.starts import make_hints
+from crossgrain.crosscat.sampler.state import make_chain
+from crossgrain.crosscat.sampler.sweeps import Leg, Problem, run_leg
+from crossgrain.dependence.pairs import judge_pairs
 from crossgrain.table import infer_table
 
 SHAPES = ["10000x20", "100000x20", "1000000x20", "1000x20", "1000x200", "1000x2000"]

@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from crossgrain.core.errors import InputError
     from crossgrain.crosscat import CrossCat
     from crossgrain.groups import FeatureGroups
-    from crossgrain.persist import load, save
+    from crossgrain.io import read_table
     from crossgrain.report import Report, analyze
+    from crossgrain.saving import load, save
     from crossgrain.sparse import (
         GroupLars,
         GroupLasso,
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
         SubgroupRegressor,
         subgroup_score,
     )
-    from crossgrain.table.files import read_table
 
 __version__ = "0.1.0"
 
@@ -66,9 +66,9 @@ _MODULE_OF_NAME = {
     "SubgroupRegressor": "subgroups",
     "analyze": "report",
     "group_lasso_path": "sparse",
-    "load": "persist",
-    "read_table": "table.files",
-    "save": "persist",
+    "load": "saving",
+    "read_table": "io",
+    "save": "saving",
     "subgroup_score": "subgroups",
 }
 

@@ -112,12 +112,6 @@ def test_apply_reads_columns_as_the_fit_did(run):
     assert pl.read_csv("out.csv")["prediction"].to_list() == ["yes", "no", "yes"]
 
 
-def test_apply_refuses_subgroups_that_were_never_fitted(run):
-    cg.save(cg.SubgroupDiscovery(), "unfitted")
-    _, err = run("apply unfitted customers.csv -o out.csv", code=2)
-    assert "neither subgroups nor predictions" in err
-
-
 def test_a_result_table_holds_no_formula(run):
     TABLE.rename(lambda name: f"={name}").write_csv("signs.csv")
     for line in ("subgroups -t", "select -t", "columns --ignore"):

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
-from crossgrain.crosscat.model import WIDTHS
+from crossgrain.crosscat.sampler.state import WIDTHS
 from tests.crosscat.rig import Rig
 from tests.naive import crosscat as naive
 from tests.naive.crosscat import Labels

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from crossgrain.crosscat.column_moves import move_columns
-from crossgrain.crosscat.model import (
+from crossgrain.crosscat.sampler.column_moves import move_columns
+from crossgrain.crosscat.sampler.row_moves import move_rows
+from crossgrain.crosscat.sampler.state import (
     Hints,
     copy_chain,
     make_chain,
@@ -12,8 +13,7 @@ from crossgrain.crosscat.model import (
     make_room,
     make_scratch,
 )
-from crossgrain.crosscat.row_moves import move_rows
-from crossgrain.crosscat.view_moves import Effort, move_views
+from crossgrain.crosscat.sampler.view_moves import Effort, move_views
 from tests.naive.crosscat import Labels
 
 

@@ -13,9 +13,9 @@ from benchmarks.crosscat.calibration import false_alarms, strong_pairs
 from benchmarks.crosscat.mixing import difference
 from benchmarks.crosscat.tables import count_recovered, planted, public, shapes
 from crossgrain import CrossCat, InputError
+from crossgrain.core.heatmap import draw_heatmap
 from crossgrain.core.progress import listening
-from crossgrain.crosscat.heatmap import draw_heatmap
-from crossgrain.crosscat.plan import make_plan
+from crossgrain.crosscat.sampler.plan import make_plan
 
 BRIEF = {"n_chains": 8, "n_sweeps": 8}
 

@@ -5,18 +5,18 @@ import pytest
 from numba import njit
 from scipy import stats
 
-from crossgrain.crosscat import lanes
-from crossgrain.crosscat.column_moves import weigh_chain
-from crossgrain.crosscat.convergence import (
+from crossgrain.crosscat.model.prepare import normal_scores
+from crossgrain.crosscat.query.predictive import _number_ratios
+from crossgrain.crosscat.sampler import simd
+from crossgrain.crosscat.sampler.column_moves import weigh_chain
+from crossgrain.crosscat.sampler.convergence import (
     compare_starts,
     is_stuck,
     same_view_error,
     same_view_matrix,
 )
-from crossgrain.crosscat.model import MAX_CLUSTERS, WIDTHS
-from crossgrain.crosscat.pairs import Pairs, dependence_probability, judge_pairs
-from crossgrain.crosscat.predictive import _number_ratios
-from crossgrain.crosscat.prepare import normal_scores
+from crossgrain.crosscat.sampler.state import MAX_CLUSTERS, WIDTHS
+from crossgrain.dependence.pairs import Pairs, dependence_probability, judge_pairs
 from tests.crosscat.exactness import THIRDS, numbers
 from tests.crosscat.rig import Rig
 from tests.naive import crosscat as naive
@@ -24,11 +24,11 @@ from tests.naive import crosscat as naive
 
 @njit
 def _apply(values, results):
-    for first in range(0, values.shape[1], lanes.LANES):
-        positive, excess = lanes.load(values, (0, first)), lanes.load(values, (1, first))
-        lanes.store(results, (0, first), lanes.log(positive, positive - 1.0))
-        lanes.store(results, (1, first), lanes.log(1.0 + excess, excess))
-        lanes.store(results, (2, first), lanes.exp(lanes.load(values, (2, first))))
+    for first in range(0, values.shape[1], simd.LANES):
+        positive, excess = simd.load(values, (0, first)), simd.load(values, (1, first))
+        simd.store(results, (0, first), simd.log(positive, positive - 1.0))
+        simd.store(results, (1, first), simd.log(1.0 + excess, excess))
+        simd.store(results, (2, first), simd.exp(simd.load(values, (2, first))))
 
 
 def test_lanes_log_and_exp_have_float32_accuracy():

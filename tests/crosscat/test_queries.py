@@ -13,7 +13,7 @@ from scipy import stats
 
 from benchmarks.crosscat.tables import one_wrong_cell, public
 from crossgrain import CrossCat, InputError
-from crossgrain.crosscat import queries
+from crossgrain.crosscat.query import queries
 
 BRIEF = {"n_chains": 8, "n_sweeps": 16}
 

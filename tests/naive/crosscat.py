@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.crosscat.model import ROW_CONCENTRATIONS, VIEW_CONCENTRATIONS, WIDTHS
+from crossgrain.crosscat.sampler.state import ROW_CONCENTRATIONS, VIEW_CONCENTRATIONS, WIDTHS
 
 
 class Labels(NamedTuple):

@@ -16,7 +16,7 @@ from crossgrain.sparse.solver.quadratic import push, read_gradient, read_hessian
 from tests.sparse.test_solver import PACKED, TALL, WIDE, draw
 
 
-@njit(cache=True)
+@njit
 def solve_without(matrix, place, vector):
     size = len(vector)
     factorise(matrix, size)
@@ -24,12 +24,12 @@ def solve_without(matrix, place, vector):
     solve_factorised(matrix, vector)
 
 
-@njit(cache=True)
+@njit
 def bound(gradient, l2, l1):
     return entry_bound(gradient, l2, l1)
 
 
-@njit(cache=True)
+@njit
 def derivatives(loss, model, point, step):
     """Return the loss, its gradient, its Hessian and that times `step`."""
     size, rows = len(step), model.all_rows[: model.row_starts[-1]]

@@ -12,8 +12,8 @@ from crossgrain.cli.options import ColumnOptions, RunOptions
 from crossgrain.cli.session import check_destination, running
 from crossgrain.core import progress
 from crossgrain.core.read_options import ReadOptions
+from crossgrain.io import output_format, read_file, write_result
 from crossgrain.report import Report, analyze
-from crossgrain.table.files import output_format, read_file, write_result
 
 _DEMO_CREDIT = (
     "The table is the Breast Cancer Wisconsin (Diagnostic) data of Wolberg, Street and "

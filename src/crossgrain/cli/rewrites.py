@@ -14,10 +14,10 @@ from crossgrain.cli.session import check_destination, running
 from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import ReadOptions
 from crossgrain.core.text import plural
+from crossgrain.io import output_format, read_file, write_table
 from crossgrain.report.reading import describe_table
-from crossgrain.report.roles import assign_roles
 from crossgrain.report.section import plain
-from crossgrain.table.files import output_format, read_file, write_table
+from crossgrain.table.roles import assign_roles
 
 
 def run_impute(

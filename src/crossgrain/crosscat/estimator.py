@@ -13,17 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice, unknown_name
+from crossgrain.core.heatmap import draw_heatmap
 from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.seeds import Seed, seed_sequence
-from crossgrain.crosscat import output, queries
-from crossgrain.crosscat.convergence import Convergence, same_view_error, same_view_matrix
-from crossgrain.crosscat.fitting import Posterior, View, check_size, fit_table
-from crossgrain.crosscat.heatmap import draw_heatmap
-from crossgrain.crosscat.model import NO_VIEW
-from crossgrain.crosscat.pairs import dependence_probability
-from crossgrain.crosscat.plan import make_plan
-from crossgrain.crosscat.predictive import Predictive
-from crossgrain.crosscat.surprise import find_surprises
+from crossgrain.crosscat.model.fitting import Posterior, View, check_size, fit_table
+from crossgrain.crosscat.query import output, queries
+from crossgrain.crosscat.query.predictive import Predictive
+from crossgrain.crosscat.query.surprise import find_surprises
+from crossgrain.crosscat.sampler.convergence import Convergence, same_view_error, same_view_matrix
+from crossgrain.crosscat.sampler.plan import make_plan
+from crossgrain.crosscat.sampler.state import NO_VIEW
+from crossgrain.dependence.pairs import dependence_probability
 from crossgrain.table import (
     UNSEEN,
     Column,

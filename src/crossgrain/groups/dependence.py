@@ -9,7 +9,7 @@ from sklearn.base import clone
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
-from crossgrain.groups.correlation import anchored, correlations
+from crossgrain.dependence.correlation import anchored, correlations
 from crossgrain.table import Column, Table
 from crossgrain.table.containers import Frame
 from crossgrain.table.schema import find_position

@@ -169,7 +169,7 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         ax
             Where to draw; by default a new figure.
         """
-        from crossgrain.crosscat.heatmap import draw_heatmap
+        from crossgrain.core.heatmap import draw_heatmap
 
         check_is_fitted(self)
         check_choice("kind", kind, ("given", "clustered", "thresholded"))

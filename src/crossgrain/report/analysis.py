@@ -7,10 +7,10 @@ from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
 from crossgrain.report.reading import describe_table
 from crossgrain.report.report import Report
-from crossgrain.report.roles import assign_roles
 from crossgrain.report.rows import describe_subgroups
 from crossgrain.subgroups import SubgroupDiscovery
 from crossgrain.table import ColumnTypes
+from crossgrain.table.roles import assign_roles
 
 PARTS = ("subgroups", "columns", "model")
 

@@ -14,10 +14,10 @@ from crossgrain.crosscat import CrossCat
 from crossgrain.groups import FeatureGroups
 from crossgrain.report.clusters import describe_views
 from crossgrain.report.pairs import SURE_DEPENDENCE, uncorrelated_pairs
-from crossgrain.report.roles import Roles
 from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.table import Kind, Table
 from crossgrain.table.convert import to_labels
+from crossgrain.table.roles import Roles
 
 # The dependence between columns is plain long before this many rows.
 _MAX_ROWS = 10_000

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from crossgrain.core.text import listing, number, plural
-from crossgrain.report.roles import Roles
+from crossgrain.io import code_warnings
 from crossgrain.report.section import Plain, Section
 from crossgrain.table import Column, Kind
-from crossgrain.table.files import code_warnings
+from crossgrain.table.roles import Roles
 
 
 def describe_table(roles: Roles, file_notes: Sequence[str]) -> Section:

@@ -9,12 +9,12 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed
 from crossgrain.core.text import listing, number, percent, plural
 from crossgrain.groups import FeatureGroups
-from crossgrain.report.roles import Roles
 from crossgrain.report.rows import describe_findings, search_notes
 from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.sparse import GroupLassoCV, LogisticGroupLassoCV
 from crossgrain.subgroups import ClassSummary, Subgroup, SubgroupDiscovery
 from crossgrain.table import Target
+from crossgrain.table.roles import Roles
 
 Model = GroupLassoCV | LogisticGroupLassoCV
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
+from crossgrain.core.records import saved
 from crossgrain.table import MISSING, UNSEEN, Column, Kind, Table, pool_rare_levels
 from crossgrain.table.schema import SECONDS_PER_DAY
 
@@ -32,6 +33,7 @@ _FLAG_SCALE = 1.0
 Bound = TypeVar("Bound", float, Floats)
 
 
+@saved("feature")
 class Feature(NamedTuple):
     """One column of the design matrix.
 

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
+from crossgrain.core.records import saved
 from crossgrain.sparse.design import Feature
 from crossgrain.sparse.training import Training, group_importances
 from crossgrain.sparse.validation import CrossValidation
@@ -30,6 +31,7 @@ _ABOVE: dict[str, Any] = {
 }
 
 
+@saved("group path")
 @dataclass(frozen=True)
 class GroupPath:
     """The importance of each group that is ever selected, as the penalty falls.

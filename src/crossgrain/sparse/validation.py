@@ -8,6 +8,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
+from crossgrain.core.records import saved
 from crossgrain.sparse.folds import (
     Fold,
     Limits,
@@ -24,6 +25,7 @@ _TOLERANCE = 0.005
 _BLOCK_CELLS = 500_000
 
 
+@saved("cross-validation")
 @dataclass(frozen=True)
 class CrossValidation:
     """What cross-validation found. Errors are mean squared errors, or log losses for classes.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.groups.correlation import centred_ranks
+from crossgrain.dependence.correlation import centred_ranks
 from crossgrain.sparse.training import Training
 
 # Some of the level is left unspent, because neither test is exact for units of unequal size.

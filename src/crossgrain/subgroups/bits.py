@@ -1,23 +1,17 @@
-"""Sets of rows as bitsets, 64 rows to a word, and the options that all kernels here share."""
+"""Sets of rows as bitsets, 64 rows to a word."""
 
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
+from crossgrain.core.kernels import inlined, kernel
 
 Bits = NDArray[np.uint64]
-
-# Kernels allocate nothing, so they need no reference counts. Those would cost more than the work
-# on a small table, and double the time to compile.
-_LEAN = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-KERNEL: dict[str, Any] = _LEAN | {"cache": True, "nogil": True}
-HELPER: dict[str, Any] = _LEAN | {"no_cpython_wrapper": True}
-INLINE: dict[str, Any] = HELPER | {"forceinline": True}
 
 
 def n_words(n_rows: int) -> int:
@@ -92,7 +86,7 @@ def _matches(typing_context: Any, codes: Any, word: Any, code: Any) -> Any:
     return types.uint64(codes, types.int64, types.int16), generate
 
 
-@njit(**KERNEL)
+@kernel
 def pack_codes(codes: Codes, starts: Ints, lowest: int, bitsets: Bits) -> None:
     """Write a bitset for each code of each column, from code `lowest` up.
 
@@ -110,7 +104,7 @@ def pack_codes(codes: Codes, starts: Ints, lowest: int, bitsets: Bits) -> None:
                     words[word] = _matches(cells, block + word, code)
 
 
-@njit(**INLINE)
+@inlined
 def count_both(first: Bits, second: Bits) -> int:
     total = 0
     for word in range(len(first)):
@@ -118,7 +112,7 @@ def count_both(first: Bits, second: Bits) -> int:
     return total
 
 
-@njit(**KERNEL)
+@kernel
 def _count_shared(first: Bits, second: Bits, counts: Floats) -> None:
     for i in range(len(first)):
         for j in range(len(second)):

@@ -8,6 +8,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Mask
 from crossgrain.core.errors import InputError, unknown_name
+from crossgrain.core.records import saved
 from crossgrain.subgroups.measures import check_distribution
 from crossgrain.subgroups.sample import Sample
 from crossgrain.table import Target
@@ -17,6 +18,7 @@ from crossgrain.table.schema import Level
 MAX_CLASSES = 1_000
 
 
+@saved("class target")
 @dataclass(frozen=True)
 class ClassCoding:
     """How a target's labels become classes.

@@ -10,6 +10,7 @@ from datetime import date
 import numpy as np
 
 from crossgrain.core.arrays import Mask
+from crossgrain.core.records import saved
 from crossgrain.core.text import printable
 from crossgrain.table import MISSING, Column, Kind
 from crossgrain.table.schema import Level
@@ -36,6 +37,7 @@ class _OnColumn:
         return '"' + self.name.replace('"', '""') + '"'
 
 
+@saved("range")
 @dataclass(frozen=True, slots=True)
 class Range(_OnColumn):
     """low < number <= high, or low <= date < high. An open end is None.
@@ -95,6 +97,7 @@ class Range(_OnColumn):
         return int(end) if end.is_integer() and abs(end) < 1e15 else end
 
 
+@saved("values")
 @dataclass(frozen=True, slots=True)
 class Values(_OnColumn):
     """The label is one of `values` or, if `negated`, any other: one that the fit never saw too."""
@@ -122,6 +125,7 @@ class Values(_OnColumn):
         return ~listed & (cells != MISSING) if self.negated else listed
 
 
+@saved("missing")
 @dataclass(frozen=True, slots=True)
 class Missing(_OnColumn):
     """The cell is empty or, if `negated`, it is not."""

@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Codes, Floats, Ints
-from crossgrain.subgroups.bits import KERNEL
+from crossgrain.core.kernels import kernel
 
 # The tails have cuts of their own, since that is where small subgroups lie.
 AUTO_QUANTILES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97)
@@ -73,7 +72,7 @@ def bin_values(values: Floats, cuts: Floats, is_date: bool) -> Codes:
     return codes
 
 
-@njit(**KERNEL)
+@kernel
 def _count_cuts_below(values: Floats, cuts: Floats, codes: Codes) -> None:
     for start in range(0, len(values), 1024):
         block, part = values[start : start + 1024], codes[start : start + 1024]

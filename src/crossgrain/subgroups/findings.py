@@ -8,12 +8,14 @@ import numpy as np
 
 from crossgrain.core.arrays import Mask
 from crossgrain.core.display import html_table
+from crossgrain.core.records import saved
 from crossgrain.core.text import number, plural
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.summaries import Headline, Summary
 from crossgrain.table import Column, Container, Schema, Table, encode
 
 
+@saved("subgroup")
 @dataclass(frozen=True, slots=True, repr=False)
 class Subgroup:
     """The rows that meet some conditions, and how their target differs.
@@ -68,6 +70,7 @@ class Subgroup:
         return table_html([self], "")
 
 
+@saved("remainder")
 @dataclass(frozen=True, slots=True)
 class Remainder:
     """The rows with a target that are in no subgroup. No test has been made of them."""

@@ -14,12 +14,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.subgroups.bits import HELPER, INLINE, KERNEL
+from crossgrain.core.kernels import helper, inlined, kernel
 
 LOG, BRIER, ABSOLUTE, CHI2 = range(4)
 PLAIN, SMOOTHED, AVERAGED = range(3)
@@ -173,7 +172,7 @@ def _assess(measure: Measure, observed: Floats, expected: Floats) -> Floats:
     return results
 
 
-@njit(**KERNEL)
+@kernel
 def _assess_each(measure: Measure, observed: Floats, expected: Floats, results: Floats) -> None:
     for i in range(len(observed)):
         weight = total(observed[i])
@@ -182,7 +181,7 @@ def _assess_each(measure: Measure, observed: Floats, expected: Floats, results: 
             results[1, i] = _own_probability(measure, observed[i], expected[i], weight)
 
 
-@njit(**INLINE)
+@inlined
 def total(values: Floats) -> float:
     result = 0.0
     for i in range(len(values)):
@@ -190,7 +189,7 @@ def total(values: Floats) -> float:
     return result
 
 
-@njit(**HELPER)
+@helper
 def score(
     measure: Measure, observed: Floats, expected: Floats, weight: float, needed: float
 ) -> float:
@@ -217,7 +216,7 @@ def score(
     return max(result, 0.0)
 
 
-@njit(**INLINE)
+@inlined
 def ceiling(divergence: int, observed: float, expected: float, weight: float) -> float:
     """One class's part of the plain score: exact, but for the log a close bound from above."""
     gap = observed - expected
@@ -229,7 +228,7 @@ def ceiling(divergence: int, observed: float, expected: float, weight: float) ->
     return gap * gap / max(scale, 1e-300)
 
 
-@njit(**INLINE)
+@inlined
 def optimistic_estimate(measure: Measure, bounds: Bounds, totals: Floats) -> float:
     """Bound the score of every subset of some rows.
 
@@ -255,7 +254,7 @@ def row_losses(measure: Measure, labels: np.ndarray, baseline: Floats) -> Floats
     )
 
 
-@njit(**HELPER)
+@helper
 def _own_probability(measure: Measure, observed: Floats, expected: Floats, weight: float) -> float:
     log_odds, strength = measure.log_odds, 0.0
     for j in range(len(observed)):
@@ -268,7 +267,7 @@ def _own_probability(measure: Measure, observed: Floats, expected: Floats, weigh
     return 1 / (1 + math.exp(-log_odds))
 
 
-@njit(**INLINE)
+@inlined
 def _prior(measure: Measure, expected: Floats, weight: float, j: int) -> float:
     if measure.has_baseline:
         return total(measure.prior) * expected[j] / weight

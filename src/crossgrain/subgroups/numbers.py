@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from crossgrain.core.arrays import Codes, Floats, Mask
 from crossgrain.core.errors import InputError
+from crossgrain.core.records import saved
 from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.subgroups.cuts import bin_values, distinct_values, nearest_places
 from crossgrain.subgroups.sample import Sample
@@ -28,6 +29,7 @@ _NEIGHBOURS = 40
 _BIAS = 4.5
 
 
+@saved("number target")
 @dataclass(frozen=True)
 class NumberCoding:
     """How numbers become classes: by `cuts`, or for a baseline's errors by their ranks."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crossgrain.core.records import saved
 from crossgrain.core.text import apart, number, percent
 from crossgrain.table.schema import Level
 
@@ -21,6 +22,7 @@ class Headline(NamedTuple):
     high: float
 
 
+@saved("class summary")
 @dataclass(frozen=True, slots=True)
 class ClassSummary:
     """The classes of some rows. Each tuple has one entry for each class.
@@ -69,6 +71,7 @@ class ClassSummary:
         )
 
 
+@saved("band")
 class Band(NamedTuple):
     """The share of some rows whose number is above `low` and at most `high`, and that of all.
 
@@ -86,6 +89,7 @@ class Band(NamedTuple):
         return f"{percent(self.share)} {place}, against {percent(self.reference)}"
 
 
+@saved("number summary")
 @dataclass(frozen=True, slots=True)
 class NumberSummary:
     """The numbers of some rows.

@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from crossgrain.core.errors import InputError
+from crossgrain.core.records import saved
 from crossgrain.table.cells import Cells, from_numpy, from_pandas, from_polars
 from crossgrain.table.names import unique_names
 
 
+@saved("container")
 class Container(StrEnum):
     """The library that holds the caller's data."""
 

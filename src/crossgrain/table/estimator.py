@@ -9,8 +9,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.errors import InputError
+from crossgrain.core.records import require
 from crossgrain.table.containers import Container
-from crossgrain.table.schema import Column
+from crossgrain.table.schema import Column, Schema
 from crossgrain.table.table import ColumnTypes, Table, encode, infer_table
 
 
@@ -26,6 +27,14 @@ class TableEstimator(BaseEstimator):
     """
 
     column_types: ColumnTypes
+    schema_: Schema
+    container_: Container
+    set_aside_: dict[str, str]
+    n_features_in_: int
+
+    def check_loaded(self) -> None:
+        """Refuse fitted state whose parts do not fit together. `load` calls this."""
+        require(self.n_features_in_ == len(self.schema_.columns), "n_features_in_")
 
     def _read_table(self, X: Any) -> Table:
         """Encode the table to fit, and record its columns."""

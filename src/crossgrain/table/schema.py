@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from crossgrain.core.errors import unknown_name
+from crossgrain.core.records import require, saved
 
 Level = str | int | float | bool
 
@@ -20,6 +21,7 @@ EPOCH = datetime(1970, 1, 1)
 SECONDS_PER_DAY = 86_400
 
 
+@saved("kind")
 class Kind(StrEnum):
     """The five kinds of column that the engines use, then those that are set aside."""
 
@@ -39,6 +41,7 @@ NUMERIC_KINDS = frozenset({Kind.NUMBER, Kind.COUNT, Kind.DATE})
 LABELLED_KINDS = frozenset({Kind.CATEGORY, Kind.BOOLEAN})
 
 
+@saved("column")
 @dataclass(frozen=True, slots=True)
 class Column:
     """One column of the input.
@@ -93,12 +96,17 @@ class Column:
         return int(cell) if is_exact else float(cell)
 
 
+@saved("schema")
 @dataclass(frozen=True)
 class Schema:
     """All of the input's columns, in order. `named` is False for an array."""
 
     columns: tuple[Column, ...]
     named: bool
+
+    def check_loaded(self) -> None:
+        positions = [column.position for column in self.columns]
+        require(positions == list(range(len(positions))), "order of columns")
 
     @cached_property
     def used(self) -> tuple[Column, ...]:

@@ -31,7 +31,7 @@ class Table:
     """The cells of the columns in use, encoded as `Column` describes.
 
     `cells[i]` belongs to `columns[i]`. It may be a strided, read-only view of the caller's data:
-    never write to it, and pass it through `for_kernel` on the way to a kernel.
+    never write to it.
     """
 
     schema: Schema

@@ -8,27 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from crossgrain.core.arrays import Floats, Ints
-
-# Kernels that only other kernels call are cached with their caller, and need no Python wrapper.
-# Unless they are inlined, the process that compiles them runs other copies than the cached ones,
-# and those round differently.
-INNER: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
-    "forceinline": True,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": True,
-}
-# Those that allocate nothing also skip reference counts, which are slow to compile and to run.
-LEAF: dict[str, Any] = INNER | {"_nrt": False}
-# Numba compiles a kernel again within each caller, so those that only direct others are pasted in.
-INLINE: dict[str, Any] = LEAF | {"inline": "always"}
+from crossgrain.core.kernels import vectorized
 
 
 def _fortran(module: str, routine: str) -> Any:
@@ -63,17 +48,17 @@ _UPPER, _TRANSPOSE, _VECTORS = b"UTV"
 
 
 # Each use of `np.empty` is compiled by itself, so all go through these two.
-@njit(**INNER)
+@vectorized(allocates=True)
 def floats(length: int) -> Floats:
     return np.empty(length)
 
 
-@njit(**INNER)
+@vectorized(allocates=True)
 def ints(length: int) -> Ints:
     return np.empty(length, np.int64)
 
 
-@njit(**LEAF)
+@vectorized
 def dot(left: Floats, right: np.ndarray) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -81,45 +66,45 @@ def dot(left: Floats, right: np.ndarray) -> float:
     return total
 
 
-@njit(**LEAF)
+@vectorized
 def add(scale: float, source: Floats, out: Floats) -> None:
     for i in range(len(source)):
         out[i] += scale * source[i]
 
 
-@njit(**LEAF)
+@vectorized
 def copy(source: Floats, out: Floats) -> None:
     for i in range(len(source)):
         out[i] = source[i]
 
 
-@njit(**LEAF)
+@vectorized
 def clear(out: Floats) -> None:
     for i in range(len(out)):
         out[i] = 0.0
 
 
-@njit(**LEAF)
+@vectorized
 def add_each(scale: float, source: Floats, out: Floats) -> None:
     """As `add`, for each row of a matrix."""
     for k in range(len(source)):
         add(scale, source[k], out[k])
 
 
-@njit(**LEAF)
+@vectorized
 def clear_rows(out: Floats) -> None:
     for k in range(len(out)):
         clear(out[k])
 
 
-@njit(**LEAF)
+@vectorized
 def add_gram(rows: Floats, length: int, out: Floats) -> None:
     """Add the products of the first `length` entries of `rows` to the lower triangle of `out`."""
     size, stride = rows.shape
     _dsyrk((_UPPER, _TRANSPOSE, size, length, 1.0, rows, stride, 1.0, out, size))
 
 
-@njit(**INNER)
+@vectorized(allocates=True)
 def eigendecompose(matrix: Floats, values: Floats) -> None:
     """Replace a flat symmetric matrix by its eigenvectors, one to a row, smallest value first."""
     size = len(values)
@@ -128,7 +113,7 @@ def eigendecompose(matrix: Floats, values: Floats) -> None:
     _dsyevd((_VECTORS, _UPPER, size, matrix, size, values, work, len(work), pivots, len(pivots), 0))
 
 
-@njit(**LEAF)
+@vectorized
 def factorise(matrix: Floats, size: int) -> None:
     """Replace the lower triangle of a flat matrix by its Cholesky factor."""
     if size == 1:
@@ -137,7 +122,7 @@ def factorise(matrix: Floats, size: int) -> None:
         _dpotrf((_UPPER, size, matrix, size, 0))
 
 
-@njit(**LEAF)
+@vectorized
 def unfactorise(factor: Floats, place: int, cosines: Floats, sines: Floats) -> None:
     """Make `factor` that of the matrix without one row and column, which become the identity's.
 
@@ -158,7 +143,7 @@ def unfactorise(factor: Floats, place: int, cosines: Floats, sines: Floats) -> N
         cosines[i], sines[i], row[i] = row[i] / length, spill / length, length
 
 
-@njit(**LEAF)
+@vectorized
 def solve_factorised(factor: Floats, vector: Floats) -> None:
     """Replace `vector` by (L·L')⁻¹·vector."""
     size = len(vector)

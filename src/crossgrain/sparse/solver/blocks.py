@@ -6,11 +6,11 @@ Sweeps never raise the objective, and they decide which coefficients are zero.
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError
-from crossgrain.sparse.solver.algebra import INNER, LEAF, add, clear, copy, dot, eigendecompose
+from crossgrain.core.kernels import vectorized
+from crossgrain.sparse.solver.algebra import add, clear, copy, dot, eigendecompose
 from crossgrain.sparse.solver.penalty import Penalty, shrink, shrunk_norm, violation
 from crossgrain.sparse.solver.products import add_row, dot_row
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient, read_hessian
@@ -50,7 +50,7 @@ class Blocks(NamedTuple):
         return cls(np.zeros(len(penalty.l2), bool), offsets, *matrices, *vectors)
 
 
-@njit(**INNER)
+@vectorized(allocates=True)
 def prepare_block(model: Quadratic, penalty: Penalty, blocks: Blocks, group: int) -> None:
     """Work out a group's Hessian and, if it can be minimised exactly, its eigenbasis."""
     begin, end = blocks.offsets[group], blocks.offsets[group + 1]
@@ -68,7 +68,7 @@ def prepare_block(model: Quadratic, penalty: Penalty, blocks: Blocks, group: int
     blocks.ready[group] = True
 
 
-@njit(**LEAF)
+@vectorized
 def sweep(
     model: Quadratic,
     penalty: Penalty,
@@ -115,7 +115,7 @@ def sweep(
     return worst
 
 
-@njit(**LEAF)
+@vectorized
 def _minimise_group(
     vectors: Floats, values: Floats, coef: Floats, gradient: Floats, pull: Floats, l2: float
 ) -> None:
@@ -148,7 +148,7 @@ def _minimise_group(
         add(norm * pull[j] / (norm * values[j] + l2), vectors[j * size : (j + 1) * size], coef)
 
 
-@njit(**LEAF)
+@vectorized
 def _descend_group(
     hessian: Floats, coef: Floats, gradient: Floats, pull: Floats, l2: float, l1: float
 ) -> None:
@@ -185,7 +185,7 @@ def _descend_group(
                 add(coef[j] - old, row, product)
 
 
-@njit(**LEAF)
+@vectorized
 def _multiply(hessian: Floats, coef: Floats, out: Floats) -> None:
     size = len(coef)
     clear(out)
@@ -194,7 +194,7 @@ def _multiply(hessian: Floats, coef: Floats, out: Floats) -> None:
             add(coef[j], hessian[j * size : (j + 1) * size], out)
 
 
-@njit(**LEAF)
+@vectorized
 def _gain(coef: Floats, pull: Floats, l2: float, l1: float) -> float:
     """Return how fast the objective falls on the way from zero to `coef`."""
     total = -l2 * np.sqrt(dot(coef, coef))

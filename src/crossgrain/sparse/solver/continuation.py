@@ -1,10 +1,10 @@
 """Follow the solution from one penalty to the next: predict, screen, minimise and check."""
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INLINE, LEAF, copy, dot
+from crossgrain.core.kernels import kernel, pasted, vectorized
+from crossgrain.sparse.solver.algebra import copy, dot
 from crossgrain.sparse.solver.blocks import sweep
 from crossgrain.sparse.solver.losses import SQUARED, curvature_drift, evaluate, take_curvature
 from crossgrain.sparse.solver.newton import newton_step
@@ -31,7 +31,7 @@ _OBJECTIVE_NOISE, _GRADIENT_NOISE = 1e-13, 1e-15
 _MAX_BLUR = 0.3
 
 
-@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+@kernel
 def follow(
     walk: Walk, alphas: Floats, tolerances: Floats, max_iter: int, coefs: Floats, records: Floats
 ) -> int:
@@ -53,7 +53,7 @@ def follow(
     return len(alphas)
 
 
-@njit(**INLINE)
+@pasted
 def _solve(walk: Walk, alpha: float, tol: float, max_iter: int) -> tuple[float, int]:
     """Return the violation reached and the passes spent, or −1 for those if packing is in the way.
 
@@ -97,7 +97,7 @@ def _solve(walk: Walk, alpha: float, tol: float, max_iter: int) -> tuple[float, 
     return worst, passes
 
 
-@njit(**INLINE)
+@pasted
 def _minimise(
     walk: Walk, groups: Ints, alpha: float, target: float, budget: int, use_newton: bool
 ) -> int:
@@ -118,7 +118,7 @@ def _minimise(
     return passes
 
 
-@njit(**INLINE)
+@pasted
 def _accept(walk: Walk, groups: Ints, alpha: float) -> bool:
     """Halve the last move until the true objective has not risen. Tell whether that was needed."""
     loss, penalty, model, point, trail, _, _, _, _ = walk
@@ -136,13 +136,13 @@ def _accept(walk: Walk, groups: Ints, alpha: float) -> bool:
     return halvings > 0
 
 
-@njit(**LEAF)
+@vectorized
 def _shift(allowance: Allowance, gradient: Floats) -> float:
     """Bound what the intercept's gradient adds to those of the uncentred columns."""
     return allowance.leverage * max(np.sqrt(dot(gradient, gradient)) - _GRADIENT_NOISE, 0.0)
 
 
-@njit(**LEAF)
+@vectorized
 def _blur(allowance: Allowance, columns: Matrix, coef: Floats, n_outputs: int) -> float:
     """Bound the error in the gradients that comes from packing: half a step in each cell."""
     error = 0.0

@@ -7,10 +7,10 @@ Vectors on the face are packed: they have one entry for each non-zero coefficien
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import LEAF, dot
+from crossgrain.core.kernels import vectorized
+from crossgrain.sparse.solver.algebra import dot
 from crossgrain.sparse.solver.penalty import Penalty
 from crossgrain.sparse.solver.quadratic import Quadratic
 
@@ -26,7 +26,7 @@ class Face(NamedTuple):
     norms: Floats
 
 
-@njit(**LEAF)
+@vectorized
 def find_face(model: Quadratic, groups: Ints, coef: Floats, lists: Ints, values: Floats) -> Face:
     """Collect the non-zero coefficients, which all lie in `groups`, into rows of scratch."""
     width = len(model.scratch)
@@ -51,7 +51,7 @@ def find_face(model: Quadratic, groups: Ints, coef: Floats, lists: Ints, values:
     return Face(entries[:size], rows[:n_rows], used[:n_parts], cuts, packed[:size], norms)
 
 
-@njit(**LEAF)
+@vectorized
 def downhill(
     penalty: Penalty, face: Face, alpha: float, step: Floats, gradient: Floats, out: Floats
 ) -> float:
@@ -75,7 +75,7 @@ def downhill(
     return np.sqrt(worst) / alpha
 
 
-@njit(**LEAF)
+@vectorized
 def bend_along(penalty: Penalty, face: Face, alpha: float, direction: Floats) -> float:
     """Return the penalty's second derivative along a direction."""
     total = 0.0
@@ -88,7 +88,7 @@ def bend_along(penalty: Penalty, face: Face, alpha: float, direction: Floats) ->
     return alpha * total
 
 
-@njit(**LEAF)
+@vectorized
 def first_edge(
     penalty: Penalty, face: Face, step: Floats, direction: Floats, length: float
 ) -> tuple[float, int, int]:
@@ -107,7 +107,7 @@ def first_edge(
     return length, first, last
 
 
-@njit(**LEAF)
+@vectorized
 def backtrack(
     penalty: Penalty, face: Face, alpha: float, step: Floats, slope: float, curvature: float
 ) -> float:

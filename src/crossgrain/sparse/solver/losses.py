@@ -4,12 +4,10 @@ from math import factorial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats
+from crossgrain.core.kernels import vectorized
 from crossgrain.sparse.solver.algebra import (
-    INNER,
-    LEAF,
     add,
     clear,
     clear_rows,
@@ -43,7 +41,7 @@ class Loss(NamedTuple):
     shares: Floats  # the class probabilities at the point last evaluated
 
 
-@njit(**INNER)
+@vectorized(allocates=True)
 def evaluate(loss: Loss, model: Quadratic, point: Point) -> float:
     """Return the loss at the point, up to a constant, and give the point its true slope."""
     n_outputs, n_rows = len(loss.targets), len(loss.weights)
@@ -84,7 +82,7 @@ def evaluate(loss: Loss, model: Quadratic, point: Point) -> float:
     return total
 
 
-@njit(**LEAF)
+@vectorized
 def _squared(run: Floats, targets: Floats, weights: Floats) -> float:
     """Sum the loss over a run of linear predictors, and replace each by its derivative."""
     total = 0.0
@@ -94,7 +92,7 @@ def _squared(run: Floats, targets: Floats, weights: Floats) -> float:
     return total
 
 
-@njit(**LEAF)
+@vectorized
 def _logistic(run: Floats, targets: Floats, weights: Floats, shares: Floats) -> float:
     """As `_squared`, and note the probabilities."""
     total = 0.0
@@ -106,7 +104,7 @@ def _logistic(run: Floats, targets: Floats, weights: Floats, shares: Floats) -> 
     return total
 
 
-@njit(**INNER)
+@vectorized(allocates=True)
 def _multinomial(run: Floats, loss: Loss, first: int) -> float:
     """As `_logistic`, for the rows from `first` on, a class at a time so that it vectorises."""
     n_classes, length = run.shape
@@ -134,7 +132,7 @@ def _multinomial(run: Floats, loss: Loss, first: int) -> float:
     return total
 
 
-@njit(**LEAF)
+@vectorized
 def _decay(x: float) -> float:
     """Return exp(−x) for x ≥ 0, to within 1e-14. Unlike the library's, this vectorises."""
     small, value = min(x, 50.0) / -64, 0.0
@@ -143,7 +141,7 @@ def _decay(x: float) -> float:
     return value**64
 
 
-@njit(**LEAF)
+@vectorized
 def _log1p(x: float) -> float:
     """Return ln(1 + x) = 2·artanh(x / (2 + x)) for x in [0, 1]."""
     small, value = x / (2 + x), 0.0
@@ -152,7 +150,7 @@ def _log1p(x: float) -> float:
     return 2 * small * value
 
 
-@njit(**LEAF)
+@vectorized
 def curvature_drift(loss: Loss, model: Quadratic) -> float:
     """Return the share by which the model's curvature differs from that last evaluated."""
     change = total = 0.0
@@ -164,7 +162,7 @@ def curvature_drift(loss: Loss, model: Quadratic) -> float:
     return change / (total + _LEAST_SHARE)
 
 
-@njit(**INNER)
+@vectorized(allocates=True)
 def take_curvature(loss: Loss, model: Quadratic) -> None:
     """Give the model the curvature of the point last evaluated."""
     for k in range(len(loss.shares)):

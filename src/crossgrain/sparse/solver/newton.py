@@ -7,10 +7,10 @@ strong common factors, and with a factorisation they do not mind anything.
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INLINE, LEAF, add, add_each, clear, clear_rows, dot
+from crossgrain.core.kernels import pasted, vectorized
+from crossgrain.sparse.solver.algebra import add, add_each, clear, clear_rows, dot
 from crossgrain.sparse.solver.blocks import Blocks, prepare_block
 from crossgrain.sparse.solver.face import (
     Face,
@@ -57,7 +57,7 @@ class Newton(NamedTuple):
         return cls(Factor.blank(blocks), lists, values, aligned_zeros(shape), np.zeros(shape))
 
 
-@njit(**INLINE)
+@pasted
 def newton_step(
     model: Quadratic,
     penalty: Penalty,
@@ -100,7 +100,7 @@ def newton_step(
     return spent
 
 
-@njit(**LEAF)
+@vectorized
 def _descend(
     model: Quadratic,
     penalty: Penalty,
@@ -167,7 +167,7 @@ def _descend(
     return spent
 
 
-@njit(**LEAF)
+@vectorized
 def _multiply(
     model: Quadratic, face: Face, direction: Floats, unpacked: Floats, image: Floats, out: Floats
 ) -> None:

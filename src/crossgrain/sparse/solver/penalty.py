@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import LEAF, dot
+from crossgrain.core.kernels import vectorized
+from crossgrain.sparse.solver.algebra import dot
 
 
 class Penalty(NamedTuple):
@@ -18,13 +18,13 @@ class Penalty(NamedTuple):
     units: Floats  # a group's violation counts in multiples of α·units[g]
 
 
-@njit(**LEAF)
+@vectorized
 def shrink(value: float, amount: float) -> float:
     """Soft-threshold."""
     return value - max(-amount, min(value, amount))
 
 
-@njit(**LEAF)
+@vectorized
 def shrunk_norm(values: Floats, amount: float) -> float:
     total = 0.0
     for j in range(len(values)):
@@ -32,7 +32,7 @@ def shrunk_norm(values: Floats, amount: float) -> float:
     return np.sqrt(total)
 
 
-@njit(**LEAF)
+@vectorized
 def violation(coef: Floats, gradient: Floats, l2: float, l1: float) -> float:
     """Return the distance of one group's negative gradient from the penalty's subdifferential."""
     norm = np.sqrt(dot(coef, coef))
@@ -47,7 +47,7 @@ def violation(coef: Floats, gradient: Floats, l2: float, l1: float) -> float:
     return np.sqrt(total)
 
 
-@njit(**LEAF)
+@vectorized
 def worst_violation(
     penalty: Penalty, groups: Ints, coef: Floats, gradient: Floats, alpha: float
 ) -> float:
@@ -61,7 +61,7 @@ def worst_violation(
     return worst / alpha
 
 
-@njit(**LEAF)
+@vectorized
 def entry_bound(gradient: Floats, l2: float, l1: float) -> float:
     """Return an α above which this gradient leaves its group at zero: the least, unless mixed."""
     norm, peak = np.sqrt(dot(gradient, gradient)), 0.0
@@ -74,7 +74,7 @@ def entry_bound(gradient: Floats, l2: float, l1: float) -> float:
     return least + (shrunk_norm(gradient, least * l1) - least * l2) / (l2 + l1)
 
 
-@njit(**LEAF)
+@vectorized
 def penalty_value(penalty: Penalty, groups: Ints, coef: Floats) -> float:
     """Return the penalty on `groups` at α = 1."""
     total = 0.0

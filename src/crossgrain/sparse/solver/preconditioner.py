@@ -8,12 +8,10 @@ those that come later use their groups' blocks.
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.kernels import vectorized
 from crossgrain.sparse.solver.algebra import (
-    INNER,
-    LEAF,
     clear,
     copy,
     factorise,
@@ -65,7 +63,7 @@ class Factor(NamedTuple):
         )
 
 
-@njit(**LEAF)
+@vectorized
 def factorising_price(model: Quadratic, face: Face) -> float:
     """Return the cost of factorising the face, counted in products with its Hessian."""
     if not 0 < len(face.entries) <= _LARGEST_FACTOR:
@@ -76,7 +74,7 @@ def factorising_price(model: Quadratic, face: Face) -> float:
     return 3 + (len(face.entries) ** 3 / 6 / product + forming) / _FACTORISATION_SPEED
 
 
-@njit(**LEAF)
+@vectorized
 def discard(factor: Factor) -> None:
     if factor.ledger.size:
         for entry in range(len(factor.places)):
@@ -84,7 +82,7 @@ def discard(factor: Factor) -> None:
     factor.ledger.size, factor.ledger.debt = 0, 0.0
 
 
-@njit(**LEAF)
+@vectorized
 def take_out(factor: Factor, entry: int) -> None:
     """Remove a coefficient from the factor, if it is there.
 
@@ -96,7 +94,7 @@ def take_out(factor: Factor, entry: int) -> None:
         factor.places[entry] = -1
 
 
-@njit(**LEAF)
+@vectorized
 def match_face(factor: Factor, face: Face, coef: Floats) -> None:
     """Take out the entries that have left the face, and note the parts that have new ones."""
     for entry in range(len(coef) if factor.ledger.size else 0):
@@ -108,7 +106,7 @@ def match_face(factor: Factor, face: Face, coef: Floats) -> None:
             factor.lacking[part] |= factor.places[face.entries[j]] < 0
 
 
-@njit(**INNER)
+@vectorized(allocates=True)
 def factorise_face(
     model: Quadratic, penalty: Penalty, face: Face, alpha: float, factor: Factor
 ) -> None:
@@ -132,7 +130,7 @@ def factorise_face(
     factor.ledger.size = size
 
 
-@njit(**LEAF)
+@vectorized
 def factorise_parts(
     penalty: Penalty, blocks: Blocks, face: Face, alpha: float, factor: Factor
 ) -> None:
@@ -159,7 +157,7 @@ def factorise_parts(
             offset += side * side
 
 
-@njit(**LEAF)
+@vectorized
 def precondition(face: Face, factor: Factor, vector: Floats, out: Floats) -> None:
     """Write an approximation of Hessian⁻¹·vector."""
     copy(vector, out)
@@ -183,7 +181,7 @@ def precondition(face: Face, factor: Factor, vector: Floats, out: Floats) -> Non
                 out[j] = gathered[factor.places[face.entries[j]]]
 
 
-@njit(**LEAF)
+@vectorized
 def _add_bend(
     penalty: Penalty, face: Face, alpha: float, part: int, coef: Floats, lower: Floats, stride: int
 ) -> None:

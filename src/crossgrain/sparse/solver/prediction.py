@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats
-from crossgrain.sparse.solver.algebra import INLINE, LEAF, copy, dot
+from crossgrain.core.kernels import pasted, vectorized
+from crossgrain.sparse.solver.algebra import copy, dot
 from crossgrain.sparse.solver.penalty import Penalty
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, push
 
@@ -27,7 +27,7 @@ class Trail(NamedTuple):
         return cls(point.both.copy(), np.zeros(1, _TERMS)[0], earlier, np.zeros(3))
 
 
-@njit(**LEAF)
+@vectorized
 def extrapolate(trail: Trail, both: Floats, alpha: float, is_squared: bool) -> None:
     """Extend the curve through the last solutions to `alpha`.
 
@@ -51,7 +51,7 @@ def extrapolate(trail: Trail, both: Floats, alpha: float, is_squared: bool) -> N
         earlier[j], earliest[j] = now, then
 
 
-@njit(**INLINE)
+@pasted
 def stop_at_zero(
     model: Quadratic, penalty: Penalty, point: Point, earlier: Floats, step: Floats
 ) -> bool:

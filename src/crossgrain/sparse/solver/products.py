@@ -8,11 +8,11 @@ keep seven more bits of a column's range than single-precision numbers do.
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import DTypeLike, NDArray
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INLINE, LEAF, dot
+from crossgrain.core.kernels import pasted, vectorized
+from crossgrain.sparse.solver.algebra import dot
 
 _CACHE_LINE = 64
 # The cells that one turn of a vectorised loop takes. A shorter last turn costs several whole ones.
@@ -56,7 +56,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
     return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
-@njit(**INLINE)
+@pasted
 def add_rows(
     matrix: Matrix, rows: Ints, first: int, scales: Floats, weights: Floats, out: Floats
 ) -> None:
@@ -67,7 +67,7 @@ def add_rows(
         _add_rows(matrix.plain, matrix.steps, rows, first, scales, weights, out)
 
 
-@njit(**INLINE)
+@pasted
 def dot_rows(matrix: Matrix, rows: Ints, first: int, vectors: Floats, out: Floats) -> None:
     """out[row, k] = matrix[row, first:]·vectors[k], with `out` flat."""
     if len(matrix.packed):
@@ -76,7 +76,7 @@ def dot_rows(matrix: Matrix, rows: Ints, first: int, vectors: Floats, out: Float
         _dot_rows(matrix.plain, matrix.steps, rows, first, vectors, out)
 
 
-@njit(**INLINE)
+@pasted
 def add_row(matrix: Matrix, row: int, scale: float, weights: Floats, out: Floats) -> None:
     """`add_rows` for one row and one output, without the cost of setting up for four."""
     if len(matrix.packed):
@@ -85,7 +85,7 @@ def add_row(matrix: Matrix, row: int, scale: float, weights: Floats, out: Floats
         _add_row(matrix.plain[row], scale, weights, out)
 
 
-@njit(**INLINE)
+@pasted
 def dot_row(matrix: Matrix, row: int, vector: Floats) -> float:
     """`dot_rows` for one row and one vector."""
     if len(matrix.packed):
@@ -93,13 +93,13 @@ def dot_row(matrix: Matrix, row: int, vector: Floats) -> float:
     return dot(vector, matrix.plain[row])
 
 
-@njit(**LEAF)
+@vectorized
 def _add_row(cells: np.ndarray, scale: float, weights: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] += weights[i] * (scale * cells[i])
 
 
-@njit(**LEAF)
+@vectorized
 def weigh_row(matrix: Matrix, row: int, first: int, weights: Floats, out: Floats) -> None:
     """out = weights·matrix[row, first:], entry by entry."""
     step = matrix.steps[row]
@@ -113,14 +113,14 @@ def weigh_row(matrix: Matrix, row: int, first: int, weights: Floats, out: Floats
             out[i] = weights[i] * plain[i]
 
 
-@njit(**LEAF)
+@vectorized
 def _four(rows: Ints, at: int) -> tuple[int, int, int, int]:
     """Return the next four rows, repeating the last one if the list ends first."""
     last = len(rows) - 1
     return rows[at], rows[min(at + 1, last)], rows[min(at + 2, last)], rows[min(at + 3, last)]
 
 
-@njit(**LEAF)
+@vectorized
 def _add_rows(
     cells: np.ndarray,
     steps: Floats,
@@ -146,7 +146,7 @@ def _add_rows(
                 target[i] += weights[i] * (sa * xa[i] + sb * xb[i] + sc * xc[i] + sd * xd[i])
 
 
-@njit(**LEAF)
+@vectorized
 def _dot_rows(
     cells: np.ndarray, steps: Floats, rows: Ints, first: int, vectors: Floats, out: Floats
 ) -> None:

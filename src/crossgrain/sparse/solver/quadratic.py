@@ -11,10 +11,10 @@ Coefficients are flat: that of column j for output k is at j·n_outputs + k.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import INLINE, INNER, LEAF, add_gram, clear
+from crossgrain.core.kernels import pasted, vectorized
+from crossgrain.sparse.solver.algebra import add_gram, clear
 from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows, weigh_row
 
 # Rows are weighted and multiplied in runs that stay in the cache.
@@ -42,7 +42,7 @@ class Quadratic(NamedTuple):
     scratch: Floats  # shaped like a slope, and zero between calls
 
 
-@njit(**INLINE)
+@pasted
 def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> None:
     """Fill in the gradient for these rows of the model's matrix."""
     if model.explicit:
@@ -52,7 +52,7 @@ def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> N
         dot_rows(model.matrix, rows, np.int64(0), slope, out)
 
 
-@njit(**INLINE)
+@pasted
 def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     """Add to `slope` the effect of a step in the coefficients of these rows."""
     mixed = len(slope) > 1
@@ -62,7 +62,7 @@ def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
         _mix_classes(model.scratch, model.curvature, model.shares, slope)
 
 
-@njit(**LEAF)
+@vectorized
 def _mix_classes(change: Floats, curvature: Floats, shares: Floats, slope: Floats) -> None:
     """Add W·change to the slope, and leave `change` at zero."""
     n_classes, n_rows = change.shape
@@ -77,7 +77,7 @@ def _mix_classes(change: Floats, curvature: Floats, shares: Floats, slope: Float
             change[k, i] = 0.0
 
 
-@njit(**INLINE)
+@pasted
 def read_hessian(model: Quadratic, rows: Ints, out: Floats) -> None:
     """Write the Hessian among these rows of the model's matrix to the flat `out`."""
     if model.explicit:
@@ -88,7 +88,7 @@ def read_hessian(model: Quadratic, rows: Ints, out: Floats) -> None:
         weighted_gram(model.matrix, rows, model.curvature, model.shares, out)
 
 
-@njit(**INNER)
+@vectorized(allocates=True)
 def weighted_gram(
     columns: Matrix, chosen: Ints, curvature: Floats, shares: Floats, out: Floats
 ) -> None:

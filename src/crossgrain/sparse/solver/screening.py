@@ -7,10 +7,10 @@ bounds the α at which a group could leave zero, and it is read only when the bo
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.algebra import LEAF, copy, dot
+from crossgrain.core.kernels import vectorized
+from crossgrain.sparse.solver.algebra import copy, dot
 from crossgrain.sparse.solver.penalty import Penalty, entry_bound
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, read_gradient
 
@@ -38,7 +38,7 @@ class Screen(NamedTuple):
         )
 
 
-@njit(**LEAF)
+@vectorized
 def choose_groups(
     model: Quadratic, penalty: Penalty, screen: Screen, point: Point, limit: float, afresh: bool
 ) -> int:
@@ -73,7 +73,7 @@ def choose_groups(
     return kept
 
 
-@njit(**LEAF)
+@vectorized
 def _loosen(screen: Screen, slope: Floats) -> None:
     """Carry the bounds over to a new slope. Along a path it mostly just shrinks, which is free."""
     squares = dot(screen.slope, screen.slope)

@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats
-from crossgrain.subgroups.bits import INLINE, KERNEL
+from crossgrain.core.kernels import inlined, kernel
 from crossgrain.subgroups.measures import total
 
 # Counts are discrete, so a tail begins half a row before the count that was seen.
@@ -35,7 +34,7 @@ def g_statistics(
 _ANY = np.empty(0)
 
 
-@njit(**KERNEL)
+@kernel
 def _g_statistics(
     observed: Floats,
     expected: Floats,
@@ -69,7 +68,7 @@ def _g_statistics(
                 )
 
 
-@njit(**INLINE)
+@inlined
 def _upward_share(gaps: Floats, expected: Floats, tilt: Floats) -> float:
     """The squared cosine between the gaps and the way up, or 0 if they point down."""
     centre = 0.0
@@ -84,7 +83,7 @@ def _upward_share(gaps: Floats, expected: Floats, tilt: Floats) -> float:
     return along**2 / (gaps_length * up_length) if along > 0 else 0.0
 
 
-@njit(**INLINE)
+@inlined
 def _variance(table: Floats, tilt: Floats) -> float:
     """The variance of the gap in mean tilt: a wider spread must not pass for a shift."""
     variance = 1e-300

@@ -9,10 +9,9 @@ and the near end of the usual interval, back toward the reference.
 import math
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats
-from crossgrain.subgroups.bits import INLINE, KERNEL
+from crossgrain.core.kernels import inlined, kernel
 
 Z_95 = 1.959964
 
@@ -28,7 +27,7 @@ def shrinkage(strengths: Floats, margins: Floats) -> Floats:
     return kept
 
 
-@njit(**KERNEL)
+@kernel
 def _shrinkage(strengths: Floats, margins: Floats, kept: Floats) -> None:
     for i in range(len(strengths)):
         if margins[i] > _SAFE_MARGIN:
@@ -51,12 +50,12 @@ def _shrinkage(strengths: Floats, margins: Floats, kept: Floats) -> None:
         kept[i, 1] = min((lowest + Z_95) / seen, kept[i, 0]) if lowest > 0 else 0.0
 
 
-@njit(**INLINE)
+@inlined
 def _normal_cdf(z: float) -> float:
     return math.erfc(-z / math.sqrt(2)) / 2
 
 
-@njit(**KERNEL)
+@kernel
 def estimate_shares(
     observed: Floats, expected: Floats, sizes: Floats, kept: Floats, figures: Floats
 ) -> None:

@@ -5,10 +5,8 @@ intervals and sets on the same columns share those cells. So the exact search co
 once and adds histograms, and reads the rows once per set of columns, not once per description.
 """
 
-from numba import njit
-
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.subgroups.bits import INLINE
+from crossgrain.core.kernels import inlined
 from crossgrain.subgroups.search.codes import (
     EQUALS,
     NONE,
@@ -23,7 +21,7 @@ from crossgrain.subgroups.search.counting import Bins, add
 MIN_SHARING_NODES = 12
 
 
-@njit(**INLINE)
+@inlined
 def has_same_columns(node: Ints, other: Ints) -> bool:
     same = True
     for position in range(len(node)):
@@ -31,7 +29,7 @@ def has_same_columns(node: Ints, other: Ints) -> bool:
     return same
 
 
-@njit(**INLINE)
+@inlined
 def widens(node: Ints, other: Ints) -> bool:
     same = contains(node[len(node) - 1], other[len(node) - 1])
     for position in range(len(node) - 1):
@@ -39,7 +37,7 @@ def widens(node: Ints, other: Ints) -> bool:
     return same
 
 
-@njit(**INLINE)
+@inlined
 def cells_to_share(bins: Bins, nodes: Ints, depth: int, size: int, memory: int) -> int:
     """The number of cells on the first node's columns, or 0 if sharing them would not pay."""
     if len(nodes) <= MIN_SHARING_NODES or not has_same_columns(nodes[0], nodes[MIN_SHARING_NODES]):
@@ -52,7 +50,7 @@ def cells_to_share(bins: Bins, nodes: Ints, depth: int, size: int, memory: int) 
     return int(n_cells) if compound and 0 < n_cells * size <= memory else 0
 
 
-@njit(**INLINE)
+@inlined
 def add_cells(
     bins: Bins, node: Ints, added: int, cells: Floats, cell: Ints, histogram: Floats
 ) -> int:

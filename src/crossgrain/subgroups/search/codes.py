@@ -8,9 +8,8 @@ These functions run as plain Python too.
 """
 
 import numpy as np
-from numba.extending import register_jitable
 
-from crossgrain.subgroups.bits import INLINE
+from crossgrain.core.kernels import shared
 
 NONE = 2**62
 
@@ -30,35 +29,35 @@ _BIN_BITS = 20
 _BIN_MASK = (1 << _BIN_BITS) - 1
 
 
-@register_jitable(**INLINE)
+@shared
 def run_code(column: int, first: int, last: int) -> int:
     return column << _COLUMN_SHIFT | first << _BIN_BITS | last
 
 
-@register_jitable(**INLINE)
+@shared
 def set_code(column: int, members: int) -> int:
     """Bit b of `members` stands for bin b."""
     return column << _COLUMN_SHIFT | _IS_SET | members
 
 
-@register_jitable(**INLINE)
+@shared
 def column_of(code: int) -> int:
     return code >> _COLUMN_SHIFT
 
 
-@register_jitable(**INLINE)
+@shared
 def has_bin(code: int, index: int) -> bool:
     if code & _IS_SET:
         return index <= SET_BINS and code >> index & 1 == 1
     return code >> _BIN_BITS & _BIN_MASK <= index <= code & _BIN_MASK
 
 
-@register_jitable(**INLINE)
+@shared
 def first_bin(code: int) -> int:
     return next_bin(code, np.int64(-1))
 
 
-@register_jitable(**INLINE)
+@shared
 def next_bin(code: int, after: int) -> int:
     """The condition's first bin above `after`, or -1."""
     index = after + 1
@@ -72,7 +71,7 @@ def next_bin(code: int, after: int) -> int:
     return index if rest else -1
 
 
-@register_jitable(**INLINE)
+@shared
 def contains(code: int, other: int) -> bool:
     """Whether `code` is `other` with more bins, both being sets or runs with the same start."""
     if code & _IS_SET:
@@ -82,7 +81,7 @@ def contains(code: int, other: int) -> bool:
     return code >> _BIN_BITS == other >> _BIN_BITS and code >= other
 
 
-@register_jitable(**INLINE)
+@shared
 def shape_of(code: int, form: int, n_values: int) -> int:
     """Class a condition by what it takes to write down: its cost depends on nothing else.
 
@@ -103,7 +102,7 @@ def shape_of(code: int, form: int, n_values: int) -> int:
     return 2 if first == last else 1
 
 
-@register_jitable(**INLINE)
+@shared
 def last_of_run(code: int) -> int:
     return code & _BIN_MASK
 

@@ -11,14 +11,10 @@ rows to repay a pass over every word, are visited one by one.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
+from crossgrain.core.kernels import helper, inlined, kernel, shared
 from crossgrain.subgroups.bits import (
-    HELPER,
-    INLINE,
-    KERNEL,
     Bits,
     count_both,
     empty_bitsets,
@@ -91,14 +87,14 @@ def make_scratch(outcomes: Outcomes) -> Scratch:
     return Scratch(np.empty(width, np.uint64), by_class, rows, places, np.empty(BLOCK_ROWS + 64))
 
 
-@njit(**KERNEL)
+@kernel
 def fill_covers(bins: Bins, scope: Bits, descriptions: Ints, covers: Bits) -> None:
     """Write the rows of `scope` that meet each description."""
     for i in range(len(descriptions)):
         fill_cover(bins, scope, descriptions[i], covers[i])
 
 
-@njit(**HELPER)
+@helper
 def fill_cover(bins: Bins, scope: Bits, description: Ints, cover: Bits) -> None:
     for word in range(len(cover)):
         cover[word] = scope[word]
@@ -121,7 +117,7 @@ def fill_cover(bins: Bins, scope: Bits, description: Ints, cover: Bits) -> None:
                     cover[word] &= bitset[word] ^ flip
 
 
-@njit(**INLINE)
+@inlined
 def _keep_matching_rows(cells: Codes, code: int, cover: Bits) -> None:
     for word in range(len(cover)):
         rest = cover[word]
@@ -133,7 +129,7 @@ def _keep_matching_rows(cells: Codes, code: int, cover: Bits) -> None:
             )
 
 
-@njit(**HELPER)
+@helper
 def fill_histograms(
     bins: Bins,
     outcomes: Outcomes,
@@ -180,19 +176,19 @@ def fill_histograms(
     return work
 
 
-@register_jitable(**INLINE)
+@shared
 def n_lines(outcomes: Outcomes) -> int:
     """The number of lines in a histogram."""
     return 1 + len(outcomes.class_bits) + outcomes.baseline.shape[1]
 
 
-@njit(**INLINE)
+@inlined
 def add(target: Floats, source: Floats) -> None:
     for place in range(len(target)):
         target[place] += source[place]
 
 
-@njit(**INLINE)
+@inlined
 def _count_words(
     bins: Bins, class_bits: Bits, wanted: Mask, first: int, scratch: Scratch, histogram: Floats
 ) -> None:
@@ -219,7 +215,7 @@ def _count_words(
                 histogram[(1 + other) * width + index - base] += n_right * (other - j)
 
 
-@njit(**INLINE)
+@inlined
 def _visit_rows(
     bins: Bins,
     outcomes: Outcomes,

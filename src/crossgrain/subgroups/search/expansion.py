@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints, Mask
-from crossgrain.subgroups.bits import INLINE, KERNEL, Bits
+from crossgrain.core.kernels import inlined, kernel
+from crossgrain.subgroups.bits import Bits
 from crossgrain.subgroups.search.cells import (
     MIN_SHARING_NODES,
     add_cells,
@@ -149,7 +149,7 @@ def expand(bins: Bins, outcomes: Outcomes, goal: Goal, step: Step) -> Expansion:
     return Expansion(n_done, work, not incomplete, best, children, bounds)
 
 
-@njit(**KERNEL)
+@kernel
 def want_only(bins: Bins, nodes: Ints, bounds: Floats, floor: float, wanted: Mask) -> None:
     """Keep wanting only those equalities that, as children of the root, may reach `floor`."""
     for column in range(len(bins.forms)):
@@ -162,7 +162,7 @@ def want_only(bins: Bins, nodes: Ints, bounds: Floats, floor: float, wanted: Mas
             wanted[bins.starts[column] + last_of_run(nodes[i, 0])] = True
 
 
-@njit(**KERNEL)
+@kernel
 def _expand(
     bins: Bins,
     outcomes: Outcomes,
@@ -230,7 +230,7 @@ def _expand(
     return len(nodes)
 
 
-@njit(**INLINE)
+@inlined
 def _depth_and_penalty(bins: Bins, goal: Goal, node: Ints) -> tuple[int, float]:
     depth, penalty = 0, 0.0
     while node[depth] != NONE:
@@ -241,7 +241,7 @@ def _depth_and_penalty(bins: Bins, goal: Goal, node: Ints) -> tuple[int, float]:
     return depth, penalty
 
 
-@njit(**INLINE)
+@inlined
 def _column_ceiling(ceilings: Floats, form: int) -> float:
     """Bound the plain score of every condition on a column, from those of its bins."""
     reach = 0.0
@@ -250,7 +250,7 @@ def _column_ceiling(ceilings: Floats, form: int) -> float:
     return max(reach, ceilings[0])
 
 
-@njit(**INLINE)
+@inlined
 def _has_column(node: Ints, column: int) -> bool:
     found = False
     for position in range(len(node)):

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.subgroups.bits import HELPER, INLINE
+from crossgrain.core.kernels import helper, inlined
 from crossgrain.subgroups.search.codes import NONE
 
 
@@ -30,7 +29,7 @@ def rank(entry: tuple[tuple[int, ...], float]) -> tuple[float, int, tuple[int, .
     return -value, -description.count(NONE), description
 
 
-@njit(**HELPER)
+@helper
 def offer(heap: Heap, value: float, parent: Ints, code: int) -> None:
     """Keep the description `parent` and `code` if it beats the worst one kept."""
     spare = len(heap.values) - 1
@@ -55,7 +54,7 @@ def offer(heap: Heap, value: float, parent: Ints, code: int) -> None:
         place = child
 
 
-@njit(**INLINE)
+@inlined
 def _is_worse(heap: Heap, first: int, second: int) -> bool:
     """The order of `rank`, with an empty place worse than any description."""
     if heap.values[first] != heap.values[second]:

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.subgroups.bits import HELPER, INLINE
+from crossgrain.core.kernels import helper, inlined
 from crossgrain.subgroups.measures import (
     Bounds,
     Measure,
@@ -103,7 +102,7 @@ class Site(NamedTuple):
     n_lines: int
 
 
-@njit(**HELPER)
+@helper
 def fill_ceilings(measure: Measure, reference: Floats, histogram: Floats, ceilings: Floats) -> None:
     """Bound the plain score of each bin. No union of bins scores more than their bounds' sum."""
     width, n_classes = len(ceilings) // 2, len(reference)
@@ -124,7 +123,7 @@ def fill_ceilings(measure: Measure, reference: Floats, histogram: Floats, ceilin
             )
 
 
-@njit(**HELPER)
+@helper
 def scan(goal: Goal, site: Site, findings: Findings, scoring: bool, branching: bool) -> None:
     """Try each condition of a column: offer it to the heap, and list it as a child."""
     totals, heap, n_values = findings.totals, findings.heap, site.n_values
@@ -189,7 +188,7 @@ def scan(goal: Goal, site: Site, findings: Findings, scoring: bool, branching: b
             offer(heap, value, site.parent, code)
 
 
-@njit(**INLINE)
+@inlined
 def _list_child(site: Site, code: int, reach: float, findings: Findings) -> None:
     place = findings.counters[N_CHILDREN]
     if place == len(findings.children):
@@ -202,7 +201,7 @@ def _list_child(site: Site, code: int, reach: float, findings: Findings) -> None
     findings.counters[N_CHILDREN] += 1
 
 
-@njit(**HELPER)
+@helper
 def _list_sets(goal: Goal, site: Site, findings: Findings) -> int:
     """List the sets of two or more values to try, and return how many there are.
 

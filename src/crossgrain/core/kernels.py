@@ -1,0 +1,61 @@
+"""The one set of Numba options: each kernel takes one of these decorators.
+
+Kernels allocate nothing, so they do without Numba's reference counts, which cost more than a
+row's arithmetic and double the time to compile. One that does allocate says `allocates=True`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from numba import njit
+from numba.extending import is_jitted, register_jitable
+
+from crossgrain.core.kernel_cache import KernelCache
+
+_COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_HELPER = _COMMON | {"no_cpython_wrapper": True}
+_INLINED = _HELPER | {"forceinline": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
+    compiled = njit(nogil=True, **_COMMON)(function)
+    if is_jitted(compiled):
+        compiled._cache = KernelCache(function)  # Numba has no public way to choose a cache.
+    return compiled
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call. It is cached as part of them."""
+    return njit(**_HELPER)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a helper that LLVM must inline."""
+    return njit(**_INLINED)(function)
+
+
+def vectorized(function: Callable[..., Any] | None = None, *, allocates: bool = False) -> Any:
+    """Compile a helper whose sums may be reordered, so that its loops become SIMD.
+
+    It is inlined. Otherwise the process that compiles it would run another copy than the cached
+    one, and the two would round differently.
+    """
+    if function is None:
+        return partial(vectorized, allocates=allocates)
+    fastmath = {"reassoc", "contract", "nsz", "arcp"}
+    return njit(fastmath=fastmath, **_INLINED | {"_nrt": allocates})(function)
+
+
+def pasted(function: Callable[..., Any]) -> Any:
+    """Paste a helper that only directs others into its caller's source.
+
+    LLVM optimises a callee again in each function above it, and this saves one such level.
+    """
+    return njit(inline="always", **_HELPER)(function)
+
+
+def shared(function: Callable[..., Any]) -> Any:
+    """Leave a function as plain Python, and let kernels inline it too."""
+    return register_jitable(**_INLINED)(function)

@@ -1,0 +1,1 @@
+"""What a fitted CrossCat keeps: the marginals, the pairs and the posterior states."""

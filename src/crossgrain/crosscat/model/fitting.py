@@ -1,0 +1,111 @@
+"""From a typed table to everything that a fitted model keeps."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Ints
+from crossgrain.core.errors import InputError
+from crossgrain.core.records import saved
+from crossgrain.core.seeds import Seed, spawn_generators
+from crossgrain.core.text import list_names, plural
+from crossgrain.crosscat.model.margins import Margin
+from crossgrain.crosscat.model.prepare import prepare
+from crossgrain.crosscat.sampler.chains import run_chains
+from crossgrain.crosscat.sampler.convergence import Convergence
+from crossgrain.crosscat.sampler.plan import Plan
+from crossgrain.crosscat.sampler.starts import make_hints
+from crossgrain.crosscat.sampler.state import Chain
+from crossgrain.crosscat.sampler.sweeps import Problem, State
+from crossgrain.dependence.pairs import Pairs, judge_pairs
+from crossgrain.table import Column, Table
+
+# Results are matrices of columns × columns, and counts are float32.
+MAX_COLUMNS = 10_000
+MAX_ROWS = 2**24
+
+
+@saved("posterior")
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The columns in use, in the sampler's order, and what was learned of them.
+
+    Attributes
+    ----------
+    positions
+        Where each column stands in the input.
+    partitions
+        (chain, sweep, column), as in `Run`.
+    """
+
+    positions: Ints
+    margins: tuple[Margin, ...]
+    pairs: Pairs
+    partitions: np.ndarray
+    states: tuple[State, ...]
+
+
+@saved("view")
+@dataclass(frozen=True, eq=False)
+class View:
+    """Columns that are modelled together, and the clusters of rows that they share.
+
+    Attributes
+    ----------
+    columns
+        Their names, in the input's order.
+    row_clusters
+        A label for each fitted row. Cluster 0 is the largest.
+    """
+
+    columns: tuple[str, ...]
+    row_clusters: np.ndarray
+
+    def __repr__(self) -> str:
+        clusters = plural(int(self.row_clusters.max()) + 1, "row cluster")
+        return f"<View of {list_names(self.columns)}: {clusters}>"
+
+
+class Fit(NamedTuple):
+    posterior: Posterior
+    views: list[View]
+    convergence: Convergence
+
+
+def check_size(table: Table) -> None:
+    """Refuse a table with nothing to model, or too much."""
+    if not table.columns:
+        raise InputError(
+            "No column can be modelled: all are constant, empty, identifiers or free text "
+            f"(n_samples={table.n_rows})."
+        )
+    limits = ((len(table.columns), MAX_COLUMNS, "columns"), (table.n_rows, MAX_ROWS, "rows"))
+    for size, limit, noun in limits:
+        if size > limit:
+            raise InputError(f"The table has {size:,} {noun}; CrossCat's limit is {limit:,}.")
+
+
+def fit_table(table: Table, plan: Plan, seed: Seed, deadline: float, n_jobs: int | None) -> Fit:
+    shuffler, *generators = spawn_generators(seed, 1 + len(plan.starts))
+    row_order = shuffler.permutation(table.n_rows)
+    columns, margins, data, bins = prepare(table, row_order, n_jobs)
+    pairs = judge_pairs(bins, len(data.scores), n_jobs)
+    run = run_chains(Problem(data, make_hints(pairs)), plan, generators, deadline, n_jobs)
+    positions = np.array([column.position for column in columns])
+    posterior = Posterior(positions, margins, pairs, run.partitions, run.states)
+    return Fit(posterior, _views(run.best, columns, row_order), run.convergence)
+
+
+def _views(chain: Chain, columns: tuple[Column, ...], row_order: Ints) -> list[View]:
+    views = []
+    for view in np.flatnonzero(chain.view_sizes):
+        members = sorted(
+            (columns[i].position, columns[i].name)
+            for i in np.flatnonzero(chain.view_of_column == view)
+        )
+        clusters = chain.cluster_of_row[view]
+        labels = np.empty_like(clusters)
+        labels[row_order] = np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters]
+        views.append(View(tuple(name for _, name in members), labels))
+    return sorted(views, key=lambda view: -len(view.columns))

@@ -1,0 +1,1 @@
+"""What a fitted model answers: densities, imputations, samples and surprising cells."""

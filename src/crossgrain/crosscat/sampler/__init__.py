@@ -1,0 +1,1 @@
+"""The Markov chains over views and row clusters."""

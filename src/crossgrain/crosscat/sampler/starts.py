@@ -1,0 +1,40 @@
+"""Where chains begin, and the hints that steer their proposals."""
+
+import numpy as np
+
+from crossgrain.core.arrays import Ints
+from crossgrain.crosscat.sampler.state import Hints
+from crossgrain.dependence.pairs import Pairs
+
+_N_NEIGHBOURS = 16
+
+
+def make_hints(pairs: Pairs) -> Hints:
+    strength = np.sqrt(-np.expm1(-2 * pairs.information), dtype=np.float32)
+    strength[pairs.log_factors + pairs.log_prior_odds < 0] = 0
+    doubt = -pairs.log_factors
+    np.fill_diagonal(doubt, np.inf)
+    ranked = np.argsort(doubt, axis=1, kind="stable")[:, : min(_N_NEIGHBOURS, len(doubt) - 1)]
+    return Hints(strength, ranked.copy())
+
+
+def starting_views(start: str, hints: Hints, generator: np.random.Generator) -> Ints:
+    """Return a label for each column.
+
+    A start from the data takes random pivots in turn. Each gathers the free columns whose strength
+    with it is above a share of its strongest, and that share differs from chain to chain.
+    """
+    n_columns = len(hints.strength)
+    if start == "one_view":
+        return np.zeros(n_columns, np.int64)
+    labels = np.arange(n_columns)
+    if start == "singletons":
+        return labels
+    bars = generator.uniform(0.3, 0.95) * hints.strength.max(axis=1)
+    is_free = np.ones(n_columns, bool)
+    for pivot in generator.permutation(n_columns):
+        if is_free[pivot]:
+            gathered = is_free & (hints.strength[pivot] > bars[pivot])
+            labels[gathered] = pivot
+            is_free[gathered] = is_free[pivot] = False
+    return labels

@@ -1,0 +1,142 @@
+"""Which columns to part or to join. This decides how fast chains mix, not what they converge to."""
+
+import math
+from typing import NamedTuple
+
+from crossgrain.core.arrays import Ints
+from crossgrain.core.draws import below, other_than, uniform
+from crossgrain.core.kernels import helper, pasted
+from crossgrain.crosscat.sampler.state import NO_VIEW, Chain, Hints, Scratch
+
+# A party of columns leaves the rest of a view, or joins it to make the whole. These are the lines
+# of `Scratch.columns` that list them.
+PARTY, REST, WHOLE = range(3)
+# The kinds of proposal, in the order of the fields of `Effort`.
+PAIRING, GATHERING, KEEPING, REGROWING = range(4)
+
+_CHANCE_OF_NEIGHBOUR = 0.5
+_SHARPNESS = 60.0
+_LEAST_CHANCE = 0.002
+_MOST_GATHERED = 0.95
+_FULL_RATE_PARTY = 3
+_PAIRING_RATE = 0.08
+_LINKED_SPLIT_RATE = 0.04
+_LINKED_MERGE_RATE = 0.25
+
+
+class Proposal(NamedTuple):
+    """`log_ratio` is log(chance of proposing the merge / chance of proposing the split).
+
+    When a view opens or closes, only the whole is listed, and the other two `sizes` are 1.
+    """
+
+    sizes: tuple[int, int, int]
+    splitting: bool
+    log_ratio: float
+
+
+@helper
+def propose(hints: Hints, chain: Chain, scratch: Scratch, kind: int) -> Proposal:
+    """Pick a guest column and a host column; the guest's party would leave the host, or join it.
+
+    Costly and hopeless proposals are thinned out, and come back with an empty whole.
+    """
+    n_columns, stream = len(chain.view_of_column), chain.stream
+    guest = below(stream, n_columns)
+    host = other_than(stream, n_columns, guest)
+    if kind != REGROWING and uniform(stream) < _CHANCE_OF_NEIGHBOUR:
+        host = hints.neighbours[guest, int(uniform(stream) ** 3 * hints.neighbours.shape[1])]
+    own, hosts = chain.view_of_column[guest], chain.view_of_column[host]
+    splitting, draw = own == hosts and own != NO_VIEW, uniform(stream)
+    n_party, n_rest, n_whole, log_ratio = 1, 1, 0, 0.0
+    if kind >= KEEPING:
+        if own != NO_VIEW and hosts != NO_VIEW:
+            regrow = kind == REGROWING
+            n_party, n_rest, log_chance = _gather_party(hints, chain, scratch, guest, host, regrow)
+            party, rest = scratch.columns[PARTY][:n_party], scratch.columns[REST][:n_rest]
+            split_rate, merge_rate = _rates(hints, guest, party, rest, regrow)
+            if n_party > 1 and n_rest > 1 and draw < (split_rate if splitting else merge_rate):
+                n_whole = n_party + n_rest
+                log_ratio = math.log(merge_rate / split_rate) - log_chance
+    elif own == hosts and (own == NO_VIEW or kind == GATHERING or chain.view_sizes[own] == 2):
+        strength = hints.strength[guest, host]
+        split_rate = _PAIRING_RATE if strength > 0 else 1.0
+        merge_rate = _PAIRING_RATE + (1 - _PAIRING_RATE) * strength
+        if draw < (split_rate if splitting else merge_rate):
+            n_whole, log_chance = _gather_view(
+                hints, chain, scratch, guest, host, kind == GATHERING
+            )
+            log_ratio = math.log(merge_rate / split_rate) + log_chance
+    return Proposal((n_party, n_rest, n_whole), splitting, log_ratio)
+
+
+@pasted
+def _gather_view(
+    hints: Hints, chain: Chain, scratch: Scratch, guest: int, host: int, widely: bool
+) -> tuple[int, float]:
+    """List a view that would close, or one that would open, and count its columns.
+
+    A new view has the two columns and, if `widely`, related ones that are in no view. Also return
+    the log chance of gathering this one.
+    """
+    own, count, log_chance = chain.view_of_column[guest], 0, 0.0
+    for column in range(len(chain.view_of_column)):
+        view, goes = chain.view_of_column[column], column in (guest, host)
+        if widely and not goes and view in (own, NO_VIEW):
+            link = hints.strength[guest, column] + hints.strength[host, column]
+            chance = _LEAST_CHANCE + _MOST_GATHERED * (link if link < 1 else 1.0)
+            goes = uniform(chain.stream) < chance if own == NO_VIEW else view == own
+            log_chance += math.log(chance if goes else 1 - chance)
+        if goes:
+            scratch.columns[WHOLE, count], count = column, count + 1
+    return count, log_chance
+
+
+@pasted
+def _gather_party(
+    hints: Hints, chain: Chain, scratch: Scratch, guest: int, host: int, regrow: bool
+) -> tuple[int, int, float]:
+    """List the guest's party, the rest and both in `scratch.columns`; count the first two.
+
+    In a shared view, a column tends to go if its strength with the guest passes a random bar and
+    its strength with the host. Otherwise the party is the guest's view. Also return the log chance
+    that a split gathers this party.
+    """
+    own, hosts = chain.view_of_column[guest], chain.view_of_column[host]
+    draw = uniform(chain.stream)
+    bar = draw * draw if regrow else 1 - draw / 4
+    bar *= hints.strength[guest, hints.neighbours[guest, 0]]
+    n_party, n_rest, log_proposal = 0, 0, 0.0
+    for column in range(len(chain.view_of_column)):
+        view = chain.view_of_column[column]
+        if view != own and view != hosts:
+            continue
+        goes = view == own and column != host
+        if column != guest and column != host:
+            rival = hints.strength[host, column]
+            lead = hints.strength[guest, column] - (rival if rival > bar else bar)
+            chance = _LEAST_CHANCE + (1 - 2 * _LEAST_CHANCE) / (1 + math.exp(-_SHARPNESS * lead))
+            goes = uniform(chain.stream) < chance if own == hosts else goes
+            log_proposal += math.log(chance if goes else 1 - chance)
+        scratch.columns[WHOLE, n_party + n_rest] = column
+        if goes:
+            scratch.columns[PARTY, n_party], n_party = column, n_party + 1
+        else:
+            scratch.columns[REST, n_rest], n_rest = column, n_rest + 1
+    return n_party, n_rest, log_proposal
+
+
+@helper
+def _rates(hints: Hints, guest: int, party: Ints, rest: Ints, regrow: bool) -> tuple[float, float]:
+    """Return the chances of going on with a split into these parts, and with their merge."""
+    if not regrow:
+        rate = _FULL_RATE_PARTY / len(party) if len(party) > _FULL_RATE_PARTY else 1.0
+        return rate, rate
+    link = 0.0
+    for column in party:
+        for other in rest:
+            link = hints.strength[column, other] if hints.strength[column, other] > link else link
+    link /= link + hints.strength[guest, hints.neighbours[guest, 0]] + 0.01
+    unlinked = (1 - link) ** 8
+    split_rate = _LINKED_SPLIT_RATE + (1 - _LINKED_SPLIT_RATE) * unlinked
+    return split_rate, _LINKED_MERGE_RATE * (1.01 - unlinked)

@@ -1,0 +1,1 @@
+"""How strongly, and how surely, two columns depend on each other."""

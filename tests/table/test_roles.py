@@ -1,0 +1,84 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from crossgrain import InputError
+from crossgrain.table.roles import assign_roles
+
+N = 400
+rng = np.random.default_rng(0)
+PRICE = rng.lognormal(size=N)
+LEFT = rng.random(N) < 0.25
+FLIPPED = LEFT ^ (np.arange(N) < 4)
+NOISE = rng.normal(size=N)
+
+
+def roles_of(column, target, **options):
+    frame = pl.DataFrame({"noise": NOISE, "column": column, "target": target})
+    return assign_roles(frame, "target", **options)
+
+
+@pytest.mark.parametrize(
+    ("column", "target", "how"),
+    [
+        (np.where(FLIPPED, "closed", "open"), LEFT, "values"),
+        (np.where(LEFT, PRICE, 0), LEFT, "values"),
+        (np.where(FLIPPED, PRICE, np.nan), LEFT, "blanks"),
+        (np.where(LEFT, np.nan, 1.0), LEFT, "blanks"),
+        (-np.log(PRICE).round(1), PRICE, "values"),
+        (np.where(PRICE > 2, "dear", np.where(PRICE > 1, "fair", "cheap")), PRICE, "values"),
+        (PRICE, np.digitize(PRICE, [0.5, 1, 2]), "values"),
+        (np.where(LEFT, NOISE, np.nan), PRICE * LEFT, "blanks"),
+    ],
+)
+def test_a_copy_of_the_target_is_left_out_unless_it_is_kept(column, target, how):
+    roles = roles_of(column, target)
+    assert roles.reasons["column"] == f"all but copies the target, by its {how}"
+    assert [c.name for c in roles.features.columns] == ["noise"]
+    assert len(roles_of(column, target, keep="column").features.columns) == 2
+
+
+@pytest.mark.parametrize(
+    ("column", "target"),
+    [
+        (LEFT + 0.4 * NOISE, LEFT),
+        (np.log(PRICE) + 0.3 * NOISE, PRICE),
+        ([f"pair {row // 3}" for row in range(N)], LEFT),
+        (np.arange(N) % 2, np.arange(N) < 2),
+        (np.where(PRICE.max() == PRICE, np.nan, NOISE), PRICE),
+    ],
+)
+def test_a_predictor_or_a_coincidence_is_no_copy(column, target):
+    assert roles_of(column, target).copies == []
+
+
+def test_a_repeated_identifier_is_the_unit():
+    frame = pl.DataFrame({"row_id": np.arange(N), "patient_id": np.arange(N) // 8, "x": NOISE})
+    roles = assign_roles(frame)
+    assert (roles.unit, roles.units.max() + 1) == ("patient_id", 50)
+    assert assign_roles(frame, ignore=["patient_id"]).unit is None
+    assert assign_roles(frame, keep=["patient_id"]).features.columns[0].name == "patient_id"
+
+
+def test_what_a_panel_follows_through_time_is_the_unit():
+    lands = [f"land {row // 10}" for row in range(N)]
+    panel = pl.DataFrame({"land": lands, "year": 2000 + np.arange(N) % 10, "x": NOISE})
+    assert assign_roles(panel).reasons == {"land": "the unit"}
+    assert assign_roles(panel.with_columns(year=rng.integers(2000, 2010, N))).unit is None
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "prise"}, "Did you mean 'price'"),
+        ({"target": "same"}, "is always 'a'"),
+        ({"target": "name"}, "400 different labels"),
+        ({"target": "price", "weight": "price"}, "both the target and the weight"),
+        ({"ignore": ["price"], "keep": ["price"]}, "both ignored and kept"),
+        ({"target": "price"}, "No column is left"),
+    ],
+)
+def test_impossible_roles_are_refused(options, message):
+    frame = pl.DataFrame({"price": PRICE, "same": "a", "name": [f"n{row}" for row in range(N)]})
+    with pytest.raises(InputError, match=message):
+        assign_roles(frame, **options)
