@@ -1,8 +1,8 @@
 """Files and frames in; one typed, encoded table out."""
 
+from crossgrain.table.binning import pool_rare_levels
 from crossgrain.table.containers import Container
 from crossgrain.table.estimator import TableEstimator
-from crossgrain.table.pooling import pool_rare_levels
 from crossgrain.table.schema import MISSING, UNSEEN, Column, Kind, Schema
 from crossgrain.table.table import ColumnTypes, Table, container_of, encode, infer_table
 from crossgrain.table.vectors import Target, encode_target, encode_units, encode_weights

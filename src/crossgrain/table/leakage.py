@@ -7,7 +7,9 @@ being empty (a cancellation date is filled exactly where the customer left).
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.seeds import sample_rows
 from crossgrain.table import Column, Table, Target
+from crossgrain.table.binning import centred_ranks
 
 # The share of the target's variation that a copy explains. Honest predictors come close: odour
 # explains 94% of whether a mushroom is poisonous. A column with one label for each class, or a
@@ -26,8 +28,7 @@ def find_copies(table: Table, target: Target) -> dict[str, str]:
     rows = np.flatnonzero(target.known)
     if len(rows) < _MIN_ROWS:
         return {}
-    if len(rows) > _MAX_ROWS:
-        rows = np.random.default_rng(0).choice(rows, _MAX_ROWS, replace=False)
+    rows = rows[sample_rows(len(rows), _MAX_ROWS, 0)]
     outcome = target.cells[rows]
     copies = {}
     for column, all_cells in table:
@@ -49,7 +50,7 @@ def _copies_values(column: Column, cells: np.ndarray, outcome: np.ndarray, targe
         return _agreement_of_labels(cells, outcome, target) >= needed
     if target.is_class:
         return _explained(outcome, _bands(cells, outcome)) >= _COPY_BY_VALUES
-    ranks = _centred_ranks(cells), _centred_ranks(outcome)
+    ranks = centred_ranks(cells), centred_ranks(outcome)
     spread = (ranks[0] @ ranks[0]) * (ranks[1] @ ranks[1])
     return bool(spread > 0 and (ranks[0] @ ranks[1]) ** 2 >= _COPY_BY_RANKS * spread)
 
@@ -95,8 +96,3 @@ def _explained(classes: np.ndarray, groups: np.ndarray) -> float:
     others = np.bincount(groups)[pairs // len(class_sizes)] - 1
     alike = np.where(others > 0, (counts - 1) / np.maximum(others, 1), overall)
     return float((counts @ alike / n_rows - overall) / (1 - overall))
-
-
-def _centred_ranks(values: Floats) -> Floats:
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2 - len(values) / 2)[inverse]

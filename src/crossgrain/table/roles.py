@@ -8,7 +8,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
-from crossgrain.core.seeds import Seed, spawn_generators
+from crossgrain.core.seeds import Seed, sample_rows, spawn_generators
 from crossgrain.table import (
     ColumnTypes,
     Kind,
@@ -68,10 +68,8 @@ class Roles:
 
     def sample_rows(self, limit: int, random_state: Seed) -> Ints:
         """Return the distinct rows or, past `limit`, a random sample of them, in order."""
-        if len(self.distinct_rows) <= limit:
-            return self.distinct_rows
         (generator,) = spawn_generators(random_state, 1)
-        return np.sort(generator.choice(self.distinct_rows, limit, replace=False))
+        return self.distinct_rows[sample_rows(len(self.distinct_rows), limit, generator)]
 
 
 def assign_roles(

@@ -8,6 +8,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Mask
 from crossgrain.core.errors import InputError, check_choice
+from crossgrain.core.seeds import Seed, sample_rows
 from crossgrain.table import kinds
 from crossgrain.table.cells import Cells, Labels, Moments
 from crossgrain.table.containers import Container, Frame
@@ -52,6 +53,12 @@ class Table:
         """Keep the rows that an array of indices or a mask selects."""
         n_rows = int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
         return replace(self, cells=tuple(cells[rows] for cells in self.cells), n_rows=n_rows)
+
+    def sample(self, limit: int, random_state: Seed) -> "Table":
+        """Keep at most `limit` rows, drawn at random."""
+        if self.n_rows <= limit:
+            return self
+        return self.take(sample_rows(self.n_rows, limit, random_state))
 
     def without(self, names: Collection[str]) -> "Table":
         """Set the named columns aside, as if the user had asked to ignore them."""
