@@ -89,12 +89,12 @@ def read_cell(table, index):
     return os.getpid(), Table.arrivals, table.cells[index]
 
 
-def test_the_table_goes_to_each_worker_once(client):
+def test_the_table_does_not_travel_with_each_task(client):
+    client.amm.stop()  # At a random moment, it may drop a copy that an idle worker holds.
     results = []
     with parallel_config(backend="dask"), Workers(Table(), -1) as workers:
         for _ in range(5):
             results += workers.map(read_cell, range(8))
-            client.amm.run_once()  # Drops the copies that Dask finds needless.
     assert {(pid, count) for pid, count, _ in results} == {
         (pid, 1) for pid in client.run(os.getpid).values()
     }

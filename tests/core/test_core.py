@@ -1,13 +1,16 @@
+import operator
 import threading
 
 import pytest
-from threadpoolctl import threadpool_info
+import scipy.linalg  # noqa: F401  (loads the second BLAS)
+from joblib import parallel_config
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from crossgrain.core import text
 from crossgrain.core.atomic import atomic_write
 from crossgrain.core.errors import unknown_name
 from crossgrain.core.seeds import spawn_generators
-from crossgrain.core.workers import Workers
+from crossgrain.core.workers import Workers, one_blas_thread
 
 
 def meet(barrier, task):
@@ -19,6 +22,25 @@ def meet(barrier, task):
 def test_tasks_run_side_by_side_in_order_with_one_blas_thread():
     with Workers(threading.Barrier(2), n_jobs=2) as workers:
         assert workers.map(meet, range(4)) == [(task, {1}) for task in range(4)]
+
+
+@pytest.mark.parametrize("backend", ["sequential", "threading", "loky", "multiprocessing"])
+def test_every_back_end(backend):
+    with parallel_config(backend=backend), Workers(10, n_jobs=2) as workers:
+        assert workers.map(operator.add, range(3)) == [10, 11, 12]
+
+
+def test_blas_limits_that_overlap_are_restored():
+    def limits():
+        return meet(threading.Barrier(1), None)[1]
+
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(2, "blas"):
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert limits() == {1}
+        assert limits() == {2}
 
 
 def test_a_stream_does_not_depend_on_how_many_are_spawned():

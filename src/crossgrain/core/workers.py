@@ -1,20 +1,23 @@
 """Independent tasks on joblib's threads, or on whatever back end the caller has configured."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, ExitStack
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
-if TYPE_CHECKING:
-    from crossgrain.core.cluster import Copies
-
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_blas_lock = threading.Lock()
+_blas_holders: set[object] = set()
+_blas_limit = ExitStack()
 
 
 class Workers(Generic[Shared]):
@@ -27,7 +30,7 @@ class Workers(Generic[Shared]):
     Parameters
     ----------
     shared
-        What every task reads. It goes to each remote worker once.
+        What every task reads. It goes to a cluster once, and not with each task.
     n_jobs
         As in scikit-learn: -1 is every core. Each `map` on several threads costs about 10 ms,
         so pass 1 for work that is smaller than that.
@@ -35,7 +38,7 @@ class Workers(Generic[Shared]):
 
     def __init__(self, shared: Shared, n_jobs: int | None) -> None:
         self._shared = _Parcel(shared)
-        self._copies: Copies | None = None
+        self._sent: Any = self._shared
         self._n_jobs = n_jobs
         self._parallel: Parallel | None = None
         self._stack = ExitStack()
@@ -43,14 +46,17 @@ class Workers(Generic[Shared]):
     def __enter__(self) -> Self:
         self._stack.enter_context(one_blas_thread())
         if self._n_jobs != 1 and effective_n_jobs(self._n_jobs) > 1:
+            backend = get_active_backend(prefer="threads")[0]
+            results = "generator" if backend.supports_return_generator else "list"
             self._parallel = self._stack.enter_context(
-                Parallel(self._n_jobs, prefer="threads", batch_size=1, return_as="generator")
+                Parallel(self._n_jobs, prefer="threads", batch_size=1, return_as=results)
             )
-            self._copies = _copies_on_cluster(self._shared)
+            if hasattr(backend, "client"):
+                self._sent = _send_to_cluster(backend.client, self._shared)
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self._copies = None
+        self._sent = self._shared
         self._stack.__exit__(*error)
 
     def map(
@@ -60,8 +66,7 @@ class Workers(Generic[Shared]):
         after_each: Callable[[], object] = lambda: None,
     ) -> list[Result]:
         """Run the tasks, calling `after_each` in this thread as each result arrives."""
-        shared = self._shared if self._copies is None else self._copies.handle()
-        calls = ((function, shared, _Parcel(task)) for task in tasks)
+        calls = ((function, self._sent, _Parcel(task)) for task in tasks)
         if self._parallel is None:
             outcomes = (_run(*call) for call in calls)
         else:
@@ -73,13 +78,26 @@ class Workers(Generic[Shared]):
         return results
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread.
 
     Its rounding then never depends on the machine's cores, and on a busy machine its many small
-    calls do not each wait for a thread that is not running.
+    calls do not each wait for a thread that is not running. The limit is the whole process's, so
+    the last holder to leave restores it.
     """
-    return _thread_pools().limit(limits=1, user_api="blas")
+    holder = object()
+    with _blas_lock:
+        if not _blas_holders:
+            _blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _blas_holders.add(holder)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders.remove(holder)
+            if not _blas_holders:
+                _blas_limit.close()
 
 
 class _Parcel:
@@ -95,17 +113,17 @@ class _Parcel:
 
 
 def _run(function: Callable[[Any, Any], Result], shared: Any, task: _Parcel) -> Result:
-    return function(shared.content, task.content)
+    if not isinstance(shared, _Parcel):  # With one worker left, joblib runs tasks in the client.
+        shared = shared.result()
+    with one_blas_thread():
+        return function(shared.content, task.content)
 
 
-def _copies_on_cluster(shared: _Parcel) -> "Copies | None":
-    """Give each worker a copy, if joblib's back end is a Dask cluster."""
-    client = getattr(get_active_backend(prefer="threads")[0], "client", None)
-    if client is None:
-        return None
-    from crossgrain.core.cluster import Copies
-
-    return Copies(client, shared)
+def _send_to_cluster(client: Any, shared: _Parcel) -> Any:
+    """Return a future of the parcel, which unlike scattered data outlives any worker."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(lambda parcel: parcel, shared, pure=False)
 
 
 @cache
