@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crossgrain.core.arrays import Codes, Floats, Ints
-from crossgrain.core.kernels import kernel
+from crossgrain.core.arrays import Codes, Floats
+from crossgrain.table.binning import distinct_values, nearest_places
 
 # The tails have cuts of their own, since that is where small subgroups lie.
 AUTO_QUANTILES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97)
 FINE_QUANTILES = (0.002, 0.005, 0.01, *np.linspace(0.02, 0.98, 65).tolist(), 0.99, 0.995, 0.998)
 
 _CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
-_BLOCK = 1 << 17
+_BLOCK = 1 << 16
 # Comparing many values at a time with every cut beats a binary search, up to this many cuts.
-_MAX_COMPARED = 128
+_MAX_COMPARED = 126
 
 
 def choose_cuts(
@@ -46,42 +46,18 @@ def choose_cuts(
     return cuts[np.diff(n_below, prepend=0) > 0]
 
 
-def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """Return the values that occur, in order, and the weight of each."""
-    known = ~np.isnan(values)
-    if weights is None:
-        return np.unique(values[known], return_counts=True)  # type: ignore[return-value]
-    distinct, inverse = np.unique(values[known], return_inverse=True)
-    return distinct, np.bincount(inverse, weights[known])  # type: ignore[return-value]
-
-
-def nearest_places(rising: Floats, targets: Floats) -> Ints:
-    return np.searchsorted((rising[:-1] + rising[1:]) / 2, targets)
-
-
 def bin_values(values: Floats, cuts: Floats, is_date: bool) -> Codes:
     """Count the cuts below each value; a missing value gets -1."""
-    codes = np.empty(len(values), dtype=np.int16)
     cuts = np.nextafter(cuts, -np.inf) if is_date else cuts
+    if len(cuts) > _MAX_COMPARED:
+        return np.where(np.isnan(values), -1, np.searchsorted(cuts, values)).astype(np.int16)
+    bins = np.empty(len(values), dtype=np.int8)
     for start in range(0, len(values), _BLOCK):  # Each block is copied: it may be strided.
-        block, part = values[start : start + _BLOCK].copy(), codes[start : start + _BLOCK]
-        if len(cuts) <= _MAX_COMPARED:
-            _count_cuts_below(block, cuts, part)
-        else:
-            part[:] = np.where(np.isnan(block), -1, np.searchsorted(cuts, block))
-    return codes
-
-
-@kernel
-def _count_cuts_below(values: Floats, cuts: Floats, codes: Codes) -> None:
-    for start in range(0, len(values), 1024):
-        block, part = values[start : start + 1024], codes[start : start + 1024]
-        for i in range(len(block)):
-            part[i] = -np.int16(block[i] != block[i])
-        for index in range(len(cuts)):
-            cut = cuts[index]
-            for i in range(len(block)):
-                part[i] += cut < block[i]
+        block, part = values[start : start + _BLOCK].copy(), bins[start : start + _BLOCK]
+        part[:] = -np.isnan(block).view(np.int8)
+        for cut in cuts:
+            part += (block > cut).view(np.int8)
+    return bins.astype(np.int16)
 
 
 def _roundest_number(low: float, ideal: float, high: float) -> float:

@@ -6,7 +6,7 @@ twice: as the penalty that keeps findings short, and as the correction for havin
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, repeat
 from typing import NamedTuple
@@ -91,7 +91,6 @@ class Language:
     bins: Bins
     costs: Floats
     depth_costs: Floats
-    _decoded: dict[int, tuple[Condition, float]] = field(default_factory=dict)
 
     @property
     def max_depth(self) -> int:
@@ -115,12 +114,7 @@ class Language:
         return Range(column, low, high), cost
 
     def decode_all(self, description: Sequence[int]) -> list[tuple[Condition, float]]:
-        known = self._decoded
-        return [
-            known.get(code) or known.setdefault(code, self.decode(code))
-            for code in description
-            if code != NONE
-        ]
+        return [self.decode(code) for code in description if code != NONE]
 
     def select(self, span: Range) -> Mask | None:
         """Find a range's rows from the bins, padded to whole words; None if it has other cuts."""
@@ -214,7 +208,6 @@ def _condition_costs(form: int, n_values: int, has_missing: bool, readable: bool
         return -np.log(priors)
 
 
-@lru_cache(maxsize=64)
 def _depth_costs(n_columns: int, max_depth: int) -> Floats:
     """Depths have priors ½, ¼, ..., and the columns of a depth are chosen uniformly."""
     costs = [0.0]
