@@ -13,7 +13,7 @@ from crossgrain.core.text import plural
 from crossgrain.io import dates, numbers
 from crossgrain.io.labels import BLANKS, read_labels
 from crossgrain.io.missing import declared_for, is_missing_word
-from crossgrain.io.notes import Notes, listed, quoted
+from crossgrain.io.notes import Notes, quoted
 from crossgrain.io.numbers import Parsed
 from crossgrain.table.schema import NUMERIC_KINDS, Kind
 
@@ -175,9 +175,7 @@ class ColumnReader:
         elif len(best) == 1 < len(readings) and "" not in best:
             self._shown[candidate.setting].update(best)
         self._missing_words |= words
-        if named := sorted(words - {""}):
-            verb = "is" if len(named) == 1 else "are"
-            self.notes.about(text.name, f"{listed(named)} {verb} read as missing")
+        self.notes.missing(text.name, words)
         return _Candidate(text, candidate.setting, best)
 
     def _drops_strays(

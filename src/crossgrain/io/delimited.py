@@ -21,14 +21,7 @@ from crossgrain.io.grid import ONE_COLUMN, Dialect, Grid, text_frame
 from crossgrain.io.header import HEAD_ROWS, Header, Row, find_header, parse_header_option
 from crossgrain.io.notes import Notes
 from crossgrain.io.numbers import looks_like_number
-from crossgrain.io.source import (
-    BLOCK,
-    MAX_CELLS,
-    blocks,
-    check_cells,
-    not_text,
-    to_utf8,
-)
+from crossgrain.io.source import BLOCK, MAX_CELLS, blocks, check_cells, not_text, to_utf8
 
 # Of two separators that fit equally well, the earlier is the less likely to be part of the text.
 _SEPARATORS = "\t;|,"
@@ -50,7 +43,7 @@ def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: N
         raise not_text()
     line_end = "\r\n" if b"\r\n" in start else "\n"
     separator = _chosen_separator(options.separator) or _find_separator(text)
-    _check_size(text, separator)
+    check_cells(1, text.count(separator.encode(), 0, _first_line_length(text)) + 1)
     chosen = parse_header_option(options.header)
     head = _head(text, separator, chosen.stop if chosen else 0)
     lines, cells = [line for line, _ in head], [row for _, row in head]
@@ -89,12 +82,6 @@ def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: N
 def _first_line_length(text: bytes) -> int:
     match = re.search(rb"[\r\n]", text)
     return match.start() if match else len(text)
-
-
-def _check_size(text: bytes, separator: str) -> None:
-    """Refuse a first line with too many cells before they are split."""
-    first_line = text[: _first_line_length(text)]
-    check_cells(1, first_line.count(separator.encode()) + 1)
 
 
 def _chosen_separator(separator: str | None) -> str | None:

@@ -46,6 +46,10 @@ class Grid:
     number_cells: Callable[[], pl.DataFrame] | None = None
     dialect: Dialect = field(default_factory=Dialect)
 
+    def all_cells(self) -> pl.DataFrame:
+        """Return `top` and `body` together, as text."""
+        return pl.concat([text_frame(self.top, self.body.width), self.spelled()])
+
 
 def text_frame(rows: list[Row], width: int) -> pl.DataFrame:
     """Make rows of any length a frame of text, with null for an empty cell."""

@@ -9,7 +9,7 @@ import polars as pl
 
 from crossgrain.core.read_options import option
 from crossgrain.io.missing import ALWAYS_MISSING, is_missing_word
-from crossgrain.io.notes import Notes, listed, quoted
+from crossgrain.io.notes import Notes, quoted
 from crossgrain.table.limits import MAX_LEVELS
 
 BLANKS = " \t\r\n\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
@@ -43,8 +43,7 @@ def read_labels(
     label_of = {spelling: tidy(spelling) for spelling in text.unique().drop_nulls().to_list()}
     labels = set(label_of.values())
     absent = _missing_labels(labels, missing_elsewhere).difference(real).union(declared)
-    if found := sorted(labels & absent - {""}):
-        notes.about(name, f"{listed(found)} {'is' if len(found) == 1 else 'are'} read as missing")
+    notes.missing(name, labels & absent)
     if not (labels := labels - absent):
         return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
     if "NA" in labels and "NA" not in real:

@@ -1,6 +1,6 @@
 """What the reader decided or skipped, in plain sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from crossgrain.core.text import listing, printable
@@ -28,6 +28,11 @@ class Notes:
             noun = "column" if len(columns) == 1 else "columns"
             self.add(f"In {noun} {listed(columns)}, {remark}.", doubt=doubt)
         self._columns_of_remark.clear()
+
+    def missing(self, column: str, words: Collection[str]) -> None:
+        if named := sorted(set(words) - {""}):
+            verb = "is" if len(named) == 1 else "are"
+            self.about(column, f"{listed(named)} {verb} read as missing")
 
 
 def quoted(text: object) -> str:

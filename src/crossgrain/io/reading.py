@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -175,13 +175,9 @@ def _kinds_of_cells(schema: Schema) -> dict[str, Kind]:
 
 
 def _check_options(options: ReadOptions) -> None:
-    for name, choices in [
-        ("decimal", (".", ",")),
-        ("date_order", ("dmy", "mdy", "ymd")),
-        ("flagged", ("number", "missing", "text")),
-    ]:
-        if getattr(options, name) is not None:
-            check_choice(name, getattr(options, name), choices)
+    for name in ("decimal", "date_order", "flagged"):
+        if (value := getattr(options, name)) is not None:
+            check_choice(name, value, get_args(get_args(ReadOptions.__annotations__[name])[0]))
 
 
 def _open(

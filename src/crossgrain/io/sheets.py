@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from crossgrain.core.errors import InputError
-from crossgrain.io.grid import Grid, text_frame
+from crossgrain.io.grid import Grid
 from crossgrain.io.reading import Reading
 from crossgrain.io.spelling import spelled_like
 
@@ -67,9 +67,8 @@ def sheet_columns(
     reading: Reading, grid: Grid, fills: Mapping[str, pl.Series], added: list[pl.Series]
 ) -> Iterator[list[Any]]:
     """Yield all of a grid's columns as a sheet should hold them, with the new cells set in."""
-    origin, body = reading.origin, grid.spelled()
+    origin, text = reading.origin, grid.all_cells()
     assert origin.rows is not None
-    text = pl.concat([text_frame(grid.top, body.width), body])
     rows = (origin.rows + len(grid.top)).tolist()
     name_at = dict(zip(origin.positions, reading.frame.columns, strict=True))
     for position, column in enumerate(text):

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -12,7 +13,7 @@ import polars as pl
 
 from crossgrain.core.atomic import atomic_write
 from crossgrain.core.errors import InputError
-from crossgrain.io.grid import ONE_COLUMN, Dialect, Grid, text_frame
+from crossgrain.io.grid import ONE_COLUMN, Dialect, Grid
 from crossgrain.io.reading import Reading
 from crossgrain.io.sheets import sheet_columns, write_sheet
 from crossgrain.io.spelling import decimal_mark, spelled_like
@@ -156,15 +157,8 @@ def _filled(reading: Reading, stored: pl.Series, fill: pl.Series | None) -> pl.S
 def _as_text(column: pl.Series) -> pl.Series:
     """Spell the values that have no place in a flat file, such as lists."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        plain = column.to_list()
-        spelled = [
-            None
-            if v is None
-            else json.dumps(v, default=str)
-            if isinstance(v, list | dict)
-            else str(v)
-            for v in plain
-        ]
+        spell = partial(json.dumps, default=str) if column.dtype.is_nested() else str
+        spelled = [None if value is None else spell(value) for value in column.to_list()]
         return pl.Series(column.name, spelled, dtype=pl.String)
     return column
 
@@ -205,9 +199,8 @@ def _write_grid(
     added: list[pl.Series],
 ) -> None:
     """Write all of a grid, titles and footnotes too, with the new cells set into it."""
-    origin, body = reading.origin, grid.spelled()
+    origin, columns = reading.origin, grid.all_cells().get_columns()
     assert origin.rows is not None
-    columns = pl.concat([text_frame(grid.top, body.width), body]).get_columns()
     rows = origin.rows + len(grid.top)
     for name, position in zip(reading.frame.columns, origin.positions, strict=True):
         if name in fills:
