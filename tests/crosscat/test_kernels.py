@@ -5,7 +5,6 @@ import pytest
 from numba import njit
 from scipy import stats
 
-from crossgrain.crosscat.model.prepare import normal_scores
 from crossgrain.crosscat.query.predictive import _number_ratios
 from crossgrain.crosscat.sampler import simd
 from crossgrain.crosscat.sampler.column_moves import weigh_chain
@@ -17,6 +16,7 @@ from crossgrain.crosscat.sampler.convergence import (
 )
 from crossgrain.crosscat.sampler.state import MAX_CLUSTERS, WIDTHS
 from crossgrain.dependence.pairs import Pairs, dependence_probability, judge_pairs
+from crossgrain.table.binning import normal_moments
 from tests.crosscat.exactness import THIRDS, numbers
 from tests.crosscat.rig import Rig
 from tests.naive import crosscat as naive
@@ -75,7 +75,7 @@ def test_normal_scores_are_the_moments_of_truncated_normals():
     cumulative = np.array([0, 0.69, 0.7, 0.95, 1])
     edges = stats.norm.ppf(cumulative)
     expected = np.transpose(stats.truncnorm.stats(edges[:-1], edges[1:]))
-    np.testing.assert_allclose(normal_scores(cumulative), expected, atol=1e-9)
+    np.testing.assert_allclose(normal_moments(cumulative), expected, atol=1e-9)
 
 
 def test_bin_probabilities_are_close_to_student_t():

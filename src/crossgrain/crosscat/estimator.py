@@ -24,15 +24,10 @@ from crossgrain.crosscat.sampler.convergence import Convergence, same_view_error
 from crossgrain.crosscat.sampler.plan import make_plan
 from crossgrain.crosscat.sampler.state import NO_VIEW
 from crossgrain.dependence.pairs import dependence_probability
-from crossgrain.table import (
-    UNSEEN,
-    Column,
-    ColumnTypes,
-    TableEstimator,
-    container_of,
-)
+from crossgrain.table import UNSEEN, Column, ColumnTypes, TableEstimator, container_of
 from crossgrain.table.containers import vector_cells
 from crossgrain.table.convert import to_codes, to_values
+from crossgrain.table.output import fill, new_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,6 +75,7 @@ class CrossCat(TableEstimator):
     """
 
     convergence_: Convergence
+    column_partitions_: Ints
     views_: list[View]
     posterior_: Posterior
 
@@ -183,7 +179,7 @@ class CrossCat(TableEstimator):
         cells, columns = self._cells(X), self._columns()
         guesses = queries.guess_missing(self._predictive(), cells, self.n_jobs)
         by_column = {columns[index]: found for index, found in guesses.items()}
-        filled = output.fill(X, self.schema_, {c: (g.rows, g.cells) for c, g in by_column.items()})
+        filled = fill(X, self.schema_, {c: (g.rows, g.cells) for c, g in by_column.items()})
         if not return_uncertainty:
             return filled
         return filled, container_of(X).result_table(output.describe_guesses(by_column))
@@ -217,7 +213,7 @@ class CrossCat(TableEstimator):
         seed = seed_sequence(self.random_state if random_state is None else random_state)
         drawn = queries.draw_rows(predictive, _count("n", n), known, np.random.default_rng(seed))
         cells = {column.name: values for column, values in zip(columns, drawn, strict=True)}
-        return output.new_rows(self.schema_, self.container_, cells, n)
+        return new_rows(self.schema_, self.container_, cells, n)
 
     def score_samples(self, X: Any) -> Floats:
         """Return each row's log density in the data's units, with missing cells marginalised.
@@ -299,7 +295,7 @@ class CrossCat(TableEstimator):
         check_is_fitted(self)
         posterior = self.posterior_
         if posterior not in _predictives:
-            _predictives[posterior] = Predictive(posterior.margins, posterior.states)
+            _predictives[posterior] = Predictive(posterior.marginals, posterior.states)
         return _predictives[posterior]
 
     def _by_row(self, query: Callable[..., Floats], cells: queries.Cells) -> Floats:

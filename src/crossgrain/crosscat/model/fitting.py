@@ -10,7 +10,7 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.records import saved
 from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.core.text import list_names, plural
-from crossgrain.crosscat.model.margins import Margin
+from crossgrain.crosscat.model.marginals import Marginal
 from crossgrain.crosscat.model.prepare import prepare
 from crossgrain.crosscat.sampler.chains import run_chains
 from crossgrain.crosscat.sampler.convergence import Convergence
@@ -40,7 +40,7 @@ class Posterior:
     """
 
     positions: Ints
-    margins: tuple[Margin, ...]
+    marginals: tuple[Marginal, ...]
     pairs: Pairs
     partitions: np.ndarray
     states: tuple[State, ...]
@@ -89,11 +89,11 @@ def check_size(table: Table) -> None:
 def fit_table(table: Table, plan: Plan, seed: Seed, deadline: float, n_jobs: int | None) -> Fit:
     shuffler, *generators = spawn_generators(seed, 1 + len(plan.starts))
     row_order = shuffler.permutation(table.n_rows)
-    columns, margins, data, bins = prepare(table, row_order, n_jobs)
+    columns, marginals, data, bins = prepare(table, row_order, n_jobs)
     pairs = judge_pairs(bins, len(data.scores), n_jobs)
     run = run_chains(Problem(data, make_hints(pairs)), plan, generators, deadline, n_jobs)
     positions = np.array([column.position for column in columns])
-    posterior = Posterior(positions, margins, pairs, run.partitions, run.states)
+    posterior = Posterior(positions, marginals, pairs, run.partitions, run.states)
     return Fit(posterior, _views(run.best, columns, row_order), run.convergence)
 
 

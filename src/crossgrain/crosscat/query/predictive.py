@@ -1,4 +1,4 @@
-"""The distribution of a new row, as mixtures over the bins of each column's margin.
+"""The distribution of a new row, as mixtures over the bins of each column's marginal.
 
 The clusters of all views of all states are numbered along one axis. A column has a table of its
 bins' probabilities in each cluster that concerns it, so every query is look-ups and matrix
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.crosscat.model.margins import NO_BIN, LabelMargin, Margin
+from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, Marginal
 from crossgrain.crosscat.model.prepare import code_shares
 from crossgrain.crosscat.query.lookups import add_looked_up, sum_looked_up
 from crossgrain.crosscat.sampler.state import DIRICHLET_MASSES, KAPPAS, NO_VIEW, RATES, SHAPE
@@ -35,7 +35,7 @@ class Mixture(NamedTuple):
     state_of
         The state of each component.
     masses
-        The margin's probability of each bin.
+        The marginal's probability of each bin.
     ratios
         (component, bin): the bin's probability over its mass, with a last bin of 1 for `NO_BIN`.
     """
@@ -50,8 +50,8 @@ class Mixture(NamedTuple):
 class Predictive:
     """The states of a fit, ready for queries. Columns are in the sampler's order."""
 
-    def __init__(self, margins: Sequence[Margin], states: Sequence[State]) -> None:
-        self.margins, self.states = margins, states
+    def __init__(self, marginals: Sequence[Marginal], states: Sequence[State]) -> None:
+        self.marginals, self.states = marginals, states
         # Each state ends with a view of one cluster, for the columns that are in no view.
         weights = [
             view[view > 0] for state in states for view in (*state.cluster_weights, np.ones(1))
@@ -62,12 +62,12 @@ class Predictive:
         self.weights, self.sizes = np.concatenate(weights), np.concatenate(sizes)
         self.first_cluster = np.cumsum([0] + [len(view) for view in weights])
         self.first_view = np.cumsum([0] + [len(state.cluster_weights) + 1 for state in states])
-        n_slots = [0 if m.code_of_bin is None else m.code_of_bin.max() + 2 for m in margins]
+        n_slots = [0 if m.code_of_bin is None else m.code_of_bin.max() + 2 for m in marginals]
         self._first_slot = np.cumsum([0, *n_slots])
         self._mixtures: dict[int, Mixture] = {}
 
     def condition(self, bins: Ints, least_size: int = 0) -> tuple[np.ndarray, Floats]:
-        """Return P[cluster | row], and each state's log density of the row over its margins'.
+        """Return P[cluster | row], and each state's log density of the row over its marginals'.
 
         `bins` is (column, row). Clusters with fewer rows than `least_size` all but drop out.
         """
@@ -120,7 +120,7 @@ class Predictive:
         return self._mixtures[column]
 
     def _build(self, column: int) -> Mixture:
-        margin = self.margins[column]
+        marginal = self.marginals[column]
         views = np.array([self.view_in(state, column) for state in range(len(self.states))])
         starts, ends = self.first_cluster[views], self.first_cluster[views + 1]
         clusters = np.concatenate([np.arange(*span) for span in zip(starts, ends, strict=True)])
@@ -130,20 +130,22 @@ class Predictive:
         slots = slice(self._first_slot[column] + 1, self._first_slot[column + 1])
         tallies = np.concatenate(
             [
-                (state.moments[column] if margin.code_of_bin is None else state.counts[slots].T)[:n]
+                (state.moments[column] if marginal.code_of_bin is None else state.counts[slots].T)[
+                    :n
+                ]
                 for state, n in zip(self.states, ends - starts, strict=True)
             ]
         )
         widths = np.array([state.widths[column] for state in self.states])[state_of, None]
-        masses = margin.masses()
-        if margin.code_of_bin is None:
+        masses = marginal.masses()
+        if marginal.code_of_bin is None:
             ratios = _number_ratios(tallies, widths, masses)
         else:
-            ratios = _label_ratios(tallies, widths, margin)
+            ratios = _label_ratios(tallies, widths, marginal)
         ratios[np.isinf(self.sizes[clusters])] = 1
         ratios = np.maximum(ratios, _LEAST_RATIO).astype(np.float32)
 
-        # Scale so that each cluster sums to 1, and each state's clusters add up to the margin.
+        # Scale so that each cluster sums to 1, and each state's clusters add up to the marginal.
         shares, small_masses = (
             in_state * self.weights[clusters].astype(np.float32),
             masses.astype(np.float32),
@@ -151,7 +153,7 @@ class Predictive:
         for _ in range(_CALIBRATION_STEPS):
             ratios /= (shares @ ratios)[state_of]
             ratios /= (ratios @ small_masses)[:, None]
-        if isinstance(margin, LabelMargin):
+        if isinstance(marginal, LabelMarginal):
             ratios[:, -1] = 1  # A label that was never seen says nothing of the cluster.
             ratios[:, :-1] *= ((1 - masses[-1]) / (ratios[:, :-1] @ masses[:-1]))[:, None]
         ratios = np.ascontiguousarray(np.column_stack([ratios, np.ones(len(ratios), np.float32)]))
@@ -179,7 +181,7 @@ def _number_ratios(moments: Floats, widths: Ints, masses: Floats) -> Floats:
     return np.diff(ndtr(np.copysign(normal, distance)), axis=1, prepend=0, append=1) / masses
 
 
-def _label_ratios(counts: np.ndarray, widths: Ints, margin: Margin) -> Floats:
+def _label_ratios(counts: np.ndarray, widths: Ints, marginal: Marginal) -> Floats:
     mass = DIRICHLET_MASSES[widths]
-    ratios = (counts / code_shares(margin) + mass) / (counts.sum(axis=1, keepdims=True) + mass)
-    return ratios[:, margin.code_of_bin]
+    ratios = (counts / code_shares(marginal) + mass) / (counts.sum(axis=1, keepdims=True) + mass)
+    return ratios[:, marginal.code_of_bin]

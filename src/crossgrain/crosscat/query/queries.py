@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.workers import Workers
-from crossgrain.crosscat.model.margins import NO_BIN, LabelMargin, Margin
+from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, Marginal
 from crossgrain.crosscat.query.predictive import Predictive
 
 Cells = Sequence[np.ndarray]
@@ -59,8 +59,8 @@ def in_blocks(
 
 def bin_rows(predictive: Predictive, cells: Cells) -> Ints:
     """Return (column, row)."""
-    pairs = zip(predictive.margins, cells, strict=True)
-    return np.array([margin.bins_of(column) for margin, column in pairs])
+    pairs = zip(predictive.marginals, cells, strict=True)
+    return np.array([marginal.bins_of(column) for marginal, column in pairs])
 
 
 def log_densities(predictive: Predictive, block: Block) -> Floats:
@@ -69,7 +69,7 @@ def log_densities(predictive: Predictive, block: Block) -> Floats:
     by_state = predictive.condition(bins)[1]
     result = np.logaddexp.reduce(by_state) - np.log(len(by_state))
     for column, cells in enumerate(block.cells):
-        result += _log_margin(predictive, column, cells, bins[column])
+        result += _log_marginal(predictive, column, cells, bins[column])
     return result
 
 
@@ -79,7 +79,7 @@ def surprisals(predictive: Predictive, block: Block) -> Floats:
     memberships, result = predictive.condition(bins)[0], np.empty(bins.shape)
     for column, own in enumerate(bins):
         log_ratios = np.log(predictive.ratios_given_rest(column, memberships, own))
-        result[column] = -log_ratios - _log_margin(predictive, column, block.cells[column], own)
+        result[column] = -log_ratios - _log_marginal(predictive, column, block.cells[column], own)
     result[bins == NO_BIN] = np.nan
     return result
 
@@ -104,19 +104,23 @@ def _guess_block(predictive: Predictive, block: Block) -> dict[int, Guesses]:
     for column in np.flatnonzero((bins == NO_BIN).any(axis=1)).tolist():
         gaps = np.flatnonzero(bins[column] == NO_BIN)
         chances = predictive.distributions(column, memberships, gaps)
-        found[column] = guess(predictive.margins[column], chances, block.start + incomplete[gaps])
+        found[column] = guess(predictive.marginals[column], chances, block.start + incomplete[gaps])
     return found
 
 
-def guess(margin: Margin, chances: Floats, rows: Ints) -> Guesses:
-    """Summarise distributions over a margin's bins, one for each of `rows`."""
+def guess(marginal: Marginal, chances: Floats, rows: Ints) -> Guesses:
+    """Summarise distributions over a marginal's bins, one for each of `rows`."""
     nothing, each = np.full(len(rows), np.nan), np.arange(len(rows))
-    if isinstance(margin, LabelMargin):
+    if isinstance(marginal, LabelMarginal):
         best = chances[:, :-1].argmax(axis=1)
-        return Guesses(rows, margin.cells_at(best, nothing), nothing, nothing, chances[each, best])
+        return Guesses(
+            rows, marginal.cells_at(best, nothing), nothing, nothing, chances[each, best]
+        )
     cumulative = np.cumsum(chances, axis=1)
     bins = (cumulative >= _LEVELS[:, :, None]).argmax(axis=2)
-    quantiles = margin.cells_at(bins, 1 - (cumulative[each, bins] - _LEVELS) / chances[each, bins])
+    quantiles = marginal.cells_at(
+        bins, 1 - (cumulative[each, bins] - _LEVELS) / chances[each, bins]
+    )
     return Guesses(rows, quantiles[0], quantiles[1], quantiles[2], nothing)
 
 
@@ -127,9 +131,9 @@ def draw_rows(
     generator: np.random.Generator,
 ) -> list[np.ndarray]:
     """Draw a state, a cluster in each of its views, and then each cell that is not given."""
-    bins = np.full((len(predictive.margins), 1), NO_BIN)
+    bins = np.full((len(predictive.marginals), 1), NO_BIN)
     for column, cell in given.items():
-        bins[column] = predictive.margins[column].bins_of(cell)
+        bins[column] = predictive.marginals[column].bins_of(cell)
     memberships, by_state = predictive.condition(bins)
     chances = np.exp(by_state[:, 0] - logsumexp(by_state))
     counts = generator.multinomial(n_rows, chances / chances.sum())
@@ -141,7 +145,7 @@ def draw_rows(
         for view, n in zip(views, n_draws, strict=True)
     ]
     order, columns = generator.permutation(n_rows), []
-    for column, margin in enumerate(predictive.margins):
+    for column, marginal in enumerate(predictive.marginals):
         if column in given and bins[column, 0] != NO_BIN:
             columns.append(np.repeat(given[column], n_rows))
             continue
@@ -153,9 +157,9 @@ def draw_rows(
             ]
         )
         table = mixture.ratios[:, :-1] * mixture.masses
-        table = table[:, :-1] if isinstance(margin, LabelMargin) else table
+        table = table[:, :-1] if isinstance(marginal, LabelMarginal) else table
         drawn = _draw_from_rows(table, components[order], generator)
-        columns.append(margin.cells_at(drawn, generator.random(n_rows)))
+        columns.append(marginal.cells_at(drawn, generator.random(n_rows)))
     return columns
 
 
@@ -165,11 +169,11 @@ def cluster_memberships(predictive: Predictive, block: Block, column: int) -> Fl
     return memberships[predictive.mixture(column).clusters].astype(float)
 
 
-def _log_margin(predictive: Predictive, column: int, cells: np.ndarray, bins: Ints) -> Floats:
-    """The log density of cells under their margin alone, and 0 for a missing cell."""
+def _log_marginal(predictive: Predictive, column: int, cells: np.ndarray, bins: Ints) -> Floats:
+    """The log density of cells under their marginal alone, and 0 for a missing cell."""
     log_masses = np.log(predictive.mixture(column).masses)[bins]
     return np.where(
-        bins == NO_BIN, 0, log_masses - predictive.margins[column].log_sizes(cells, bins)
+        bins == NO_BIN, 0, log_masses - predictive.marginals[column].log_sizes(cells, bins)
     )
 
 

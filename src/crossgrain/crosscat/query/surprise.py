@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.crosscat.model.margins import NO_BIN, NumberMargin
+from crossgrain.crosscat.model.marginals import NO_BIN, NumberMarginal
 from crossgrain.crosscat.query.predictive import Predictive
 from crossgrain.crosscat.query.queries import Block, Cells, bin_rows, guess, in_blocks
 
@@ -60,12 +60,12 @@ def _test(
         as_unlikely = ratios <= ratios[np.arange(len(chosen)), own[chosen], None] * (1 + 1e-4)
         in_tail = _tail_chances(predictive, column, cells[column][rows[chosen]])
         least = np.minimum((chances * as_unlikely).sum(axis=1), in_tail)
-        margin = predictive.margins[column]
-        expected = guess(margin, chances, chosen).cells
-        # Wild values may agree with each other. What is expected of them is then the median.
-        is_wild = _tail_chances(predictive, column, expected) < np.sqrt(in_tail)
-        chances[is_wild] = predictive.mixture(column).masses
-        expected = guess(margin, chances, chosen).cells
+        marginal = predictive.marginals[column]
+        expected = guess(marginal, chances, chosen).cells
+        # Outliers may agree with each other. What is expected of them is then the median.
+        is_outlier = _tail_chances(predictive, column, expected) < np.sqrt(in_tail)
+        chances[is_outlier] = predictive.mixture(column).masses
+        expected = guess(marginal, chances, chosen).cells
         for chance, row, cell in zip(least.tolist(), rows[chosen].tolist(), expected, strict=True):
             found.append(Surprise(chance, row, column, cell))
     return found
@@ -95,8 +95,8 @@ def _least(values: Floats, count: int) -> Ints:
 
 def _tail_chances(predictive: Predictive, column: int, cells: np.ndarray) -> Floats:
     """The two-sided chance of numbers this far out in their column, and 1 for other cells."""
-    margin = predictive.margins[column]
-    if not isinstance(margin, NumberMargin):
+    marginal = predictive.marginals[column]
+    if not isinstance(marginal, NumberMarginal):
         return np.ones(len(cells))
-    lower, upper = margin.tails
+    lower, upper = marginal.tails
     return np.minimum(2 * np.minimum(lower.chance_beyond(-cells), upper.chance_beyond(cells)), 1)

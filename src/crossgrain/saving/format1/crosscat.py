@@ -6,7 +6,7 @@ from typing import Any
 
 from crossgrain.crosscat import CrossCat
 from crossgrain.crosscat.model.fitting import Posterior, View
-from crossgrain.crosscat.model.margins import LabelMargin, NumberMargin, Tail
+from crossgrain.crosscat.model.marginals import LabelMarginal, NumberMarginal, Tail
 from crossgrain.crosscat.sampler.convergence import Convergence
 from crossgrain.crosscat.sampler.sweeps import State
 from crossgrain.dependence.pairs import Pairs
@@ -15,10 +15,10 @@ from crossgrain.saving.objects import restore
 BUILDERS: dict[str, Callable[..., Any]] = {
     "CrossCat": partial(restore, CrossCat),
     "crosscat.convergence.Convergence": Convergence,
-    "crosscat.fitting.Posterior": Posterior,
+    "crosscat.fitting.Posterior": lambda margins, **rest: Posterior(marginals=margins, **rest),
     "crosscat.fitting.View": View,
-    "crosscat.margins.LabelMargin": LabelMargin,
-    "crosscat.margins.NumberMargin": NumberMargin,
+    "crosscat.margins.LabelMargin": LabelMarginal,
+    "crosscat.margins.NumberMargin": NumberMarginal,
     "crosscat.margins.Tail": Tail,
     "crosscat.pairs.Pairs": Pairs,
     "crosscat.sweeps.State": State,

@@ -1,7 +1,7 @@
 """Each column's own distribution, which turns the model's scale back into the data's.
 
-A margin cuts a column into bins: its labels, or about a hundred intervals in which a value that is
-often tied stands alone. Queries work on bins, so they treat all kinds of column alike.
+A marginal cuts a column into bins: its labels, or about a hundred intervals in which a value that
+is often tied stands alone. Queries work on bins, so they treat all kinds of column alike.
 """
 
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class Tail(NamedTuple):
 
 @saved("label marginal")
 @dataclass(frozen=True)
-class LabelMargin:
+class LabelMarginal:
     """A bin for each level, and a last one for labels that the fit never saw.
 
     A tick box has one level and blanks. Its blanks are a second level, and never missing.
@@ -92,7 +92,7 @@ class LabelMargin:
 
 @saved("number marginal")
 @dataclass(frozen=True)
-class NumberMargin:
+class NumberMarginal:
     """The intervals between `edges`, with a first and a last bin for values beyond all seen.
 
     Attributes
@@ -166,19 +166,19 @@ class NumberMargin:
         )
 
 
-Margin = LabelMargin | NumberMargin
+Marginal = LabelMarginal | NumberMarginal
 
 
-def label_margin(column: Column, cells: np.ndarray) -> LabelMargin:
+def label_marginal(column: Column, cells: np.ndarray) -> LabelMarginal:
     is_tick_box = len(column.levels) == 1 and bool((cells == MISSING).any())
     levels = np.where(cells == MISSING, 1, cells) if is_tick_box else cells
     n_levels = len(column.levels) + is_tick_box
     counts = np.bincount(levels[levels >= 0], minlength=n_levels + 1)
     codes = pool_rare_levels(levels, n_levels, _MAX_CODES, min_count=2).astype(np.int64)
-    return LabelMargin(counts, np.append(codes, codes.max()), is_tick_box)
+    return LabelMarginal(counts, np.append(codes, codes.max()), is_tick_box)
 
 
-def number_margin(column: Column, ordered: Floats, starts: Ints) -> NumberMargin:
+def number_marginal(column: Column, ordered: Floats, starts: Ints) -> NumberMarginal:
     """Describe sorted values, of which each distinct one first occurs at one of `starts`."""
     unit = float(column.whole) * (SECONDS_PER_DAY if column.kind is Kind.DATE else 1)
     distinct = ordered[starts]
@@ -191,7 +191,7 @@ def number_margin(column: Column, ordered: Floats, starts: Ints) -> NumberMargin
     lowest = np.where(counts > 0, ordered[np.minimum(ends - counts, len(ordered) - 1)], highest)
     codes = np.searchsorted(distinct, lowest) if len(distinct) <= _FEW_VALUES else None
     tails = (_tail(-ordered[::-1], gaps[::-1], step), _tail(ordered, gaps, step))
-    return NumberMargin(counts, codes, edges, lowest, highest, unit, _decimals(distinct), tails)
+    return NumberMarginal(counts, codes, edges, lowest, highest, unit, _decimals(distinct), tails)
 
 
 def _decimals(distinct: Floats) -> int | None:
