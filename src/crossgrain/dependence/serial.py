@@ -1,0 +1,124 @@
+"""How much less rows say when they follow each other in time, or belong to one unit.
+
+If two series are independent of each other, the variance of their covariance is that of independent
+rows times 1 + Σ ρx(i, j)·ρy(i, j) / n, over all pairs of different rows (Bartlett 1935; Clifford,
+Richardson and Hémon 1989). Pairs of rows fall into classes by their lag, and a series has one
+autocorrelation for each class. So the inflation is a dot product of two series' correlograms.
+"""
+
+import numpy as np
+from scipy import fft
+
+from crossgrain.core.arrays import Floats, Ints
+
+_CELLS_PER_BATCH = 2_000_000
+
+
+class Serial:
+    """The lags between the rows of a table.
+
+    A lag counts distinct times, so several rows may share one. In a panel there are lags within
+    each unit, and lags between any rows, which catch the shocks and trends that all units share.
+
+    Parameters
+    ----------
+    time, units
+        Each row's time, in any order, and its unit. With neither, every inflation is 1.
+    """
+
+    def __init__(self, time: Floats | None = None, units: Ints | None = None) -> None:
+        self.time, self.units = time, units
+        self._lags = []
+        if units is not None:
+            self._lags.append(_Lags(np.zeros(len(units)) if time is None else time, units))
+        if time is not None:
+            self._lags.append(_Lags(time, np.zeros(len(time), np.int64)))
+
+    def __bool__(self) -> bool:
+        return bool(self._lags)
+
+    def take(self, rows: np.ndarray) -> "Serial":
+        """Keep the rows that an array of indices or a mask selects."""
+        time, units = (None if part is None else part[rows] for part in (self.time, self.units))
+        return Serial(time, units)
+
+    def correlograms(self, series: np.ndarray) -> Floats:
+        """Turn (series, row), with NaN for missing, into (series, class of lag).
+
+        Each autocorrelation is weighted by √(the class's pairs of rows / rows).
+        """
+        series = np.atleast_2d(series)
+        if not self or not series.size:
+            return np.zeros((len(series), sum(len(lags.n_pairs) for lags in self._lags)))
+        step = max(_CELLS_PER_BATCH // series.shape[1], 1)
+        batches = (_standardised(series[i : i + step]) for i in range(0, len(series), step))
+        return np.vstack(
+            [np.hstack([lags.correlograms(b) for lags in self._lags]) for b in batches]
+        )
+
+    def inflation(self, first: np.ndarray, second: np.ndarray) -> Floats:
+        """The variance inflation of each of one stack of series with each of another."""
+        return variance_inflation(self.correlograms(first), self.correlograms(second))
+
+    def neighbours(self) -> tuple[Ints, Ints]:
+        """Pair off rows that are next to each other in one unit: the earlier, and the later.
+
+        Their differences have lost what the unit and the time gave to both.
+        """
+        lags = self._lags[0]
+        # Rows of one time are shuffled, since a file's order may follow any column.
+        shuffled = np.random.default_rng(0).permutation(len(lags.slot))
+        order = shuffled[np.argsort(lags.slot[shuffled], kind="stable")]
+        units = lags.unit[order]
+        later = np.flatnonzero((np.arange(len(order)) - units.searchsorted(units)) % 2)
+        return order[later - 1], order[later]
+
+
+def variance_inflation(first: Floats, second: Floats) -> Floats:
+    """Bartlett's factor for each pair of two stacks of correlograms. It is at least 1.
+
+    Divide the number of rows by it, or a χ² statistic. Few rows may be left, so refer a
+    correlation or a difference of means to Student's t with rows / factor − 2 degrees of freedom.
+    """
+    return np.maximum(1 + first @ second.T, 1)
+
+
+class _Lags:
+    """The units' times laid end to end, with gaps that no counted lag can cross.
+
+    Lags are counted singly up to a quarter of a long series, and all longer ones are one class.
+    """
+
+    def __init__(self, time: Floats, units: Ints) -> None:
+        self.unit, step = (np.unique(part, return_inverse=True)[1] for part in (units, time))
+        cells, cell = np.unique(self.unit * len(step) + step, return_inverse=True)
+        n_units = self.unit.max(initial=0) + 1
+        self._longest = int(len(cells) // n_units // (4 if n_units == 1 else 1))
+        self.slot = cell + self.unit * self._longest
+        self._length = fft.next_fast_len(len(cells) + n_units * self._longest + 1, real=True)
+        self.n_pairs = np.rint(self._products(np.ones((1, len(step))))[0])
+
+    def correlograms(self, series: Floats) -> Floats:
+        """`series` have mean 0 and variance 1."""
+        weights = (self.n_pairs > 0) / np.sqrt(np.maximum(self.n_pairs, 1) * series.shape[1])
+        return self._products(series) * weights
+
+    def _products(self, series: Floats) -> Floats:
+        """Σ xᵢ·xⱼ over the ordered pairs of different rows in each class."""
+        sums = np.array([np.bincount(self.slot, line, self._length) for line in series])
+        products = fft.irfft(np.abs(fft.rfft(sums)) ** 2, self._length)[:, : self._longest + 2]
+        products[:, 1:] *= 2
+        in_units = [np.square(np.bincount(self.unit, line)).sum() for line in series]
+        products[:, -1] = in_units - products[:, :-1].sum(axis=1)
+        products[:, 0] -= np.square(series).sum(axis=1)
+        return products
+
+
+def _standardised(series: np.ndarray) -> Floats:
+    """Centre and scale each series. A missing cell, and all of a constant series, become 0."""
+    known = ~np.isnan(series)
+    values = np.where(known, series, 0).astype(float)
+    values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    values -= known * (values.sum(axis=1) / np.maximum(known.sum(axis=1), 1))[:, None]
+    spread = values.std(axis=1, keepdims=True)
+    return values / np.where(spread > 1e-14, spread, np.inf)
