@@ -1,6 +1,7 @@
 """The scikit-learn base of every estimator: it reads X, and remembers what X was."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,11 @@ class TableEstimator(BaseEstimator):
     container_: Container
     set_aside_: dict[str, str]
     n_features_in_: int
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls):
+            cls.fit = _whole_or_unfitted(cls.fit)
 
     def check_loaded(self) -> None:
         """Refuse fitted state whose parts do not fit together. `load` calls this."""
@@ -65,3 +71,18 @@ class TableEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         return tags
+
+
+def _whole_or_unfitted(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Let a fit that fails or is interrupted leave no mixture of old and new state."""
+
+    @wraps(fit)
+    def guarded(self: TableEstimator, *arguments: Any, **options: Any) -> Any:
+        try:
+            return fit(self, *arguments, **options)
+        except BaseException:
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)
+            raise
+
+    return guarded
