@@ -16,8 +16,8 @@ from benchmarks.harness import print_table
 from benchmarks.subgroups import paper
 from benchmarks.subgroups.tables import CLASS_TARGETS, NUMBER_TARGETS, real
 from crossgrain import SubgroupClassifier, SubgroupRegressor
-from crossgrain.subgroups import numbers
 from crossgrain.subgroups.measures import MEASURES
+from crossgrain.subgroups.targets import numbers
 
 # The search is the same for every measure, so a small budget for proofs is fair and much quicker.
 SETTINGS = {

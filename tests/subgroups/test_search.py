@@ -111,17 +111,6 @@ def test_rounds_and_threads_change_nothing(monkeypatch, selection):
         assert split.subgroups_ == whole.subgroups_
 
 
-@pytest.mark.parametrize("work", [1_000, 5_000_000])
-def test_equalities_give_the_same_list_at_once_or_depth_by_depth(monkeypatch, work):
-    frame, labels, _ = random_table(2, 3, n_rows=400)
-    frame = frame.assign(number=frame["number"].astype("category"), more=np.arange(400) % 3 == 0)
-    monkeypatch.setattr(strategy, "_FIRST_WORK", work)
-    found = top(frame, labels, nominal="equals", max_depth=4)
-    monkeypatch.setattr(strategy.Search, "at_once", lambda _: False)
-    assert found.subgroups_ == top(frame, labels, nominal="equals", max_depth=4).subgroups_
-    assert found.optimal_
-
-
 @pytest.mark.parametrize("depth", [1, 2, 4])
 @pytest.mark.parametrize("measure", MEASURES)
 def test_equalities_alone_equal_brute_force(measure, depth):

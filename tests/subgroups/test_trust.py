@@ -15,9 +15,9 @@ from crossgrain import SubgroupDiscovery
 from crossgrain.subgroups.bits import pack
 from crossgrain.subgroups.inference import permutations
 from crossgrain.subgroups.inference.evidence import against_reference
-from crossgrain.subgroups.offsets import fit_offset
-from crossgrain.subgroups.sample import Sample
 from crossgrain.subgroups.selection.novelty import Strata
+from crossgrain.subgroups.statistics.counts import Sample
+from crossgrain.subgroups.statistics.offsets import fit_offset
 
 
 @pytest.mark.parametrize("setting", calibration.SETTINGS)

@@ -8,7 +8,7 @@ import numpy as np
 from crossgrain.core.text import apart, number, percent, plural
 from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.subgroups import ClassSummary, NumberSummary, Subgroup, SubgroupDiscovery
-from crossgrain.subgroups.summaries import Summary
+from crossgrain.subgroups.targets.summaries import Summary
 
 _HEADLINE_FINDINGS = 3
 

@@ -1,8 +1,8 @@
 """Subgroup discovery with proper scoring rules.
 
-`base` leads through a fit. `outcome` turns the target into a `sample` of classes, and `search`
-bins the columns and finds the descriptions that `measures` scores highest. `selection` decides
-which of those to report, by the tests of `inference`, and they become `findings`.
+`base` leads through a fit. One of the `targets` turns y into `statistics` for each row, and
+`search` finds the descriptions that `measures` scores highest. `selection` decides which of those
+to report, with the help of `inference`, and they become `findings`.
 """
 
 from crossgrain.subgroups.conditions import Condition, Missing, Range, Values
@@ -10,7 +10,7 @@ from crossgrain.subgroups.discovery import SubgroupDiscovery
 from crossgrain.subgroups.findings import Subgroup
 from crossgrain.subgroups.measures import subgroup_score
 from crossgrain.subgroups.predictors import SubgroupClassifier, SubgroupRegressor
-from crossgrain.subgroups.summaries import Band, ClassSummary, NumberSummary
+from crossgrain.subgroups.targets.summaries import Band, ClassSummary, NumberSummary
 
 __all__ = [
     "Band",

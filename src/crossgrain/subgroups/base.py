@@ -16,19 +16,19 @@ from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
 from crossgrain.core.workers import one_blas_thread
 from crossgrain.subgroups.bits import Bits, count, count_shared, rows_of
-from crossgrain.subgroups.classes import ClassCoding
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
 from crossgrain.subgroups.findings import Remainder, Subgroup, findings_frame
 from crossgrain.subgroups.inference.shrinkage import shrinkage
 from crossgrain.subgroups.measures import Measure, make_measure
-from crossgrain.subgroups.outcome import Outcome, read_outcome
-from crossgrain.subgroups.sample import Sample
 from crossgrain.subgroups.search.language import MAX_CUTS, Grammar, make_language
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.selection.diverse import DiverseSelection
+from crossgrain.subgroups.selection.pruning import Trimmer
 from crossgrain.subgroups.selection.top import Selected, select_top
-from crossgrain.subgroups.selection.trimming import Trimmer
+from crossgrain.subgroups.statistics.counts import Sample
+from crossgrain.subgroups.targets.base import Outcome, read_outcome
+from crossgrain.subgroups.targets.classes import ClassCoding
 from crossgrain.table import ColumnTypes, Schema, Table, TableEstimator, Target, encode_target
 
 _MAX_ROWS_FOR_CUTS = 50_000

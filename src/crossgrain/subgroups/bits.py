@@ -22,8 +22,7 @@ def n_words(n_rows: int) -> int:
 def empty_bitsets(n_lines: int, width: int) -> Bits:
     """Allocate bitsets that start on cache lines, which long ones are read much faster from."""
     words = np.empty(n_lines * width + 7, dtype=np.uint64)
-    start = -words.ctypes.data % 64 // 8 if width > 64 else 0
-    return words[start : start + n_lines * width].reshape(n_lines, width)
+    return words[-words.ctypes.data % 64 // 8 :][: n_lines * width].reshape(n_lines, width)
 
 
 def pack(mask: Mask) -> Bits:

@@ -11,11 +11,11 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.text import plural
 from crossgrain.subgroups import plots
 from crossgrain.subgroups.base import SubgroupEstimator
-from crossgrain.subgroups.classes import ClassCoding
 from crossgrain.subgroups.evaluation import evaluate
 from crossgrain.subgroups.findings import columns_of, masks, table_html
-from crossgrain.subgroups.outcome import read_outcome
 from crossgrain.subgroups.selection.top import USUAL_LEVEL
+from crossgrain.subgroups.targets.base import read_outcome
+from crossgrain.subgroups.targets.classes import ClassCoding
 from crossgrain.table import container_of, encode_target
 from crossgrain.table.containers import rows_like
 
@@ -75,7 +75,7 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         The findings, as `Subgroup` objects, best first.
     optimal_
         Whether the search is proven to have missed no better description. If not, the language
-        was too large for the budget, and a best-first search stood in.
+        was too large for the budget, and a beam search stood in.
     reference_
         The summary of the target over all rows.
     remainder_

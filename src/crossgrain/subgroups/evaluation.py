@@ -9,8 +9,8 @@ from crossgrain.subgroups.bits import count, pack
 from crossgrain.subgroups.findings import Subgroup
 from crossgrain.subgroups.inference.evidence import against_reference
 from crossgrain.subgroups.measures import Measure, score_counts
-from crossgrain.subgroups.outcome import Outcome
-from crossgrain.subgroups.summaries import ClassSummary, NumberSummary, Summary
+from crossgrain.subgroups.targets.base import Outcome
+from crossgrain.subgroups.targets.summaries import ClassSummary, NumberSummary, Summary
 
 
 def evaluate(

@@ -11,7 +11,7 @@ from crossgrain.core.display import html_table
 from crossgrain.core.records import saved
 from crossgrain.core.text import number, plural
 from crossgrain.subgroups.conditions import Condition
-from crossgrain.subgroups.summaries import Headline, Summary
+from crossgrain.subgroups.targets.summaries import Headline, Summary
 from crossgrain.table import Column, Container, Schema, Table, encode
 
 

@@ -10,7 +10,7 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
 from crossgrain.core.text import percent
 from crossgrain.subgroups.findings import Subgroup
-from crossgrain.subgroups.summaries import ClassSummary, NumberSummary, Summary
+from crossgrain.subgroups.targets.summaries import ClassSummary, NumberSummary, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

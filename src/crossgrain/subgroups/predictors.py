@@ -16,7 +16,7 @@ from crossgrain.subgroups.base import SubgroupEstimator
 from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.findings import columns_of, masks
 from crossgrain.subgroups.measures import own_probability
-from crossgrain.subgroups.sample import Sample
+from crossgrain.subgroups.statistics.counts import Sample
 
 
 class _SubgroupPredictor(SubgroupEstimator):

@@ -6,11 +6,11 @@ from typing import Any
 
 from crossgrain.saving.objects import restore
 from crossgrain.subgroups import SubgroupClassifier, SubgroupDiscovery, SubgroupRegressor
-from crossgrain.subgroups.classes import ClassCoding
 from crossgrain.subgroups.conditions import Missing, Range, Values
 from crossgrain.subgroups.findings import Remainder, Subgroup
-from crossgrain.subgroups.numbers import NumberCoding
-from crossgrain.subgroups.summaries import Band, ClassSummary, NumberSummary
+from crossgrain.subgroups.targets.classes import ClassCoding
+from crossgrain.subgroups.targets.numbers import NumberCoding
+from crossgrain.subgroups.targets.summaries import Band, ClassSummary, NumberSummary
 
 BUILDERS: dict[str, Callable[..., Any]] = {
     "SubgroupClassifier": partial(restore, SubgroupClassifier),

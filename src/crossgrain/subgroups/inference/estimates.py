@@ -13,8 +13,13 @@ from crossgrain.subgroups.bits import Bits, rows_of, unpack
 from crossgrain.subgroups.cuts import bin_values
 from crossgrain.subgroups.inference.evidence import effective_size
 from crossgrain.subgroups.inference.shrinkage import Z_95, estimate_shares
-from crossgrain.subgroups.sample import Sample
-from crossgrain.subgroups.summaries import SUMMARY_QUANTILES, Band, ClassSummary, NumberSummary
+from crossgrain.subgroups.statistics.counts import Sample
+from crossgrain.subgroups.targets.summaries import (
+    SUMMARY_QUANTILES,
+    Band,
+    ClassSummary,
+    NumberSummary,
+)
 from crossgrain.table.schema import Level
 
 # A change of level or spread is named when it is this many standard errors, and this ratio.
@@ -76,7 +81,9 @@ class NumberSummariser:
 
     def __init__(self, sample: Sample, values: Floats, upward: bool, of_errors: bool) -> None:
         self._sample, self._values, self._of_errors = sample, values, of_errors
-        self._ranks = (sample.tilt - sample.shares @ sample.tilt) * (1 if upward else -1)
+        self._ranks = (sample.class_scores - sample.shares @ sample.class_scores) * (
+            1 if upward else -1
+        )
         # Squares of the scaled values neither overflow nor vanish.
         known = unpack(sample.known)[: len(values)]
         largest = max(values.max(where=known, initial=0), -values.min(where=known, initial=0))
@@ -130,7 +137,7 @@ class NumberSummariser:
         """The run of values, between two of the table's quantiles, that is most in excess."""
         cuts = np.unique([float(f"{cut:.4g}") for cut in self._all.quantiles])
         bins = bin_values(self._values, cuts, is_date=False)
-        banded = replace(self._sample, labels=bins, tilt=np.zeros(len(cuts) + 1))
+        banded = replace(self._sample, labels=bins, class_scores=np.zeros(len(cuts) + 1))
         mass = banded.observed(np.stack([cover, self._sample.known]))
         below = np.pad(mass.cumsum(axis=1), ((0, 0), (1, 0))) / mass.sum(axis=1, keepdims=True)
         starts, stops = np.triu_indices(len(cuts) + 2, 1)

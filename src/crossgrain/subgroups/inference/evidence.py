@@ -13,10 +13,10 @@ from scipy.special import chdtrc, chdtri, stdtrit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of, unpack
-from crossgrain.subgroups.inference.gtest import CONTINUITY, g_statistics
 from crossgrain.subgroups.inference.shrinkage import Z_95
-from crossgrain.subgroups.offsets import fit_offset, shifted, take_rows
-from crossgrain.subgroups.sample import Sample
+from crossgrain.subgroups.statistics.counts import Sample
+from crossgrain.subgroups.statistics.gtest import CONTINUITY, g_statistics
+from crossgrain.subgroups.statistics.offsets import fit_offset, shifted, take_rows
 
 
 class Evidence(NamedTuple):
@@ -87,7 +87,7 @@ def _compare(sample: Sample, covers: Bits, scope: Bits, stated: bool, one_way: b
             if len(rows):
                 observed[i], expected[i], factors[i] = _tabulate(sample, rows, cover, stated)
     statistics, gaps = g_statistics(
-        observed, expected, CONTINUITY, sample.tilt if one_way else None
+        observed, expected, CONTINUITY, sample.class_scores if one_way else None
     )
     freedom = 1 if one_way else max(1, int(np.count_nonzero(expected.sum(axis=(0, 1)))) - 1)
     return Evidence(factors * statistics, freedom, gaps)

@@ -28,7 +28,7 @@ HOPELESS = 6.0
 
 
 class PermutationTest:
-    """The null distribution of the best penalised score that a best-first search finds.
+    """The null distribution of the best penalised score that a beam search finds.
 
     Parameters
     ----------
@@ -69,7 +69,7 @@ class PermutationTest:
             return 1.0
         if self._observed is None:
             self._observed = _best_value(self._workers.shared, (self._centred, None))
-        # The permuted searches are best-first, so they vouch only for what that search finds.
+        # The permuted searches are beam searches, so they vouch only for what that search finds.
         value = min(value, self._observed)
         value -= 1e-9 * abs(value)
         with stage("Testing against chance"):
@@ -95,5 +95,5 @@ def _best_value(problem: Problem, task: tuple[bool, np.random.SeedSequence | Non
     known = problem.sample.known
     goal = problem.goal(known if centred else None, penalty=1.0)
     search = Search(LazyWorkers(problem, 1), goal, known, problem.language.max_depth, n_best=1)
-    search.best_first(_BEAM_WIDTH)
+    search.beam(_BEAM_WIDTH)
     return next(iter(search.best.values()), -np.inf)

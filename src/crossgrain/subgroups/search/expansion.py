@@ -20,7 +20,6 @@ from crossgrain.subgroups.search.codes import (
     NONE,
     SET_BINS,
     column_of,
-    last_of_run,
     shape_of,
 )
 from crossgrain.subgroups.search.counting import (
@@ -68,8 +67,6 @@ class Step(NamedTuple):
         How many descriptions to keep, the least value that they need, and see `Findings`.
     max_children
         The most children to list for the next step.
-    descend_to
-        If not 0, the root's children are expanded too, and theirs, to so many conditions.
     max_work, work_limit
         Stop at a convenient node after the first, and at any node after the second. Work is
         roughly nanoseconds.
@@ -84,7 +81,6 @@ class Step(NamedTuple):
     best_only: bool = False
     exact: bool = False
     max_children: int = 0
-    descend_to: int = 0
     max_work: int = 0
     work_limit: int = 0
 
@@ -111,7 +107,7 @@ class _Room(NamedTuple):
 
 def expand(bins: Bins, outcomes: Outcomes, goal: Goal, step: Step) -> Expansion:
     """Expand the step's nodes in order, until they or the allowance of work run out."""
-    n_classes, depth, n_bins = len(goal.tilt), step.nodes.shape[1], len(step.wanted)
+    n_classes, depth, n_bins = len(goal.class_scores), step.nodes.shape[1], len(step.wanted)
     max_set_bins = EXACT_SET_BINS if step.exact else _BEAM_SET_BINS
     findings = Findings(
         make_heap(step.n_best, depth, step.floor),
@@ -132,34 +128,15 @@ def expand(bins: Bins, outcomes: Outcomes, goal: Goal, step: Step) -> Expansion:
         np.empty(_CELL_MEMORY if may_share else 0),
         np.empty(depth, dtype=np.int64),
     )
-    if step.descend_to:  # The list of children, with the root at its head, is the list of nodes.
-        findings.children[0], findings.child_bounds[0] = step.nodes[0], step.node_bounds[0]
-        findings.counters[N_CHILDREN] = 1
-        step = step._replace(nodes=findings.children, node_bounds=findings.child_bounds)
     n_done = _expand(bins, outcomes, goal, step, findings, make_scratch(outcomes), room)
     work, n_children, incomplete = findings.counters.tolist()
     kept = zip(
         findings.heap.descriptions[:-1].tolist(), findings.heap.values.tolist(), strict=False
     )
     best = {tuple(description): value for description, value in kept if description[0] != NONE}
-    if step.descend_to:
-        incomplete, n_children = incomplete or n_done < n_children, 0
     children = findings.children[:n_children].copy()
     bounds = findings.child_bounds[:n_children].copy()
     return Expansion(n_done, work, not incomplete, best, children, bounds)
-
-
-@kernel
-def want_only(bins: Bins, nodes: Ints, bounds: Floats, floor: float, wanted: Mask) -> None:
-    """Keep wanting only those equalities that, as children of the root, may reach `floor`."""
-    for column in range(len(bins.forms)):
-        if bins.forms[column] == EQUALS:
-            for index in range(bins.starts[column], bins.starts[column + 1]):
-                wanted[index] = False
-    for i in range(len(nodes)):
-        column = column_of(nodes[i, 0])
-        if bounds[i] >= floor and bins.forms[column] == EQUALS:
-            wanted[bins.starts[column] + last_of_run(nodes[i, 0])] = True
 
 
 @kernel
@@ -173,18 +150,12 @@ def _expand(
     room: _Room,
 ) -> int:
     n_columns, counters, nodes = len(bins.forms), findings.counters, step.nodes
-    previous, n_cells, deepest, n_single = 0, 0, 0, 0
+    previous, n_cells = 0, 0
     for i in range(len(nodes)):
-        if step.descend_to and i == counters[N_CHILDREN]:
-            return i
         if step.node_bounds[i] < findings.heap.values[0]:
             continue
         node = nodes[i]
         depth, penalty = _depth_and_penalty(bins, goal, node)
-        if step.descend_to and depth > deepest:
-            deepest, n_single = depth, n_single or counters[N_CHILDREN]
-            floor = findings.heap.values[0]
-            want_only(bins, nodes[1:n_single], step.node_bounds[1:], floor, step.wanted)
         first = column_of(node[depth - 1]) + 1 if step.exact and depth > 0 else 0
         width = bins.starts[n_columns] - bins.starts[first]
         histogram = room.histogram[: n_lines(outcomes) * width]
@@ -211,7 +182,7 @@ def _expand(
         ceilings = room.ceilings[: 2 * width]
         fill_ceilings(goal.measure, goal.bounds.reference, histogram, ceilings)
         counters[WORK] += 50 + len(histogram) // 2
-        has_children = step.max_children > 0 and depth + 1 != step.descend_to
+        has_children = step.max_children > 0
         for column in range(first, n_columns):
             if not step.exact and _has_column(node, column):
                 continue

@@ -8,11 +8,11 @@ import numpy as np
 from crossgrain.core.arrays import Floats
 from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.measures import Measure, make_bounds, row_losses, score_per_nat
-from crossgrain.subgroups.offsets import fit_offset, shifted, take_rows
-from crossgrain.subgroups.sample import Sample
 from crossgrain.subgroups.search.counting import Outcomes
 from crossgrain.subgroups.search.language import Language
 from crossgrain.subgroups.search.scanning import Goal
+from crossgrain.subgroups.statistics.counts import Sample
+from crossgrain.subgroups.statistics.offsets import fit_offset, shifted, take_rows
 
 _BLOCK_ROWS = 1 << 14
 
@@ -46,12 +46,12 @@ class Problem:
             baseline = self._with_losses(shifted(sample.baseline, fit_offset(*inside)[0]))
         bounds = make_bounds(self.measure, reference)
         if sample.only_up and sample.n_classes == 2:  # Rows of the lower class cannot help.
-            bounds.pure_scores[sample.tilt.argmin()] = 0.0
+            bounds.pure_scores[sample.class_scores.argmin()] = 0.0
         rate = penalty and penalty * self.rate(scope)
         goal = Goal(
             self.measure,
             bounds,
-            sample.tilt,
+            sample.class_scores,
             sample.only_up,
             self.min_rows,
             self.max_rows,

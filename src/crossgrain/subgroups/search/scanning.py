@@ -39,10 +39,10 @@ class Goal(NamedTuple):
 
     Attributes
     ----------
-    tilt
-        A number per class. Rows lean up if their excess over the reference has a positive tilt.
+    class_scores
+        A number per class. Rows trend up if their mean of it is above the reference's.
     only_up
-        Whether only descriptions that lean up count.
+        Whether only descriptions that trend up count.
     min_rows, max_rows
         The support that a description needs.
     penalties
@@ -53,7 +53,7 @@ class Goal(NamedTuple):
 
     measure: Measure
     bounds: Bounds
-    tilt: Floats
+    class_scores: Floats
     only_up: bool
     min_rows: float
     max_rows: float
@@ -67,7 +67,7 @@ class Findings(NamedTuple):
     Attributes
     ----------
     best_only
-        Whether to offer the heap only a column's best condition that leans up, and down.
+        Whether to offer the heap only a column's best condition that trends up, and down.
     max_set_bins
         Every set is tried in a column with at most this many values. Beyond, the likely ones are.
     children, child_bounds
@@ -127,7 +127,7 @@ def fill_ceilings(measure: Measure, reference: Floats, histogram: Floats, ceilin
 def scan(goal: Goal, site: Site, findings: Findings, scoring: bool, branching: bool) -> None:
     """Try each condition of a column: offer it to the heap, and list it as a child."""
     totals, heap, n_values = findings.totals, findings.heap, site.n_values
-    n_classes = len(goal.tilt)
+    n_classes = len(goal.class_scores)
     observed, expected = totals[1 : 1 + n_classes], totals[1 + n_classes : 1 + 2 * n_classes]
     n_runs = 1 + (n_values * (n_values + 1) // 2 if site.form == INTERVALS else n_values)
     n_sets = _list_sets(goal, site, findings) if site.form == SETS else 0
@@ -162,13 +162,13 @@ def scan(goal: Goal, site: Site, findings: Findings, scoring: bool, branching: b
         if not scoring or totals[0] > goal.max_rows:
             continue
 
-        weight, lean, plain = total(observed), 0.0, 0.0
+        weight, trend, plain = total(observed), 0.0, 0.0
         for j in range(n_classes):
             if not goal.measure.has_baseline:
                 expected[j] = weight * goal.bounds.reference[j]
-            lean += goal.tilt[j] * (observed[j] - expected[j])
+            trend += goal.class_scores[j] * (observed[j] - expected[j])
             plain += ceiling(goal.measure.divergence, observed[j], expected[j], weight)
-        is_up = lean > ROUNDING * weight
+        is_up = trend > ROUNDING * weight
         penalty += goal.depth_penalties[site.depth + 1]
         needed = max(heap.values[0], best_up if is_up else best_down) + penalty
         needed -= ROUNDING * abs(needed)
@@ -209,7 +209,7 @@ def _list_sets(goal: Goal, site: Site, findings: Findings) -> int:
     sets at either end of that order with their complements. For two classes and a plain score, the
     best set is among those.
     """
-    n_values, n_classes, sets = site.n_values, len(goal.tilt), findings.sets
+    n_values, n_classes, sets = site.n_values, len(goal.class_scores), findings.sets
     if n_values < 2:
         return 0
     sets[0] = run_code(site.column, 1, n_values)

@@ -1,4 +1,4 @@
-"""Branch and bound, one depth at a time, and the best-first search that seeds it or stands in.
+"""Branch and bound, one depth at a time, and the beam search that seeds it or stands in.
 
 Work is counted, never timed, and is dealt out in rounds whose tasks do not depend on the number
 of workers. So the answer does not either.
@@ -10,8 +10,8 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.subgroups.bits import Bits
-from crossgrain.subgroups.search.codes import NONE, column_of
-from crossgrain.subgroups.search.expansion import Expansion, Step, expand, want_only
+from crossgrain.subgroups.search.codes import EQUALS, NONE, column_of, last_of_run
+from crossgrain.subgroups.search.expansion import Expansion, Step, expand
 from crossgrain.subgroups.search.heap import rank
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
@@ -28,7 +28,7 @@ _TASKS_PER_ROUND = 8
 _CHILDREN_PER_TASK = 1 << 18
 _MAX_NODES = 10_000_000
 _LEAST_NODE_WORK = 150
-_POLISHING_STEPS = 4
+_LOCAL_STEPS = 4
 
 
 class _Frontier(NamedTuple):
@@ -72,7 +72,7 @@ class Search:
         self.best: dict[Description, float] = {}
         self.work = 0
 
-    def best_first(self, width: int) -> dict[Description, float]:
+    def beam(self, width: int) -> dict[Description, float]:
         """Refine the `width` best descriptions of each depth, and return all those."""
         beam, visited = [self._root], [self._root]
         leaders: dict[Description, float] = {}
@@ -82,7 +82,7 @@ class Search:
             beam = [description for description, _ in found if depth < self._max_depth]
             visited += beam
         # A condition chosen early may no longer be the best one beside those that came later.
-        for _ in range(_POLISHING_STEPS):
+        for _ in range(_LOCAL_STEPS):
             winner = next(iter(self.best), ())
             parents = [(*winner[:i], *winner[i + 1 :], NONE) for i in range(len(winner))]
             parents = [p for p in parents if p not in visited and p != winner]
@@ -111,28 +111,15 @@ class Search:
             if len(frontier.nodes) == 0:
                 break
             if depth == 1 and complete:
-                want_only(self._bins, *frontier, -np.inf, self._wanted)
+                self._want_only(frontier.nodes[:, 0])
         return proven
 
-    def at_once(self) -> bool:
-        """Try the exact search in one short step, and say whether that was enough.
-
-        On a small table, going back and forth for each depth would take longer than the search.
-        """
-        step = Step(
-            self._scope,
-            self._wanted.copy(),
-            np.array([self._root]),
-            np.array([np.inf]),
-            self._n_best,
-            exact=True,
-            max_children=_CHILDREN_PER_TASK,
-            descend_to=self._max_depth,
-            max_work=_FIRST_WORK,
-        )
-        result = _expand_task(self._workers.shared, (*self._goal, step))
-        self._keep(result.best)
-        return result.complete
+    def _want_only(self, codes: Ints) -> None:
+        """Stop counting the equalities that are not among these children of the root."""
+        starts, forms = self._bins.starts, self._bins.forms
+        self._wanted &= np.repeat(forms != EQUALS, np.diff(starts))
+        codes = codes[forms[column_of(codes)] == EQUALS]
+        self._wanted[starts[column_of(codes)] + last_of_run(codes)] = True
 
     def _floor(self) -> float:
         """The value below which no description matters any more."""

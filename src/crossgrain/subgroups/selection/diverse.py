@@ -22,8 +22,8 @@ from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
 from crossgrain.subgroups.selection.novelty import LARGE_EFFECT, Strata, agree
+from crossgrain.subgroups.selection.pruning import Draft, Role, Scope, Trimmer
 from crossgrain.subgroups.selection.top import USUAL_LEVEL, Selected
-from crossgrain.subgroups.selection.trimming import Draft, Role, Scope, Trimmer
 
 MAX_OVERLAP = 0.5
 
@@ -105,7 +105,7 @@ class DiverseSelection:
             return _Queue(scope, [])
         goal = problem.goal(scope.rows, penalty=1.0)
         search = Search(self._workers, goal, scope.rows, depth, n_best=1)
-        runners_up = search.best_first(_BEAM_WIDTH)
+        runners_up = search.beam(_BEAM_WIDTH)
         spent = search.work
         proven = self._work_left > 0 and search.exact(self._work_left)
         # A search that was too large once will be again, so later ones get less to waste.

@@ -9,8 +9,8 @@ from scipy.special import xlogy
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.subgroups.bits import Bits, rows_of, unpack
-from crossgrain.subgroups.offsets import take_rows
-from crossgrain.subgroups.sample import Sample
+from crossgrain.subgroups.statistics.counts import Sample
+from crossgrain.subgroups.statistics.offsets import take_rows
 
 # Cohen's w.
 LARGE_EFFECT = 0.5

@@ -20,7 +20,6 @@ USUAL_LEVEL = 0.05
 _BEAM_WIDTH = 30
 _WORK = 10e9
 _WORK_PER_CELL = 2_000
-_FEW_CELLS = 1_000_000
 
 
 class Selected(NamedTuple):
@@ -59,11 +58,10 @@ def select_top(
     seeded, n_cells = language.bins.forms.any(), language.bins.cells.size
     with stage("Searching for subgroups"):
         if seeded:
-            search.best_first(_BEAM_WIDTH)
-        optimal = not seeded and n_cells <= _FEW_CELLS and search.at_once()
-        optimal = optimal or search.exact(effort * (_WORK + _WORK_PER_CELL * n_cells))
+            search.beam(_BEAM_WIDTH)
+        optimal = search.exact(effort * (_WORK + _WORK_PER_CELL * n_cells))
         if not optimal and not seeded:
-            search.best_first(_BEAM_WIDTH)
+            search.beam(_BEAM_WIDTH)
     if not search.best:
         return [], optimal
 

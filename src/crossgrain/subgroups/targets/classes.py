@@ -10,7 +10,7 @@ from crossgrain.core.arrays import Floats, Mask
 from crossgrain.core.errors import InputError, unknown_name
 from crossgrain.core.records import saved
 from crossgrain.subgroups.measures import check_distribution
-from crossgrain.subgroups.sample import Sample
+from crossgrain.subgroups.statistics.counts import Sample
 from crossgrain.table import Target
 from crossgrain.table.cells import look_up, plain_level
 from crossgrain.table.schema import Level
@@ -76,11 +76,11 @@ class ClassCoding:
         elif target.column.levels != self.levels:
             codes = [self._code(level) for level in target.column.levels]
             labels = look_up(np.array(codes, dtype=np.int16), labels, -1)
-        tilt = np.zeros(len(self.classes))
-        tilt[-1] = 1.0
+        class_scores = np.zeros(len(self.classes))
+        class_scores[-1] = 1.0
         return Sample(
             np.where(known, labels, np.int16(-1)),
-            tilt,
+            class_scores,
             only_up=self.focus is not None,
             reference=None if self.reference is None else self._merged(np.array(self.reference)),
             baseline=None if baseline is None else self._baseline(baseline, known),

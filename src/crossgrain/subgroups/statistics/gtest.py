@@ -13,7 +13,7 @@ CONTINUITY = 0.5
 
 
 def g_statistics(
-    observed: Floats, expected: Floats, correction: float, tilt: Floats | None = None
+    observed: Floats, expected: Floats, correction: float, class_scores: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """Return G for each table of sides by classes, and the gaps of each first side.
 
@@ -23,11 +23,18 @@ def g_statistics(
     ----------
     correction
         All gaps are first narrowed in proportion, the widest by this many rows.
-    tilt
+    class_scores
         If given, only the part of G that leans this way counts.
     """
     statistics, gaps = np.zeros(len(observed)), np.zeros((len(observed), observed.shape[2]))
-    _g_statistics(observed, expected, correction, _ANY if tilt is None else tilt, statistics, gaps)
+    _g_statistics(
+        observed,
+        expected,
+        correction,
+        _ANY if class_scores is None else class_scores,
+        statistics,
+        gaps,
+    )
     return statistics, gaps
 
 
@@ -39,7 +46,7 @@ def _g_statistics(
     observed: Floats,
     expected: Floats,
     correction: float,
-    tilt: Floats,
+    class_scores: Floats,
     statistics: Floats,
     gaps: Floats,
 ) -> None:
@@ -60,23 +67,23 @@ def _g_statistics(
                 if seen > 0 and usual > 0:
                     statistics[i] += 2 * seen * math.log(seen / usual)
         statistics[i] = max(statistics[i], 0.0)
-        if len(tilt):
-            statistics[i] *= _upward_share(gaps[i], expected[i, 0], tilt)
+        if len(class_scores):
+            statistics[i] *= _upward_share(gaps[i], expected[i, 0], class_scores)
             if n_classes > 2:
                 statistics[i] /= max(
-                    1.0, _variance(observed[i], tilt) / _variance(expected[i], tilt)
+                    1.0, _variance(observed[i], class_scores) / _variance(expected[i], class_scores)
                 )
 
 
 @inlined
-def _upward_share(gaps: Floats, expected: Floats, tilt: Floats) -> float:
+def _upward_share(gaps: Floats, expected: Floats, class_scores: Floats) -> float:
     """The squared cosine between the gaps and the way up, or 0 if they point down."""
     centre = 0.0
-    for j in range(len(tilt)):
-        centre += tilt[j] * expected[j] / total(expected)
+    for j in range(len(class_scores)):
+        centre += class_scores[j] * expected[j] / total(expected)
     along = gaps_length = up_length = 0.0
-    for j in range(len(tilt)):
-        up = (tilt[j] - centre) * math.sqrt(expected[j])
+    for j in range(len(class_scores)):
+        up = (class_scores[j] - centre) * math.sqrt(expected[j])
         along += gaps[j] * up
         gaps_length += gaps[j] ** 2
         up_length += up**2
@@ -84,13 +91,13 @@ def _upward_share(gaps: Floats, expected: Floats, tilt: Floats) -> float:
 
 
 @inlined
-def _variance(table: Floats, tilt: Floats) -> float:
-    """The variance of the gap in mean tilt: a wider spread must not pass for a shift."""
+def _variance(table: Floats, class_scores: Floats) -> float:
+    """The variance of the gap in mean score: a wider spread must not pass for a shift."""
     variance = 1e-300
     for side in range(len(table)):
         weight, first, second = max(total(table[side]), 1e-100), 0.0, 0.0
-        for j in range(len(tilt)):
-            first += table[side, j] * tilt[j] / weight
-            second += table[side, j] * tilt[j] ** 2 / weight
+        for j in range(len(class_scores)):
+            first += table[side, j] * class_scores[j] / weight
+            second += table[side, j] * class_scores[j] ** 2 / weight
         variance += (second - first**2) / weight
     return variance

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from crossgrain.core.arrays import Codes, Floats, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.core.records import saved
 from crossgrain.core.seeds import Seed, seed_sequence
-from crossgrain.subgroups.cuts import bin_values, distinct_values, nearest_places
-from crossgrain.subgroups.sample import Sample
+from crossgrain.subgroups.cuts import bin_values
+from crossgrain.subgroups.statistics.counts import Sample
 from crossgrain.table import Kind, Target
+from crossgrain.table.binning import class_scores, quantile_cuts
 from crossgrain.table.convert import to_values
 from crossgrain.table.vectors import read_vector
 
@@ -41,13 +41,9 @@ class NumberCoding:
     def fit(
         cls, values: Floats, known: Mask, weights: Floats | None, direction: str
     ) -> "NumberCoding":
-        """Cut as near to the quantiles as ties allow."""
         rows = np.flatnonzero(known)[:: len(values) // _MAX_ROWS_FOR_CUTS + 1]
-        distinct, mass = distinct_values(values[rows], None if weights is None else weights[rows])
-        if len(distinct) <= len(QUANTILES) + 1:
-            return cls(tuple(distinct[:-1].tolist()), direction)
-        places = nearest_places(np.cumsum(mass)[:-1] / mass.sum(), np.array(QUANTILES))
-        return cls(tuple(distinct[np.unique(places)].tolist()), direction)
+        cuts = quantile_cuts(values[rows], QUANTILES, None if weights is None else weights[rows])
+        return cls(tuple(cuts.tolist()), direction)
 
     def sample(self, target: Target, known: Mask, predictions: Floats | None, seed: Seed) -> Sample:
         if predictions is None:
@@ -59,8 +55,12 @@ class NumberCoding:
             generator = np.random.default_rng(seed_sequence(seed))
             labels[known] = _error_classes(target.cells[known], predictions[known], generator)
         n_classes = 1 + len(QUANTILES if self.cuts is None else self.cuts)
-        tilt = _normal_scores(np.bincount(labels[known], minlength=n_classes))
-        return Sample(labels, -tilt if self.direction == "lower" else tilt, self.direction != "any")
+        scores = class_scores(np.bincount(labels[known], minlength=n_classes))
+        return Sample(
+            labels,
+            -scores if self.direction == "lower" else scores,
+            self.direction != "any",
+        )
 
 
 def read_predictions(baseline: Any, known: Mask) -> Floats:
@@ -69,11 +69,6 @@ def read_predictions(baseline: Any, known: Mask) -> Floats:
     if absent.any():
         raise InputError(f"The baseline of row {absent.argmax() + 1} is missing.")
     return predictions
-
-
-def _normal_scores(counts: np.ndarray) -> Floats:
-    middles = (np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1)
-    return ndtri(middles)
 
 
 def _error_classes(values: Floats, predictions: Floats, generator: np.random.Generator) -> Codes:

@@ -12,7 +12,7 @@ import numpy as np
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.subgroups.bits import Bits, count, count_shared, n_words, pack, pack_codes, rows_of
-from crossgrain.subgroups.offsets import take_rows
+from crossgrain.subgroups.statistics.offsets import take_rows
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Sample:
     ----------
     labels
         Each row's class, or -1 if it has no target or no weight.
-    tilt, only_up
+    class_scores, only_up
         A number per class that says which way is up, and whether only that way is of interest.
     weights
         With a mean of 1 over the labelled rows, unless they are `counted`. None if all are equal.
@@ -34,7 +34,7 @@ class Sample:
     """
 
     labels: Codes
-    tilt: Floats
+    class_scores: Floats
     only_up: bool
     weights: Floats | None = None
     counted: bool = False
@@ -44,7 +44,7 @@ class Sample:
 
     @property
     def n_classes(self) -> int:
-        return len(self.tilt)
+        return len(self.class_scores)
 
     @property
     def is_stated(self) -> bool:

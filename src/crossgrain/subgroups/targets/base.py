@@ -9,11 +9,11 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits
-from crossgrain.subgroups.classes import ClassCoding
 from crossgrain.subgroups.inference.estimates import NumberSummariser, summarise_classes
-from crossgrain.subgroups.numbers import NumberCoding, read_predictions
-from crossgrain.subgroups.sample import Sample, usable_weights
-from crossgrain.subgroups.summaries import Summary
+from crossgrain.subgroups.statistics.counts import Sample, usable_weights
+from crossgrain.subgroups.targets.classes import ClassCoding
+from crossgrain.subgroups.targets.numbers import NumberCoding, read_predictions
+from crossgrain.subgroups.targets.summaries import Summary
 from crossgrain.table import Target, encode_units, encode_weights
 
 Coding = ClassCoding | NumberCoding

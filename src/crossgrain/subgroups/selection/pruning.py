@@ -159,7 +159,7 @@ class Trimmer:
         nats = self.score(self.cover(draft), scope.rows) / (problem.rate(scope.rows) or math.inf)
         penalty = max(1.0, _LEAST_GAIN_PER_NAT * nats)
         observed, expected = self._counts(self.cover(draft), scope.rows)
-        tilt = np.log((observed[0] + 0.5) / (expected[0] + 0.5))
+        class_scores = np.log((observed[0] + 0.5) / (expected[0] + 0.5))
         for column, (condition, _, role) in draft.items():
             if role is not Role.NEW or isinstance(condition, Missing) or 0 < len(column.levels) < 3:
                 continue
@@ -167,7 +167,7 @@ class Trimmer:
             rows = self.cover(draft, without=column) & scope.rows
             goal, baseline = narrow.goal(scope.rows, penalty)
             if not goal.only_up:  # The draft must not turn into its opposite.
-                goal = goal._replace(tilt=tilt, only_up=True)
+                goal = goal._replace(class_scores=class_scores, only_up=True)
             search = Search(LazyWorkers(narrow, 1), (goal, baseline), rows, max_depth=1, n_best=1)
             search.exact(math.inf)
             for description in search.best:

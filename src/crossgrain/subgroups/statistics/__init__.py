@@ -1,0 +1,1 @@
+"""What each row adds to a subgroup: class counts, or a score and a weight."""
