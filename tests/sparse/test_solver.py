@@ -11,10 +11,19 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.sparse.problems import Shape
-from crossgrain.sparse.solver import LOSSES, Problem
+from crossgrain.sparse import solver
+from crossgrain.sparse.families import FAMILIES, Multinomial
 from tests.naive.sparse import kkt_violations
 
 TALL, WIDE, PACKED = (200, 24), (30, 180), (120, 600)
+
+
+LOSSES = tuple(FAMILIES)
+
+
+def Problem(X, y, groups, loss="squared", **options):
+    family, y = FAMILIES[loss].read(y, len(y))
+    return solver.Problem(X, y, groups, family=family, **options)
 
 
 def draw(loss, n_rows, n_columns, seed=0):
@@ -228,7 +237,7 @@ def test_constant_columns_get_no_coefficient(size, orthonormalize):
 def test_a_class_without_rows_is_never_predicted():
     X, y, groups = draw("multinomial", *TALL)
     path = solve_and_check(X, y, groups, loss="multinomial", tol=1e-8)
-    padded = Problem(X, y, groups, loss="multinomial", n_classes=5).path(path.alphas, tol=1e-8)
+    padded = solver.Problem(X, y, groups, family=Multinomial(5)).path(path.alphas, tol=1e-8)
     assert padded.converged.all()
     assert_allclose(padded.coefs[..., :4], path.coefs, atol=1e-5)
     assert np.all(padded.linear_predictor(X).argmax(axis=2) < 4)

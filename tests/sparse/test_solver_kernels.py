@@ -7,13 +7,12 @@ from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from scipy.special import expit, log_softmax, softmax
 
-from crossgrain.sparse.solver import Problem
 from crossgrain.sparse.solver.algebra import factorise, solve_factorised, unfactorise
 from crossgrain.sparse.solver.continuation import follow
 from crossgrain.sparse.solver.losses import evaluate, take_curvature
 from crossgrain.sparse.solver.penalty import entry_bound
 from crossgrain.sparse.solver.quadratic import push, read_gradient, read_hessian
-from tests.sparse.test_solver import PACKED, TALL, WIDE, draw
+from tests.sparse.test_solver import PACKED, TALL, WIDE, Problem, draw
 
 
 @njit

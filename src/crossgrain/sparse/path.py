@@ -1,7 +1,6 @@
 """`group_lasso_path`: the solver on a plain numeric matrix, with its input checked."""
 
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from numbers import Integral, Real
 from operator import ne
 from typing import Any
@@ -11,7 +10,9 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice, unknown_name
 from crossgrain.core.workers import one_blas_thread
-from crossgrain.sparse.solver import LOSSES, MAX_ITER, Path, Problem
+from crossgrain.sparse.families import FAMILIES
+from crossgrain.sparse.families.base import read_numbers
+from crossgrain.sparse.solver import MAX_ITER, Path, Problem
 
 
 def group_lasso_path(
@@ -74,9 +75,9 @@ def group_lasso_path(
         `alphas`, `coefs`, `intercepts` and whether each fit `converged`. If one did not, a
         `ConvergenceWarning` says so too.
     """
-    check_choice("loss", loss, LOSSES)
+    check_choice("loss", loss, tuple(FAMILIES))
     _check_options(tol, l1_ratio, n_alphas, min_ratio, max_iter)
-    matrix = _numbers("X", X)
+    matrix = read_numbers("X", X)
     if matrix.ndim != 2 or matrix.size == 0:
         raise InputError(f"X must be a matrix with rows and columns, not of shape {matrix.shape}.")
     n_rows, n_columns = matrix.shape
@@ -86,15 +87,16 @@ def group_lasso_path(
     if group_weights is not None:
         group_weights = _weights("group_weights", group_weights, codes.max() + 1, "groups")
     if alphas is not None:
-        alphas = np.atleast_1d(_numbers("alphas", alphas))
+        alphas = np.atleast_1d(read_numbers("alphas", alphas))
         if alphas.ndim != 1 or not len(alphas) or not np.all((alphas > 0) & (alphas < np.inf)):
             raise InputError("alphas must be one or more positive, finite numbers.")
+    family, target = FAMILIES[loss].read(y, n_rows)
     with one_blas_thread():
         problem = Problem(
             matrix,
-            _target(y, n_rows, loss),
+            target,
             codes,
-            loss=loss,
+            family=family,
             sample_weight=sample_weight,
             group_weights=group_weights,
             orthonormalize=orthonormalize,
@@ -163,47 +165,10 @@ def _check_options(tol: Any, l1_ratio: Any, n_alphas: Any, min_ratio: Any, max_i
             raise InputError(f"{name} must be a positive whole number, not {count!r}.")
 
 
-def _numbers(name: str, values: Any) -> Floats:
-    if hasattr(values, "toarray"):
-        raise InputError(f"{name} is sparse; pass {name}.toarray().")
-    with suppress(TypeError, ValueError):
-        array = np.asarray(values)
-        if array.dtype.kind in "biufO" and not (np.ma.isMaskedArray(values) and values.mask.any()):
-            return array.astype(np.float64, copy=False)
-    hint = " The estimators, such as GroupLassoCV, take any table." if name == "X" else ""
-    raise InputError(f"{name} must hold only real numbers, with none missing.{hint}")
-
-
 def _weights(name: str, values: Any, count: int, of: str) -> Floats:
-    weights = _numbers(name, values)
+    weights = read_numbers(name, values)
     if weights.shape != (count,):
         raise InputError(f"{name} must have one value for each of {count:,} {of}.")
     if not np.all((weights >= 0) & (weights < np.inf)) or not weights.any():
         raise InputError(f"{name} must be finite, not negative, and not all zero.")
     return weights
-
-
-def _target(y: Any, n_rows: int, loss: str) -> np.ndarray:
-    """Return the target as numbers, or as the ranks of its classes."""
-    values = _numbers("y", y) if loss == "squared" else np.asarray(y)
-    if values.shape not in ((n_rows,), (n_rows, 1)):
-        raise InputError(f"y must have one value for each of {n_rows:,} rows, not {values.shape}.")
-    values = values.ravel()
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise InputError(
-            f"y holds NaN or infinity, first in row {np.argmin(np.isfinite(values)) + 1}."
-        )
-    if loss == "squared":
-        return values
-    try:
-        classes, codes = np.unique(values, return_inverse=True)
-    except TypeError:
-        raise InputError("y has missing classes, or mixes text and numbers.") from None
-    if np.any(classes != classes):
-        raise InputError("y has missing classes.")
-    if len(classes) < 2 or (loss == "logistic" and len(classes) > 2):
-        needed = "two classes" if loss == "logistic" else "at least two classes"
-        raise InputError(f"loss={loss!r} needs {needed}, but y has {len(classes):,}.")
-    if classes.dtype.kind == "f" and len(classes) > 2 and np.any(classes % 1):
-        raise InputError("loss='multinomial' needs classes, but y holds fractions.")
-    return codes

@@ -6,6 +6,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.sparse.design import pull_in_wild_cells
+from crossgrain.sparse.families import Squared, for_classes
 from crossgrain.sparse.solver import Problem
 
 
@@ -85,16 +86,14 @@ class Training:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
     def problem(self, orthonormalize: bool) -> Problem:
-        loss = {0: "squared", 2: "logistic"}.get(self.n_classes, "multinomial")
         return Problem(
             self.matrix,
             self.target,
             self.groups,
-            loss=loss,
+            family=for_classes(self.n_classes) if self.n_classes else Squared(),
             sample_weight=self.weights,
             group_weights=self.group_weights,
             orthonormalize=orthonormalize,
-            n_classes=self.n_classes if loss == "multinomial" else None,
         )
 
     def constant_prediction(self, rows: Ints) -> Floats:

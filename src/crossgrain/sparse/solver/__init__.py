@@ -11,7 +11,7 @@ docs/methods/solver.md gives the method. From the outside in:
 """
 
 from crossgrain.sparse.solver.losses import LOSSES
-from crossgrain.sparse.solver.problem import MAX_ITER, Problem
+from crossgrain.sparse.solver.problem import MAX_ITER, Problem, minimise_quadratic
 from crossgrain.sparse.solver.results import Path
 
-__all__ = ["LOSSES", "MAX_ITER", "Path", "Problem"]
+__all__ = ["LOSSES", "MAX_ITER", "Path", "Problem", "minimise_quadratic"]

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.errors import InputError, check_choice
+from crossgrain.core.errors import InputError
+from crossgrain.sparse.families import Family, Squared
 from crossgrain.sparse.solver.design import Design, Layout, Moments
-from crossgrain.sparse.solver.losses import LOSSES
 from crossgrain.sparse.solver.penalty import Penalty, least_alpha_at_zero
+from crossgrain.sparse.solver.products import Matrix
 from crossgrain.sparse.solver.response import Response
 from crossgrain.sparse.solver.results import Path
 from crossgrain.sparse.solver.state import Walk, keeps_hessian, start_walk
@@ -53,18 +54,17 @@ class Problem:
         y: np.ndarray,
         groups: Ints,
         *,
-        loss: str = "squared",
+        family: Family | None = None,
         sample_weight: Floats | None = None,
         group_weights: Floats | None = None,
         orthonormalize: bool = False,
-        n_classes: int | None = None,
     ) -> None:
-        check_choice("loss", loss, LOSSES)
+        family = family or Squared()
         self._X, self._y = np.asarray(X, np.float64), np.asarray(y, np.float64)
         if not np.isfinite(self._y).all():
             raise InputError("y holds NaN or infinity.")
-        self._loss, self._orthonormalize = loss, orthonormalize
-        self._n_classes = n_classes or int(self._y.max()) + 1
+        self._loss, self._orthonormalize = family.name, orthonormalize
+        self._n_classes = family.n_classes
         self._layout = Layout.of(groups)
         n_groups = len(self._layout.starts) - 2
         self._group_weights = np.ones(n_groups) if group_weights is None else group_weights
@@ -235,3 +235,20 @@ class Problem:
         sizes = np.repeat(np.sqrt(np.abs(design.squares)), len(response.targets))
         solved, gradient = solve_unpenalised(walk, sizes.max())
         return solved, np.where(np.abs(gradient) > _LEFTOVER * sizes, gradient, 0)
+
+
+def minimise_quadratic(
+    gram: Floats, linear: Floats, sizes: Ints, penalties: Floats, start: Floats, tol: float
+) -> Floats:
+    """Minimise b'·gram·b / 2 − linear·b + Σ penalties[g]·‖b_g‖ over groups of adjacent entries."""
+    size = len(linear)
+    layout = Layout.of(np.repeat(np.arange(len(sizes)), sizes))
+    padded = Matrix.blank(size + 1, size + 1, packed=False).plain
+    padded[:size, :size], padded[size, size] = gram, 1
+    target, none = np.append(linear, 0.0)[:, None], Matrix.of(np.empty((0, 0)))
+    design = Design(layout, none, padded, target, np.zeros(size + 1), np.diag(padded))
+    l2 = np.append(penalties, 0.0)
+    penalty = Penalty(layout.starts, l2, 0 * l2, np.append(penalties, 1.0))
+    response = Response(np.zeros((1, 0)), np.zeros(0), np.zeros(1), 1.0)
+    walk = start_walk("squared", design, response, penalty, np.append(start, 0.0))
+    return solve_along(walk, lambda _: walk, 1.0, np.ones(1), tol, MAX_ITER).coefs[0, :-1]
