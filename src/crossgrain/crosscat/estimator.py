@@ -26,8 +26,8 @@ from crossgrain.crosscat.sampler.state import NO_VIEW
 from crossgrain.dependence.pairs import dependence_probability
 from crossgrain.table import UNSEEN, Column, ColumnTypes, TableEstimator, container_of
 from crossgrain.table.containers import vector_cells
-from crossgrain.table.convert import to_codes, to_values
 from crossgrain.table.output import fill, new_rows
+from crossgrain.table.schema import KINDS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -203,11 +203,7 @@ class CrossCat(TableEstimator):
         for key, value in (given or {}).items():
             index = self._index_of(key)
             column, raw = columns[index], vector_cells([value], columns[index].time_zone)
-            known[index] = (
-                to_values(column.name, raw, column.kind)
-                if column.is_numeric
-                else to_codes(raw, column.levels)
-            )
+            known[index] = KINDS[column.kind].encode(column, raw)
             if column.is_labelled and known[index][0] == UNSEEN:
                 raise unknown_name(f"value of {column.name!r} called", value, column.levels)
         seed = seed_sequence(self.random_state if random_state is None else random_state)

@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass
 from functools import partial
 
-import narwhals as nw
 import numpy as np
 
 from crossgrain.core import progress
@@ -16,6 +15,7 @@ from crossgrain.report.clusters import describe_views
 from crossgrain.report.pairs import SURE_DEPENDENCE, uncorrelated_pairs
 from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.table import Kind, Table
+from crossgrain.table.containers import result_rows
 from crossgrain.table.convert import to_labels
 from crossgrain.table.roles import Roles
 
@@ -99,9 +99,7 @@ def sampling_notes(roles: Roles, fit: ColumnFit) -> list[str]:
 
 def _surprising_cells(roles: Roles, fit: ColumnFit) -> list[Plain]:
     """List the cells, each with its row's number from 1 and, if there is one, its identifier."""
-    cells = nw.from_native(fit.crosscat.surprising_cells(fit.table), eager_only=True).rows(
-        named=True
-    )
+    cells = result_rows(fit.crosscat.surprising_cells(fit.table))
     identifiers = [c for c in fit.table.schema.columns if c.kind is Kind.IDENTIFIER]
     labels = (
         to_labels(roles.frame.cells(identifiers[0].position)) if cells and identifiers else None

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 
-import narwhals as nw
 import numpy as np
 
 from crossgrain.core.errors import InputError
@@ -14,6 +13,7 @@ from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.sparse import GroupLassoCV, LogisticGroupLassoCV
 from crossgrain.subgroups import ClassSummary, Subgroup, SubgroupDiscovery
 from crossgrain.table import Target
+from crossgrain.table.containers import result_rows
 from crossgrain.table.roles import Roles
 
 Model = GroupLassoCV | LogisticGroupLassoCV
@@ -91,7 +91,7 @@ def describe_model(
         "l1_ratio": model.l1_ratio_,
         "selected_groups": selected,
         "intercept": model.intercept_,
-        "coefficients": nw.from_native(model.to_frame(), eager_only=True).rows(named=True),
+        "coefficients": result_rows(model.to_frame()),
         "errors": errors,
         "failures": failures,
     }

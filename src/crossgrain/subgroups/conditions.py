@@ -5,7 +5,6 @@ A missing cell meets no condition but "is missing", as in SQL.
 
 import re
 from dataclasses import dataclass, replace
-from datetime import date
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from crossgrain.core.arrays import Mask
 from crossgrain.core.records import saved
 from crossgrain.core.text import printable
 from crossgrain.table import MISSING, Column, Kind
-from crossgrain.table.schema import Level
+from crossgrain.table.schema import Level, Value
 
 # A name that would read as a number, or as part of a condition, is shown in quotes.
 _MISREAD = re.compile(r"^[\d\W]*$|[<>=]| and ")
@@ -90,7 +89,7 @@ class Range(_OnColumn):
     def _signs(self) -> tuple[str, str]:
         return ("<=", "<") if self.column.kind is Kind.DATE else ("<", "<=")
 
-    def _value(self, end: float | None) -> Level | date | None:
+    def _value(self, end: float | None) -> Value | None:
         assert end is not None
         if self.column.kind is Kind.DATE:
             return self.column.decode(end)
@@ -175,7 +174,7 @@ def opposites(condition: Condition) -> list[Condition]:
     return [replace(condition, negated=not condition.negated)]
 
 
-def _literal(value: Level | date | None) -> str:
+def _literal(value: Value | None) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):

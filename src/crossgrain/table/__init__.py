@@ -1,5 +1,6 @@
-"""Files and frames in; one typed, encoded table out."""
+"""Arrays and frames in; one typed, encoded table out."""
 
+from crossgrain.table import kinds as kinds
 from crossgrain.table.binning import pool_rare_levels
 from crossgrain.table.containers import Container
 from crossgrain.table.estimator import TableEstimator

@@ -1,4 +1,4 @@
-"""One column of any container, reduced to one of three plain forms."""
+"""One column of any container, reduced to one of two plain forms."""
 
 import sys
 from collections.abc import Sequence
@@ -10,20 +10,20 @@ import numpy as np
 import polars as pl
 
 from crossgrain.core.arrays import Floats
-from crossgrain.table.schema import LARGEST_EXACT_INTEGER, MISSING, Level
+from crossgrain.table.schema import LARGEST_EXACT_INTEGER, MISSING, Kind, Level
+from crossgrain.table.zones import wall_clock, zone_name
 
 
 class Numbers(NamedTuple):
-    """NaN is missing. The values may be a view of the caller's data, so never write to them."""
+    """Numbers, or the seconds of dates, times or durations, as `Column` describes them.
+
+    The values may be a view of the caller's data, so never write to them.
+    """
 
     values: Floats
-
-
-class Moments(NamedTuple):
-    """Seconds since 1970 on the wall clock of `time_zone`; NaN is missing."""
-
-    values: Floats
+    kind: Kind = Kind.NUMBER
     time_zone: str | None = None
+    storage: str | None = None
 
 
 class Labels(NamedTuple):
@@ -35,7 +35,7 @@ class Labels(NamedTuple):
     ordered: bool = False
 
 
-Cells = Numbers | Moments | Labels
+Cells = Numbers | Labels
 
 
 def from_numpy(array: np.ndarray) -> Cells:
@@ -44,7 +44,7 @@ def from_numpy(array: np.ndarray) -> Cells:
         return from_objects(array.tolist())
     match array.dtype.kind:
         case "f":
-            return Numbers(array.astype(np.float64, copy=False))
+            return Numbers(array.astype(np.float64, copy=False), storage=_width(array.dtype))
         case "i" | "u":
             if array.itemsize == 8 and _beyond_floats(array.min(initial=0), array.max(initial=0)):
                 return as_labels(array)
@@ -52,7 +52,9 @@ def from_numpy(array: np.ndarray) -> Cells:
         case "b":
             return Labels(array.view(np.int8), (False, True))
         case "M" | "m":
-            return from_polars(pl.Series(array.astype(f"{array.dtype.kind}8[us]")))
+            ticks = array.astype(f"{array.dtype.kind}8[us]", copy=False)
+            seconds = np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / 1e6)
+            return Numbers(seconds, Kind.DATE if array.dtype.kind == "M" else Kind.DURATION)
         case "c":
             raise ValueError("Complex data not supported.")
         case _:
@@ -65,22 +67,17 @@ def from_pandas(column: Any, time_zone: str | None = None) -> Cells:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return from_numpy(np.asarray(column))
     if dtype.name == "category":
-        names = dtype.categories.array
-        is_arrow = getattr(names.dtype, "storage", None) == "pyarrow"
-        # Asking Arrow itself takes a fifth of the time, which counts on a small table.
-        levels = names.__arrow_array__().to_pylist() if is_arrow else names.tolist()
-        if set(map(type, levels)) not in ({str}, {int}):
-            levels = [plain_level(level) for level in levels]
+        levels = [plain_level(level) for level in dtype.categories.tolist()]
         return Labels(getattr(column, "array", column).codes, levels, True, bool(dtype.ordered))
     pandas = sys.modules["pandas"]
     if dtype.kind == "f":
-        return Numbers(column.to_numpy(dtype=np.float64, na_value=np.nan))
+        return Numbers(column.to_numpy(dtype=np.float64, na_value=np.nan), storage=_width(dtype))
     if dtype.name.startswith("period"):
         return from_pandas(pandas.Series(column).dt.to_timestamp())
     if (zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)) is not None:
-        clock = pandas.Series(column).dt.tz_convert(time_zone or zone).dt.tz_localize(None)
-        moments = from_numpy(clock.to_numpy(dtype="M8[us]", na_value=np.datetime64("NaT", "us")))
-        return Moments(moments[0], time_zone or str(zone))
+        moments = pandas.Series(column).astype("datetime64[us, UTC]")
+        clock = moments.dt.tz_convert(time_zone or zone).dt.tz_localize(None)
+        return Numbers(from_pandas(clock)[0], Kind.DATE, time_zone or zone_name(zone))
     try:
         codes, distinct = pandas.factorize(column)
     except (TypeError, NotImplementedError):  # Lists and dictionaries have no hash.
@@ -88,7 +85,7 @@ def from_pandas(column: Any, time_zone: str | None = None) -> Cells:
     values = distinct.tolist()
     if set(map(type, values)) == {str}:
         return Labels(codes, values)
-    return _spread(from_objects(values, time_zone), codes)
+    return spread(from_objects(values, time_zone), codes)
 
 
 def from_polars(series: pl.Series, time_zone: str | None = None) -> Cells:
@@ -97,6 +94,9 @@ def from_polars(series: pl.Series, time_zone: str | None = None) -> Cells:
     if dtype.is_integer() and _beyond_floats(series.min() or 0, series.max() or 0):
         labels = _factorize(series.cast(pl.String))
         return labels._replace(levels=[int(level) for level in labels.levels])
+    if dtype.is_float():
+        storage = "float32" if dtype == pl.Float32 else "nan" if series.is_nan().any() else None
+        return Numbers(series.cast(pl.Float64).to_numpy(), storage=storage)
     if dtype.is_numeric() or dtype == pl.Null:
         return Numbers(series.cast(pl.Float64).to_numpy())
     if dtype == pl.Boolean:
@@ -108,16 +108,15 @@ def from_polars(series: pl.Series, time_zone: str | None = None) -> Cells:
     if dtype == pl.String:
         return _factorize(series)
     if dtype == pl.Time:
-        clock = series.dt.to_string("%H:%M:%S%.f")
-        return from_polars(clock.cast(pl.Enum(clock.unique().drop_nulls().sort())))
+        return Numbers(series.to_physical().cast(pl.Float64).to_numpy() // 1e3 / 1e6, Kind.TIME)
     if dtype == pl.Duration:
-        return Numbers(series.dt.total_microseconds().cast(pl.Float64).to_numpy() / 1e6)
+        microseconds = series.dt.total_microseconds().cast(pl.Float64)
+        return Numbers(microseconds.to_numpy() / 1e6, Kind.DURATION)
     if dtype in (pl.Date, pl.Datetime):
-        zone = getattr(dtype, "time_zone", None)
-        if zone is not None:
+        if (zone := getattr(dtype, "time_zone", None)) is not None:
             zone = time_zone or zone
-            series = series.dt.convert_time_zone(zone).dt.replace_time_zone(None)
-        return Moments(series.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6, zone)
+            series = wall_clock(series, zone)
+        return Numbers(series.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6, Kind.DATE, zone)
     return from_objects(series.to_list())
 
 
@@ -163,10 +162,10 @@ def plain_level(value: Any) -> Level:
 
 def as_labels(values: np.ndarray) -> Labels:
     """Make each distinct number a label; NaN is missing."""
-    distinct, codes = np.unique(values, return_inverse=True)
-    known = int(np.count_nonzero(distinct == distinct))
-    codes[codes >= known] = MISSING
-    return Labels(codes, [plain_level(level) for level in distinct[:known].tolist()])
+    known = values == values
+    distinct = np.unique(values[known])
+    places = values > distinct[0] if len(distinct) == 2 else distinct.searchsorted(values)
+    return Labels(np.where(known, places, MISSING), list(map(plain_level, distinct.tolist())))
 
 
 def look_up(table: np.ndarray, codes: np.ndarray, missing: float) -> np.ndarray:
@@ -176,11 +175,15 @@ def look_up(table: np.ndarray, codes: np.ndarray, missing: float) -> np.ndarray:
     return padded.take(codes)
 
 
-def _spread(distinct: Cells, codes: np.ndarray) -> Cells:
+def spread(distinct: Cells, codes: np.ndarray) -> Cells:
     """Expand the cells of a column's distinct values to all of its rows."""
     if isinstance(distinct, Labels):
         return distinct._replace(codes=look_up(distinct.codes, codes, MISSING))
     return distinct._replace(values=look_up(distinct.values, codes, np.nan))
+
+
+def _width(dtype: Any) -> str | None:
+    return "float32" if getattr(dtype, "itemsize", 8) == 4 else None
 
 
 def _factorize(strings: pl.Series) -> Labels:

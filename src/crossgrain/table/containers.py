@@ -58,6 +58,7 @@ class Frame:
             )
         self.data = data
         self.n_rows, n_columns = data.shape
+        self.index = data.index if self.container is Container.PANDAS else None
         self.named = self.container is not Container.NUMPY
         if self.named:
             is_pandas = self.container is Container.PANDAS
@@ -74,10 +75,6 @@ class Frame:
         return self.data.iloc[:, position]
 
     def cells(self, position: int, time_zone: str | None = None) -> Cells:
-        # Building a series takes as long as searching a small column. pandas has a way round
-        # that, but does not promise to keep it.
-        if self.container is Container.PANDAS and hasattr(self.data, "_get_column_array"):
-            return from_pandas(self.data._get_column_array(position), time_zone)
         return vector_cells(self.column(position), time_zone)
 
 
@@ -98,6 +95,11 @@ def rows_like(data: Any, columns: Mapping[str, np.ndarray]) -> Any:
     if container is Container.POLARS:
         return pl.DataFrame(dict(columns)) if columns else pl.DataFrame(height=Frame(data).n_rows)
     return sys.modules["pandas"].DataFrame(dict(columns), index=data.index)
+
+
+def result_rows(result: Any) -> list[dict[str, Any]]:
+    """List the rows of a table that `Container.result_table` built."""
+    return result.to_dicts() if isinstance(result, pl.DataFrame) else result.to_dict("records")
 
 
 def _as_array(data: Any) -> np.ndarray:

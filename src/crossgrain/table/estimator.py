@@ -54,7 +54,7 @@ class TableEstimator(BaseEstimator):
             self.feature_names_in_ = np.array(table.schema.names, dtype=object)
         return table
 
-    def _encode(self, X: Any, columns: Sequence[Column] | None = None) -> Table:
+    def _encode(self, X: Any, columns: Sequence[Column] | None = None, warn: bool = True) -> Table:
         """Encode new rows as the fitted ones were."""
         check_is_fitted(self)
         if Container.of(X) is Container.NUMPY and not isinstance(X, Table):
@@ -64,7 +64,7 @@ class TableEstimator(BaseEstimator):
                     f"X has {shape[1]} features, but {type(self).__name__} is expecting "
                     f"{self.n_features_in_} features as input."
                 )
-        return encode(X, self.schema_, columns)
+        return encode(X, self.schema_, columns, warn)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

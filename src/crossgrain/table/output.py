@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from crossgrain.core.arrays import Ints
-from crossgrain.table.cells import LARGEST_EXACT_INTEGER, plain_level
+from crossgrain.table.cells import plain_level
 from crossgrain.table.containers import Container, Frame
-from crossgrain.table.schema import Column, Kind, Schema
+from crossgrain.table.schema import KINDS, Column, Schema
 from crossgrain.table.table import locate
+from crossgrain.table.zones import in_zone
 
 # New cells in a pandas column of objects take the type of the old ones.
 _FROM_TEXT: dict[str, Callable[[str], object]] = {
@@ -69,28 +70,13 @@ def fill(data: Any, schema: Schema, gaps: Mapping[Column, tuple[Ints, np.ndarray
 
 
 def _decode(column: Column, cells: np.ndarray) -> np.ndarray:
-    if column.is_labelled:
-        levels = [*column.levels, None] if (cells < 0).any() else list(column.levels)
-        is_plain = {type(level) for level in levels} in ({bool}, {int}, {float}, {int, float})
-        return np.array(levels, dtype=None if is_plain else object)[cells]
-    if column.kind is Kind.DATE:
-        return np.rint(cells * 1e6).astype("M8[us]").astype("M8[D]" if column.whole else "M8[us]")
-    is_exact = column.whole and np.abs(cells).max(initial=0) <= LARGEST_EXACT_INTEGER
-    return cells.astype(np.int64) if is_exact and (cells == np.floor(cells)).all() else cells
+    return KINDS[column.kind].to_array(column, cells)
 
 
 def _to_polars(column: Column, values: np.ndarray) -> pl.Series:
     plain = values.tolist() if values.dtype == object else values
     series = pl.Series(column.name, plain, strict=False, nan_to_null=True)
-    if column.time_zone is None:
-        return series
-    # A wall-clock time that the zone skipped moves on by an hour.
-    clock = series.cast(pl.Datetime("us"))
-    moments = [
-        shifted.dt.replace_time_zone(column.time_zone, ambiguous="earliest", non_existent="null")
-        for shifted in (clock, clock.dt.offset_by("1h"))
-    ]
-    return moments[0].fill_null(moments[1])
+    return series if column.time_zone is None else in_zone(series, column.time_zone)
 
 
 def _to_pandas(column: Column, values: np.ndarray) -> Any:
@@ -102,10 +88,12 @@ def _to_pandas(column: Column, values: np.ndarray) -> Any:
 
 
 def _fill_polars(old: pl.Series, rows: Ints, new: pl.Series) -> pl.Series:
-    if old.dtype == pl.Duration:
+    if old.dtype == pl.Duration and new.dtype.is_numeric():
         new = (new * 1e6).cast(pl.Int64).cast(pl.Duration("us"))
     elif old.dtype in (pl.Categorical, pl.Enum):
         new = new.cast(pl.String)
+    elif old.dtype == pl.Time and new.dtype.is_numeric():
+        new = (new * 1e9).cast(pl.Int64).cast(pl.Time)
     elif old.dtype.is_temporal() and new.dtype == pl.String:  # Times and dates used as labels.
         new = new.str.strptime(old.dtype, strict=False)  # type: ignore[arg-type]
     if old.dtype == pl.Object:
@@ -125,7 +113,7 @@ def _fill_pandas(old: Any, rows: Ints, new: Any) -> Any:
         known = {plain_level(category): category for category in old.cat.categories}
         new = new.astype(object).map(lambda level: known.get(level, level))
         old = old.cat.add_categories(new[~new.isin(old.cat.categories)].unique())
-    elif old.dtype.kind == "m":
+    elif old.dtype.kind == "m" and new.dtype.kind != "m":
         new = pandas.to_timedelta(new, unit="s")
     elif (held := pandas.api.types.infer_dtype(old, skipna=True)) in _FROM_TEXT:
         new = new.astype(str).map(_FROM_TEXT[held])

@@ -19,12 +19,13 @@ from crossgrain.table import (
     encode_weights,
     infer_table,
 )
-from crossgrain.table.cells import Numbers
+from crossgrain.table.cells import Cells, Numbers
 from crossgrain.table.containers import Frame
 from crossgrain.table.leakage import find_copies
 from crossgrain.table.limits import check_shape
 from crossgrain.table.schema import find_position
 from crossgrain.table.units import find_originals, find_unit
+from crossgrain.table.vectors import number_units, read_vector, to_times
 
 _TARGET_TYPES = {"category": "class", "boolean": "class", "number": "number", "count": "number"}
 _REASONS = {
@@ -72,6 +73,50 @@ class Roles:
         return self.distinct_rows[sample_rows(len(self.distinct_rows), limit, generator)]
 
 
+@dataclass(frozen=True)
+class Structure:
+    """How a table's rows depend on each other.
+
+    Attributes
+    ----------
+    table
+        The table without its unit column.
+    units
+        Each row's unit, numbered from 0, or None if the rows are independent.
+    time
+        Each row's time, never NaN, or None if the rows have no order.
+    notes
+        One sentence for each thing that was found and not given.
+    """
+
+    table: Table
+    units: Ints | None
+    unit_name: str | None
+    time: Floats | None
+    time_name: str | None
+    notes: tuple[str, ...] = ()
+
+
+def find_structure(
+    table: Table, units: Any = None, time: Any = None, target: Target | None = None
+) -> Structure:
+    """Read the units and the time: each a vector, a column's name, None to find it, or False."""
+    unit_name, unit_cells = _given(table, units, "units")
+    time_name, time_cells = _given(table, time, "time")
+    times = None if time_cells is None else to_times(time_cells)
+    codes = None if unit_cells is None else number_units(unit_cells)
+    rest = table.without({units}) if isinstance(units, str) else table
+    return Structure(rest, codes, unit_name, times, time_name)
+
+
+def _given(table: Table, given: Any, what: str) -> tuple[str | None, Cells | None]:
+    if given is None or given is False:
+        return None, None
+    if isinstance(given, str):
+        return given, table.cells_of(table.schema.find(given))
+    return None, read_vector(given, table, what)
+
+
 def assign_roles(
     data: Any,
     target: object = None,
@@ -113,7 +158,7 @@ def assign_roles(
 
     outcome, copies = None, {}
     if (name := role.get("target")) is not None:
-        target_type = _TARGET_TYPES.get(kinds.get(name, ""), "auto")
+        target_type = _TARGET_TYPES.get(str(kinds.get(name)), "auto")
         outcome = encode_target(vector(name), frame.n_rows, target_type, name)
         _check_target(outcome)
         copies = {c: how for c, how in find_copies(features, outcome).items() if c not in kept}

@@ -1,7 +1,9 @@
 """The typed, encoded table that every engine starts from."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,22 +11,14 @@ import numpy as np
 from crossgrain.core.arrays import Mask
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed, sample_rows
-from crossgrain.table import kinds
-from crossgrain.table.cells import Cells, Labels, Moments
+from crossgrain.table.cells import Cells, Labels, Numbers, plain_level
 from crossgrain.table.containers import Container, Frame
-from crossgrain.table.convert import promote_text, tidy_labels, to_codes, to_labels, to_values
-from crossgrain.table.limits import MAX_LEVELS, check_shape
-from crossgrain.table.schema import (
-    LABELLED_KINDS,
-    NUMERIC_KINDS,
-    SECONDS_PER_DAY,
-    Column,
-    Kind,
-    Schema,
-    find_position,
-)
+from crossgrain.table.convert import promote_text
+from crossgrain.table.kinds.base import Profile
+from crossgrain.table.limits import check_shape
+from crossgrain.table.schema import KINDS, MISSING, Column, Kind, Schema, find_position
 
-ColumnTypes = Mapping[Any, str] | None
+ColumnTypes = Mapping[Any, Any] | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +27,14 @@ class Table:
 
     `cells[i]` belongs to `columns[i]`. It may be a strided, read-only view of the caller's data:
     never write to it.
+
+    Attributes
+    ----------
+    raw
+        The cells as they came, by name, of the columns that are set aside (one may be the unit)
+        and of new rows of a multiple choice (whose items may come in new combinations).
+    index
+        The labels of the rows of a pandas frame.
     """
 
     schema: Schema
@@ -40,6 +42,8 @@ class Table:
     cells: tuple[np.ndarray, ...]
     n_rows: int
     container: Container
+    raw: Mapping[str, Cells] = field(default_factory=dict)
+    index: Any = None
 
     def __iter__(self) -> Iterator[tuple[Column, np.ndarray]]:
         return zip(self.columns, self.cells, strict=True)
@@ -47,12 +51,14 @@ class Table:
     def is_missing(self, index: int) -> Mask:
         """Which cells of `columns[index]` are empty. An unseen label is not."""
         cells = self.cells[index]
-        return np.isnan(cells) if self.columns[index].is_numeric else cells == -1
+        return np.isnan(cells) if self.columns[index].is_numeric else cells == MISSING
 
     def take(self, rows: np.ndarray) -> "Table":
         """Keep the rows that an array of indices or a mask selects."""
         n_rows = int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
-        return replace(self, cells=tuple(cells[rows] for cells in self.cells), n_rows=n_rows)
+        raw = {name: type(old)(old[0][rows], *old[1:]) for name, old in self.raw.items()}
+        cells = tuple(cells[rows] for cells in self.cells)
+        return replace(self, cells=cells, n_rows=n_rows, raw=raw, index=None)
 
     def sample(self, limit: int, random_state: Seed) -> "Table":
         """Keep at most `limit` rows, drawn at random."""
@@ -61,14 +67,59 @@ class Table:
         return self.take(sample_rows(self.n_rows, limit, random_state))
 
     def without(self, names: Collection[str]) -> "Table":
-        """Set the named columns aside, as if the user had asked to ignore them."""
-        columns = tuple(
+        """Set the named input columns aside, as if the user had asked to ignore them."""
+        every = tuple(
             Column(column.name, column.position, Kind.IGNORE) if column.name in names else column
             for column in self.schema.columns
         )
-        schema = Schema(columns, self.schema.named)
-        cells = tuple(cells for column, cells in self if column.name not in names)
-        return replace(self, schema=schema, columns=schema.used, cells=cells)
+        raw = {c.name: self.cells_of(c) for c in self.columns if c.name in names}
+        columns = tuple(column for column in self.columns if column.source not in names)
+        cells = tuple(cells for column, cells in self if column.source not in names)
+        schema = Schema(every, self.schema.named)
+        return replace(self, schema=schema, columns=columns, cells=cells, raw={**self.raw, **raw})
+
+    def with_parts(self) -> "Table":
+        """Add each date's hour, weekday and month, and put its items in place of a multiple choice.
+
+        Which parts there are depends on the fitted columns alone, and not on these rows.
+        """
+        return self if any(column.part for column in self.columns) else self._with_parts
+
+    @cached_property
+    def _with_parts(self) -> "Table":
+        parted = self.select([part for c in self.columns for part in KINDS[c.kind].parts(c)])
+        replaced = {c.name: self.cells_of(c) for c in self.columns if c.kind is Kind.MULTI}
+        return replace(parted, raw={**self.raw, **replaced})
+
+    def select(self, columns: Sequence[Column]) -> "Table":
+        """Keep some columns, which may be derived from those here."""
+        cells_of, parts_of = {}, defaultdict(list)
+        for column in columns:
+            if column.name in self._place_of:
+                place = self._place_of[column.name]
+                own, cells = self.columns[place], self.cells[place]
+                cells_of[column.name] = (
+                    own.amounts(cells) if own.is_labelled and column.is_numeric else cells
+                )
+            elif column.part is None:
+                cells_of[column.name] = KINDS[column.kind].encode(column, self.raw[column.name])
+            else:
+                parts_of[self.schema.columns[column.position]].append(column)
+        for source, parts in parts_of.items():
+            derived = KINDS[source.kind].derive(source, self.cells_of(source), parts)
+            cells_of |= {part.name: cells for part, cells in zip(parts, derived, strict=True)}
+        return replace(self, columns=tuple(columns), cells=tuple(cells_of[c.name] for c in columns))
+
+    def cells_of(self, column: Column) -> Cells:
+        """Return the plain cells of an input column, also of one that is set aside."""
+        if column.name in self.raw:
+            return self.raw[column.name]
+        cells = self.cells[self._place_of[column.name]]
+        return Labels(cells, column.levels) if column.is_labelled else Numbers(cells, column.kind)
+
+    @cached_property
+    def _place_of(self) -> dict[str, int]:
+        return {column.name: place for place, column in enumerate(self.columns)}
 
 
 def container_of(data: Any) -> Container:
@@ -85,42 +136,52 @@ def infer_table(data: Any, column_types: ColumnTypes = None) -> Table:
         return data
     frame = Frame(data)
     check_shape(frame.n_rows, len(frame.names))
-    chosen = chosen_kinds(frame.names, column_types)
-    inferred = [
-        infer_column(name, position, frame.cells(position), chosen.get(name))
-        for position, name in enumerate(frame.names)
-    ]
-    schema = Schema(tuple(column for column, _ in inferred), frame.named)
-    cells = tuple(cells for _, cells in inferred if cells is not None)
-    return Table(schema, schema.used, cells, frame.n_rows, frame.container)
+    chosen = _by_name(frame.names, column_types)
+    columns, encoded, raw = [], [], {}
+    for position, name in enumerate(frame.names):
+        cells = frame.cells(position)
+        column, coded = infer_column(name, position, cells, chosen.get(name))
+        columns.append(column)
+        if coded is None:
+            raw[name] = cells
+        else:
+            encoded.append(coded)
+    schema = Schema(tuple(columns), frame.named)
+    return Table(
+        schema, schema.used, tuple(encoded), frame.n_rows, frame.container, raw, frame.index
+    )
 
 
-def encode(data: Any, schema: Schema, columns: Sequence[Column] | None = None) -> Table:
+def encode(
+    data: Any, schema: Schema, columns: Sequence[Column] | None = None, warn: bool = True
+) -> Table:
     """Encode new rows as a fitted table was, for `columns` or all the columns in use.
 
     Frames are matched by name, and may lack the other columns or have more. Arrays are matched
-    by position.
+    by position. `columns` may be derived ones.
     """
     wanted = schema.used if columns is None else tuple(columns)
     if isinstance(data, Table):
-        cells_of = {column.name: cells for column, cells in data}
-        return replace(data, columns=wanted, cells=tuple(cells_of[c.name] for c in wanted))
+        return data.select(wanted)
     frame = Frame(data)
-    cells: list[np.ndarray] = []
-    for column, position in zip(wanted, locate(frame, schema, wanted), strict=True):
-        raw = frame.cells(position, column.time_zone)
-        if column.is_numeric:
-            cells.append(to_values(column.name, raw, column.kind))
-        else:
-            cells.append(to_codes(raw, column.levels))
-    return Table(schema, wanted, tuple(cells), frame.n_rows, frame.container)
+    sources = tuple(
+        {c.source: schema.columns[c.position] if c.part else c for c in wanted}.values()
+    )
+    encoded, raw = [], {}
+    for column, position in zip(sources, locate(frame, schema, sources), strict=True):
+        cells = frame.cells(position, column.time_zone)
+        encoded.append(KINDS[column.kind].encode(column, cells))
+        if column.kind is Kind.MULTI:
+            raw[column.name] = cells
+    table = Table(schema, sources, tuple(encoded), frame.n_rows, frame.container, raw, frame.index)
+    return table.select(wanted)
 
 
 def locate(frame: Frame, schema: Schema, columns: Sequence[Column]) -> list[int]:
     """Find where fitted columns stand in new data."""
     if frame.named and schema.named:
         position_of_name = {name: position for position, name in enumerate(frame.names)}
-        return [find_position(position_of_name, column.name) for column in columns]
+        return [find_position(position_of_name, column.source) for column in columns]
     if len(frame.names) != len(schema.columns):
         raise InputError(
             f"X has {len(frame.names)} features, but the model is expecting "
@@ -130,50 +191,32 @@ def locate(frame: Frame, schema: Schema, columns: Sequence[Column]) -> list[int]
 
 
 def infer_column(
-    name: str, position: int, cells: Cells, kind: Kind | None
+    name: str, position: int, cells: Cells, chosen: Any = None
 ) -> tuple[Column, np.ndarray | None]:
-    """Describe and encode one column, as `kind` if the user chose one."""
-    if isinstance(cells, Labels) and kind is None:
-        cells = promote_text(cells)
-    is_chosen = kind is not None
-    if kind is None and not isinstance(cells, Labels):
-        is_date = isinstance(cells, Moments)
-        values = cells.values
-        kind = kinds.kind_of_moments(values) if is_date else kinds.kind_of_numbers(name, values)
-    if kind in NUMERIC_KINDS:
-        values = to_values(name, cells, kind)
-        if np.isnan(values[0]) and np.isnan(values).all():
-            return Column(name, position, Kind.EMPTY), None
-        is_count = kind is Kind.COUNT
-        if is_count and is_chosen and (not kinds.is_whole(values) or (values < 0).any()):
-            raise InputError(f"Column {name!r} is not a count: some cells are not 0, 1, 2, ...")
-        whole = is_count or kinds.is_whole(values, SECONDS_PER_DAY if kind is Kind.DATE else 1)
-        time_zone = cells.time_zone if isinstance(cells, Moments) else None
-        return Column(name, position, kind, whole=whole, time_zone=time_zone), values
-    if kind is None or kind in LABELLED_KINDS:
-        labels, n_known = tidy_labels(to_labels(cells))
-        kind = kind if kind and n_known else kinds.kind_of_labels(name, labels, n_known)
-        if kind in LABELLED_KINDS:
-            _check_levels(name, kind, len(labels.levels))
-            column = Column(name, position, kind, tuple(labels.levels), labels.ordered)
-            return column, labels.codes.astype(np.int16, copy=False)
-    return Column(name, position, kind), None
-
-
-def _check_levels(name: str, kind: Kind, n_levels: int) -> None:
-    if kind is Kind.BOOLEAN and n_levels > 2:
-        raise InputError(f"Column {name!r} is not a boolean: it has {n_levels:,} values.")
-    if n_levels > MAX_LEVELS:
-        raise InputError(f"Column {name!r} has {n_levels:,} labels; the limit is {MAX_LEVELS:,}.")
+    """Describe and encode one column, as `chosen` says if the user gave it a type."""
+    if chosen is None:
+        profile = Profile(name, position, promote_text(cells))
+        return next(rules for rules in KINDS.values() if rules.recognises(profile)).fit(profile)
+    kind = _kind_of(name, chosen)
+    order = None if isinstance(chosen, str) else list(map(plain_level, chosen))
+    profile = Profile(name, position, cells, True, order)
+    is_empty = Column(name, position, kind).is_used and KINDS[Kind.EMPTY].recognises(profile)
+    return KINDS[Kind.EMPTY if is_empty else kind].fit(profile)
 
 
 def chosen_kinds(names: list[str], column_types: ColumnTypes) -> dict[str, Kind]:
     """Check the user's kinds, and key them by column name."""
-    if not column_types:
-        return {}
+    return {name: _kind_of(name, chosen) for name, chosen in _by_name(names, column_types).items()}
+
+
+def _by_name(names: list[str], column_types: ColumnTypes) -> dict[str, Any]:
     position_of_name = {name: position for position, name in enumerate(names)}
-    chosen = {}
-    for key, kind in column_types.items():
-        check_choice(f"The kind of column {key!r}", kind, [option.value for option in Kind])
-        chosen[names[find_position(position_of_name, key)]] = Kind(kind)
-    return chosen
+    pairs = (column_types or {}).items()
+    return {names[find_position(position_of_name, key)]: chosen for key, chosen in pairs}
+
+
+def _kind_of(name: str, chosen: Any) -> Kind:
+    if isinstance(chosen, list | tuple):
+        return Kind.ORDINAL
+    check_choice(f"The kind of column {name!r}", chosen, [option.value for option in Kind])
+    return Kind(chosen)

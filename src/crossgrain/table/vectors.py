@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.exceptions import DataConversionWarning
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.table.cells import Cells, Labels, Moments
-from crossgrain.table.containers import Container, Frame, vector_cells
+from crossgrain.table.cells import Cells, Labels, Numbers
+from crossgrain.table.containers import Frame, vector_cells
 from crossgrain.table.convert import promote_text, tidy_labels, to_labels, to_values
-from crossgrain.table.kinds import is_whole
+from crossgrain.table.kinds.base import is_whole
 from crossgrain.table.schema import Column, Kind
-from crossgrain.table.table import infer_column
+from crossgrain.table.table import Table, infer_column
 
 # Whole numbers are class codes when there are at most this many of them, each used several times.
 _MAX_CLASS_CODES = 10
@@ -27,6 +28,7 @@ class Target:
 
     column: Column
     cells: np.ndarray
+    n_special: int = 0
 
     @property
     def is_class(self) -> bool:
@@ -38,7 +40,9 @@ class Target:
         return self.cells >= 0 if self.is_class else ~np.isnan(self.cells)
 
 
-def encode_target(y: Any, n_rows: int, target_type: str = "auto", name: object = None) -> Target:
+def encode_target(
+    y: Any, rows: Table | int, target_type: str = "auto", name: object = None
+) -> Target:
     """Encode `y` as classes ("class"), as numbers ("number"), or as whichever it looks like.
 
     A `Target` passes through.
@@ -50,11 +54,11 @@ def encode_target(y: Any, n_rows: int, target_type: str = "auto", name: object =
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     name = name or getattr(y, "name", None)
     name = "target" if name in (None, "") else str(name)
-    cells = read_vector(y, n_rows, "The target")
+    cells = read_vector(y, rows, "The target")
     if target_type == "auto":
-        cells = promote_text(cells) if isinstance(cells, Labels) else cells
+        cells = promote_text(cells)
         target_type = "class" if _looks_like_classes(cells) else "number"
-    if isinstance(cells, Moments):
+    if isinstance(cells, Numbers) and cells.kind is Kind.DATE:
         raise InputError(f"The target {name!r} holds dates; it must hold classes or numbers.")
     kind = Kind.CATEGORY if target_type == "class" else Kind.NUMBER
     column, encoded = infer_column(name, -1, cells, kind)
@@ -65,11 +69,11 @@ def encode_target(y: Any, n_rows: int, target_type: str = "auto", name: object =
     return Target(column, encoded)
 
 
-def encode_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+def encode_weights(sample_weight: Any, rows: Table | int) -> Floats | None:
     """Check row weights: known, not negative and not all zero."""
     if sample_weight is None:
         return None
-    cells = read_vector(sample_weight, n_rows, "sample_weight")
+    cells = read_vector(sample_weight, rows, "sample_weight")
     weights = to_values("sample_weight", cells, Kind.NUMBER)
     if not (weights >= 0).all():
         row = int(np.argmin(weights >= 0))
@@ -80,19 +84,37 @@ def encode_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     return weights
 
 
-def encode_units(units: Any, n_rows: int) -> Ints | None:
+def encode_units(units: Any, rows: Table | int) -> Ints | None:
     """Number the units 0, 1, 2, ... A row with no label is a unit of its own."""
-    if units is None:
-        return None
-    labels, n_known = tidy_labels(to_labels(read_vector(units, n_rows, "units")))
+    return None if units is None else number_units(read_vector(units, rows, "units"))
+
+
+def number_units(cells: Cells) -> Ints:
+    labels, n_known = tidy_labels(to_labels(cells))
     codes = labels.codes.astype(np.int64)
-    codes[codes < 0] = len(labels.levels) + np.arange(n_rows - n_known)
+    codes[codes < 0] = len(labels.levels) + np.arange(len(codes) - n_known)
     return codes
 
 
-def read_vector(vector: Any, n_rows: int, what: str) -> Cells:
+def to_times(cells: Cells) -> Floats:
+    """Read dates, numbers or ordered labels as times. A row with none stands in the middle."""
+    cells = promote_text(cells)
+    times = (
+        cells[0]
+        if isinstance(cells, Numbers)
+        else np.where(cells[0] < 0, np.nan, tidy_labels(cells)[0].codes)
+    )
+    if np.isnan(times).all():
+        raise InputError("The time is missing in every row.")
+    return np.where(np.isnan(times), np.nanmedian(times), times)
+
+
+def read_vector(vector: Any, rows: Table | int, what: str) -> Cells:
     """Read one value for each row of a table."""
-    if Container.of(vector) is Container.NUMPY and not hasattr(vector, "shape"):
+    n_rows = rows.n_rows if isinstance(rows, Table) else rows
+    if hasattr(vector, "__arrow_c_array__") or hasattr(vector, "__arrow_c_stream__"):
+        vector = vector if hasattr(vector, "shape") else pl.Series(vector)
+    elif not hasattr(vector, "shape"):
         vector = np.array(vector, dtype=object if isinstance(vector, list | tuple) else None)
     shape = vector.shape
     if len(shape) == 2 and shape[1] == 1:

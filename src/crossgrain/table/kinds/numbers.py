@@ -1,0 +1,66 @@
+"""Amounts and counts."""
+
+import numpy as np
+import polars as pl
+
+from crossgrain.core.arrays import Floats
+from crossgrain.core.errors import InputError
+from crossgrain.core.text import number
+from crossgrain.table.cells import Cells, Numbers
+from crossgrain.table.convert import to_values
+from crossgrain.table.kinds.base import ColumnKind, Profile, is_whole
+from crossgrain.table.schema import LARGEST_EXACT_INTEGER, Column, Kind, Value
+
+
+class Number(ColumnKind):
+    kind = Kind.NUMBER
+    # What the cells of a `whole` column are multiples of.
+    unit = 1
+
+    def recognises(self, profile: Profile) -> bool:
+        return profile.form is self.kind
+
+    def fit(self, profile: Profile) -> tuple[Column, np.ndarray | None]:
+        cells, values = profile.cells, to_values(profile.name, profile.cells, self.kind)
+        zone, storage = cells[2:] if isinstance(cells, Numbers) else (None, "text")
+        whole = is_whole(values, self.unit)
+        return profile.column(self.kind, whole=whole, time_zone=zone, storage=storage), values
+
+    def encode(self, column: Column, cells: Cells) -> np.ndarray:
+        return to_values(column.name, cells, self.kind)
+
+    def parse(self, text: pl.Series) -> Floats:
+        return text.cast(pl.Float64, strict=False).to_numpy()
+
+    def decode(self, column: Column, cell: float) -> Value:
+        is_exact = column.whole and cell.is_integer() and abs(cell) <= LARGEST_EXACT_INTEGER
+        return int(cell) if is_exact else cell
+
+    def format(self, column: Column, cell: float, digits: int | None) -> str:
+        if digits is not None:
+            # Years read badly with a comma.
+            return number(cell, digits).replace(",", "" if abs(cell) < 1e4 else ",")
+        if cell.is_integer() and abs(cell) < 1e15:
+            return str(int(cell))
+        return str(np.float32(cell) if column.storage == "float32" else cell)
+
+    def to_array(self, column: Column, cells: np.ndarray) -> np.ndarray:
+        is_exact = column.whole and np.abs(cells).max(initial=0) <= LARGEST_EXACT_INTEGER
+        return cells.astype(np.int64) if is_exact and is_whole(cells) else cells
+
+
+class Count(Number):
+    kind = Kind.COUNT
+
+    def recognises(self, profile: Profile) -> bool:
+        return profile.is_integer and profile.range[0] >= 0
+
+    def fit(self, profile: Profile) -> tuple[Column, np.ndarray | None]:
+        column, values = super().fit(profile)
+        if profile.declared and (
+            not column.whole or np.nanmin(self.encode(column, profile.cells)) < 0
+        ):
+            raise InputError(
+                f"Column {column.name!r} is not a count: some cells are not 0, 1, 2, ..."
+            )
+        return column, values
