@@ -27,6 +27,7 @@ PEERS = {
     "pylace": ["pylace==0.10.1"],
     "adelie": ["adelie==1.1.52"],
     "skglm": ["skglm"],
+    "ebm": ["interpret-core", "pandas", "scikit-learn"],
 }
 ONE_THREAD = dict.fromkeys(
     (

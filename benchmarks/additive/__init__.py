@@ -1,0 +1,1 @@
+"""The additive models beside boosting and EBM, and the calibration of their p-values."""
