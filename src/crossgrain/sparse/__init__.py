@@ -1,9 +1,9 @@
 """Group-sparse linear models: the design matrix, the solver, group LARS and model selection."""
 
-from crossgrain.sparse.fixed import GroupLasso, LogisticGroupLasso
+from crossgrain.sparse.group_lars import GroupLars
+from crossgrain.sparse.group_lasso import GroupLasso, LogisticGroupLasso
+from crossgrain.sparse.group_lasso_cv import GroupLassoCV, LogisticGroupLassoCV
 from crossgrain.sparse.path import group_lasso_path
-from crossgrain.sparse.stepwise import GroupLars
-from crossgrain.sparse.tuned import GroupLassoCV, LogisticGroupLassoCV
 
 __all__ = [
     "GroupLars",

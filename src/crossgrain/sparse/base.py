@@ -9,12 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
+from crossgrain.core.records import require, require_indices, require_shape
 from crossgrain.core.seeds import Seed
 from crossgrain.core.text import list_names, number, plural
 from crossgrain.groups.display import Summarised
-from crossgrain.sparse.design import build_design, pull_in_wild_cells, standardise
+from crossgrain.sparse.design import Feature, build_design, standardise, winsorise
+from crossgrain.sparse.families import Family, Squared, for_classes
 from crossgrain.sparse.grouping import label_columns, weigh_groups
-from crossgrain.sparse.training import Training, group_importances, predictions_of
+from crossgrain.sparse.training import Training, group_importances
 from crossgrain.table import (
     MISSING,
     TableEstimator,
@@ -35,6 +37,28 @@ class GroupModel(Summarised, TableEstimator):
     clip: bool
     random_state: Seed
     n_jobs: int | None
+    groups_: list[list[str]]
+    features_: list[Feature]
+    coef_: Floats
+    coef_names_: list[str]
+    intercept_: float | Floats
+    selected_groups_: list[list[str]]
+    selected_columns_: list[str]
+    importances_: Floats
+    wild_cells_: dict[str, int]
+
+    def check_loaded(self) -> None:
+        super().check_loaded()
+        outputs = (n,) if (n := len(getattr(self, "classes_", ()))) > 2 else ()
+        require_shape(self.coef_, (*outputs, len(self.features_)), "coef_")
+        require_shape(self.coef_names_, (len(self.features_),), "coef_names_")
+        require_shape(self.intercept_, outputs, "intercept_")
+        require_shape(self.importances_, (len(self.selected_groups_),), "importances_")
+        require_indices([f.position for f in self.features_], self.n_features_in_, "features_")
+        for feature, coef in zip(self.features_, self.coef_.T, strict=True):
+            column = self.schema_.columns[feature.position]
+            require_indices(feature.codes, len(column.levels), "features_", MISSING)
+            require(column.name in self.selected_columns_ or not coef.any(), "selected_columns_")
 
     def to_frame(self) -> Any:
         """Return a row for each non-zero coefficient, the most important group first.
@@ -62,8 +86,8 @@ class GroupModel(Summarised, TableEstimator):
             }
         )
 
-    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, int]:
-        """Encode the target, and count its classes."""
+    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, Family]:
+        """Encode the target, and choose its family."""
         raise NotImplementedError
 
     def _prepare(
@@ -72,14 +96,14 @@ class GroupModel(Summarised, TableEstimator):
         """Read the input, find the groups and build the design matrix."""
         table = self._read_table(X)
         n_rows = table.n_rows
-        target, n_classes = self._read_target(y, n_rows)
+        target, family = self._read_target(y, n_rows)
         weights, units = encode_weights(sample_weight, n_rows), encode_units(units, n_rows)
         rows = np.flatnonzero(target.known if weights is None else target.known & (weights > 0))
         if len(rows) < 2:
             raise InputError(
                 f"A model needs 2 labelled rows, but has {plural(len(rows), 'sample')}."
             )
-        if n_classes and np.ptp(target.cells[rows]) == 0:
+        if family.n_classes and np.ptp(target.cells[rows]) == 0:
             raise InputError(f"The target {target.column.name!r} has only one class.")
         if not table.columns:
             raise InputError(
@@ -87,7 +111,7 @@ class GroupModel(Summarised, TableEstimator):
             )
 
         labels = label_columns(self.groups, table, X_unlabeled, self.random_state, self.n_jobs)
-        self.groups_: list[list[str]] = [[] for _ in range(labels.max() + 1)]
+        self.groups_ = [[] for _ in range(labels.max() + 1)]
         for column in table.columns:
             self.groups_[labels[column.position]].append(column.name)
         weights = None if weights is None else weights[rows] / weights[rows].max()
@@ -96,19 +120,19 @@ class GroupModel(Summarised, TableEstimator):
         self.coef_names_ = [feature.name for feature in self.features_]
 
         values, unclipped, mean, scale = target.cells[rows], None, 0.0, 1.0
-        wild = {feature.name: feature.n_wild for feature in self.features_}
-        if not n_classes:
-            wild[target.column.name] = pull_in_wild_cells(values) if self.clip else 0
-            is_wild = values != (raw := target.cells[rows])
+        outliers = {feature.name: feature.n_outliers for feature in self.features_}
+        if not family.n_classes:
+            outliers[target.column.name] = winsorise(values) if self.clip else 0
+            is_outlier = values != (raw := target.cells[rows])
             mean, scale = standardise(values, weights, out=values)
             if self.clip:
-                unclipped = np.where(is_wild, raw / scale - mean / scale, values)
-        self.wild_cells_ = {name: count for name, count in wild.items() if count}
+                unclipped = np.where(is_outlier, raw / scale - mean / scale, values)
+        self.wild_cells_ = {name: count for name, count in outliers.items() if count}
         return Training(
             matrix=matrix,
-            target=values.astype(np.int64) if n_classes else values,
+            target=values.astype(np.int64) if family.n_classes else values,
             unclipped_target=unclipped,
-            n_classes=n_classes,
+            family=family,
             target_mean=mean,
             target_scale=scale,
             weights=weights,
@@ -184,14 +208,16 @@ class GroupRegressor(RegressorMixin, GroupModel):
         """Predict the target. Only the selected columns are read."""
         return self._linear_predictor(X)
 
-    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, int]:
+    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, Family]:
         if isinstance(y, Target) and y.is_class:
             raise InputError(f"The target {y.column.name!r} holds classes, not numbers.")
-        return encode_target(y, n_rows, "number"), 0
+        return encode_target(y, n_rows, "number"), Squared()
 
 
 class GroupClassifier(ClassifierMixin, GroupModel):
     """A group-sparse model of two or more classes."""
+
+    classes_: np.ndarray
 
     def decision_function(self, X: Any) -> Floats:
         """Return the log-odds of the second of two classes, or a score for each of several."""
@@ -199,14 +225,14 @@ class GroupClassifier(ClassifierMixin, GroupModel):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each of `classes_`."""
-        return predictions_of(self._linear_predictor(X), len(self.classes_))
+        return for_classes(len(self.classes_)).predict(self._linear_predictor(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's most probable class."""
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
-    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, int]:
+    def _read_target(self, y: Any, n_rows: int) -> tuple[Target, Family]:
         target = encode_target(y, n_rows, "class")
         levels = target.column.levels
         if not levels or (len(levels) > 2 and any(isinstance(v, float) and v % 1 for v in levels)):
@@ -228,4 +254,4 @@ class GroupClassifier(ClassifierMixin, GroupModel):
             self.classes_, code_of_level = np.unique(self.classes_, return_inverse=True)
             column = replace(target.column, levels=tuple(self.classes_.tolist()))
             target = Target(column, np.append(code_of_level, MISSING)[target.cells])
-        return target, len(levels)
+        return target, for_classes(len(levels))

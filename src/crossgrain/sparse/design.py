@@ -23,7 +23,7 @@ _MAX_LEVELS = 200
 _MAX_INDICATOR_CELLS = 125_000_000
 _MAX_CELLS = 2_000_000_000
 # A cell that is this many ranges away from the rest of its column is taken for an error.
-_WILD = 10
+_OUTLIER_RANGES = 10
 # Unit variance would make the rarest labels and holes the cheapest to fit. So a label's scale lies
 # midway, in logarithms, between its deviation and that of an even split. The flags of a table full
 # of holes are as many as its values, so they count half as much as an even split.
@@ -53,8 +53,8 @@ class Feature(NamedTuple):
         It enters the penalty as (value - mean) / scale.
     low, high
         The limits to which its values are clipped.
-    n_wild
-        How many fitted cells were pulled in.
+    n_outliers
+        How many fitted cells were winsorised.
     """
 
     name: str
@@ -65,7 +65,7 @@ class Feature(NamedTuple):
     scale: float = 1.0
     low: float = -np.inf
     high: float = np.inf
-    n_wild: int = 0
+    n_outliers: int = 0
 
     def values(self, column: Column, cells: np.ndarray) -> Floats:
         """Return a new array of the feature in the data's units, with NaN where unknown."""
@@ -84,7 +84,7 @@ class Feature(NamedTuple):
 def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list[Feature], Floats]:
     """Return the features of a table, in the order of its columns, and their scaled values.
 
-    With `clip`, wild cells are pulled in, and the features limit the values of new rows.
+    With `clip`, outliers are winsorised, and the features limit the values of new rows.
     """
     n_labelled = sum(len(column.levels) > 2 for column in table.columns)
     max_levels = min(_MAX_LEVELS, max(8, _MAX_INDICATOR_CELLS // (table.n_rows * n_labelled or 1)))
@@ -102,9 +102,9 @@ def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list
     for row, (feature, column, cells) in zip(matrix, plan, strict=True):
         values = feature.values(column, cells)
         if clip and not feature.codes:
-            n_wild = pull_in_wild_cells(values)
+            n_outliers = winsorise(values)
             low, high = widened(*_range(values))
-            feature = feature._replace(low=float(low), high=float(high), n_wild=n_wild)
+            feature = feature._replace(low=float(low), high=float(high), n_outliers=n_outliers)
         mean, scale = standardise(values, weights, out=row)
         is_flag = feature.codes == (MISSING,)
         if is_flag or len(column.levels) > 2:
@@ -138,7 +138,7 @@ def standardise(values: Floats, weights: Floats | None, out: Floats) -> tuple[fl
     return float(mean * unit), float(deviation * unit)
 
 
-def pull_in_wild_cells(values: Floats) -> int:
+def winsorise(values: Floats) -> int:
     """Clip, in place, the few cells that would flatten the rest, and count them."""
     low, high = _range(values)
     n_few = min(1 + len(values) // 1000, 10)
@@ -148,13 +148,13 @@ def pull_in_wild_cells(values: Floats) -> int:
         if len(known) < 10 + 2 * n_few:
             continue
         inner_low, inner_high = _range(np.sort(known)[n_few:-n_few])
-        reach = _WILD * (inner_high - inner_low)
+        reach = _OUTLIER_RANGES * (inner_high - inner_low)
         if inner_low - reach <= low and high <= inner_high + reach:
             break
         if part is values and reach > 0:
-            tame = known[(inner_low - reach <= known) & (known <= inner_high + reach)]
-            np.clip(values, *_range(tame), out=values)
-            return len(known) - len(tame)
+            ordinary = known[(inner_low - reach <= known) & (known <= inner_high + reach)]
+            np.clip(values, *_range(ordinary), out=values)
+            return len(known) - len(ordinary)
     return 0
 
 

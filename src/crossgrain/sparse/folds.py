@@ -53,7 +53,7 @@ def make_folds(cv: Any, training: Training, random: np.random.Generator) -> list
     elif hasattr(cv, "__iter__") and not isinstance(cv, str):
         everyone = np.arange(training.n_input_rows)
         pairs = [Fold(everyone[train], everyone[test]) for train, test in cv]
-        folds = restrict(pairs, training.rows, training.n_input_rows)
+        folds = _restrict(pairs, training.rows, training.n_input_rows)
     else:
         raise InputError(f"cv must be a number of folds, a splitter or splits, not {cv!r}.")
     if not folds:
@@ -68,7 +68,7 @@ def make_folds(cv: Any, training: Training, random: np.random.Generator) -> list
     return folds
 
 
-def restrict(folds: list[Fold], rows: Ints, n_rows: int) -> list[Fold]:
+def _restrict(folds: list[Fold], rows: Ints, n_rows: int) -> list[Fold]:
     """Renumber folds for a subset of the rows, and drop those that are left with an empty side."""
     index = np.full(n_rows, -1)
     index[rows] = np.arange(len(rows))
@@ -77,20 +77,22 @@ def restrict(folds: list[Fold], rows: Ints, n_rows: int) -> list[Fold]:
     return [fold for fold in kept if len(fold.train) and len(fold.test)]
 
 
-def sample_for_search(training: Training, random: np.random.Generator) -> tuple[Training, Ints]:
-    """Return the rows on which to search, and their indices. Rare classes keep all their rows."""
+def sample_for_search(
+    training: Training, folds: list[Fold], random: np.random.Generator
+) -> tuple[Training, list[Fold]]:
+    """Return the rows on which to search, and their folds. Rare classes keep all their rows."""
     most = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COEFFICIENT * training.n_coefficients)
     if len(training) <= most:
-        return training, np.arange(len(training))
+        return training, folds
     chance = np.full(len(training), most / len(training))
-    if training.n_classes:
+    if training.family.n_classes:
         sizes = np.bincount(training.target)[training.target]
-        chance = np.minimum(most / training.n_classes / sizes, 1)
+        chance = np.minimum(most / training.family.n_classes / sizes, 1)
     rows = np.flatnonzero(random.random(len(training)) < chance)
-    sample = training.take(rows)
-    if training.n_classes:
+    sample, sampled = training.take(rows), _restrict(folds, rows, len(training))
+    if training.family.n_classes:
         sample = replace(sample, weights=training.weights_of(rows) / chance[rows])
-    return sample, rows
+    return (sample, sampled) if len(sampled) == len(folds) else (training, folds)
 
 
 def fold_limits(training: Training, folds: list[Fold]) -> list[Limits]:
@@ -120,7 +122,7 @@ def _random_folds(n_folds: int, training: Training, random: np.random.Generator)
     if n_units < 2:
         raise InputError("Cross-validation needs at least 2 units, but all rows are of one.")
     order = random.permutation(n_units)
-    if training.n_classes:
+    if training.family.n_classes:
         classes = training.target[first_rows[order]].astype(np.int16)
         order = order[np.argsort(classes, kind="stable")]
     fold_of_unit = np.empty(n_units, dtype=np.int64)

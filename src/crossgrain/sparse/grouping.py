@@ -11,7 +11,6 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
 from crossgrain.groups import FeatureGroups
-from crossgrain.groups.dependence import sample_rows
 from crossgrain.sparse.path import group_codes
 from crossgrain.table import MISSING, UNSEEN, Schema, Table, encode
 
@@ -31,7 +30,7 @@ def label_columns(
         labels = np.arange(len(schema.columns))
         if 1 < n_used <= _MAX_CORRELATION_COLUMNS:
             source = "crosscat" if n_used <= _MAX_CROSSCAT_COLUMNS else "correlation"
-            rows = sample_rows(_with_unlabeled(table, unlabeled), _MAX_ROWS, random_state)
+            rows = _with_unlabeled(table, unlabeled).sample(_MAX_ROWS, random_state)
             finder = FeatureGroups(source, random_state=random_state, n_jobs=n_jobs)
             labels = finder.fit(rows).labels_
     elif hasattr(groups, "fit"):

@@ -10,11 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
-from crossgrain.core.records import saved
-from crossgrain.sparse.design import Feature
+from crossgrain.core.records import require_indices, require_shape, saved
+from crossgrain.sparse.base import GroupModel
+from crossgrain.sparse.cross_validation import CrossValidation
 from crossgrain.sparse.training import Training, group_importances
-from crossgrain.sparse.validation import CrossValidation
-from crossgrain.table import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,15 +62,20 @@ class GroupPath:
         return cls(alphas * training.target_scale, groups, leaders, importances[:, groups])
 
 
-class PathPlots:
+class PathPlots(GroupModel):
     """The plots of a model that chose a point on a path."""
 
     alpha_: float
     cv_: CrossValidation | None
     path_: GroupPath
-    groups_: list[list[str]]
-    features_: list[Feature]
-    schema_: Schema
+
+    def check_loaded(self) -> None:
+        super().check_loaded()
+        path = self.path_
+        require_shape(path.importances, (len(path.alphas), len(path.groups)), "path_")
+        require_shape(path.leaders, path.groups.shape, "path_")
+        require_indices(path.groups, len(self.groups_), "path_")
+        require_indices(path.leaders, len(self.features_), "path_")
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each group's importance against the penalty, naming the most important groups."""

@@ -12,9 +12,9 @@ from crossgrain.sparse import (
     LogisticGroupLasso,
     LogisticGroupLassoCV,
 )
+from crossgrain.sparse.cross_validation import CrossValidation
 from crossgrain.sparse.design import Feature
 from crossgrain.sparse.plots import GroupPath
-from crossgrain.sparse.validation import CrossValidation
 
 BUILDERS: dict[str, Callable[..., Any]] = {
     "GroupLars": partial(restore, GroupLars),
@@ -22,7 +22,7 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "GroupLassoCV": partial(restore, GroupLassoCV),
     "LogisticGroupLasso": partial(restore, LogisticGroupLasso),
     "LogisticGroupLassoCV": partial(restore, LogisticGroupLassoCV),
-    "sparse.design.Feature": Feature,
+    "sparse.design.Feature": lambda n_wild, **fields: Feature(n_outliers=n_wild, **fields),
     "sparse.plots.GroupPath": GroupPath,
     "sparse.validation.CrossValidation": CrossValidation,
 }

@@ -1,4 +1,4 @@
-"""Does a cross-validated model beat the constant prediction by more than chance?
+"""The global null test: does a cross-validated model beat a constant by more than chance?
 
 Two tests share the level. A paired test of the out-of-fold losses sees any signal that the model
 uses, but has little power on few rows. A permutation test of the features' covariances with the
@@ -6,11 +6,11 @@ target is exact at any size, and costs one matrix product where permuted fits wo
 """
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import stdtr
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.dependence.correlation import centred_ranks
 from crossgrain.sparse.training import Training
+from crossgrain.table.binning import normal_scores
 
 # Some of the level is left unspent, because neither test is exact for units of unequal size.
 _SHARE_OF_PAIRED_TEST = 0.05
@@ -61,11 +61,11 @@ def permutation_p_value(training: Training, random: np.random.Generator) -> floa
 
 def _outcomes(training: Training) -> Floats:
     """Centred class indicators, or normal scores, which no single target can dominate."""
-    if training.n_classes:
-        classes = np.arange(training.n_classes == 2, training.n_classes)
+    if training.family.n_classes:
+        classes = np.arange(training.family.n_classes == 2, training.family.n_classes)
         outcomes = (training.target == classes[:, None]).astype(float)
     else:
-        outcomes = ndtri(centred_ranks(training.target) + 0.5)[None]
+        outcomes = normal_scores(training.target)[None]
     return outcomes - outcomes.mean(axis=1, keepdims=True)
 
 

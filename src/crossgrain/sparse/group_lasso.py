@@ -85,7 +85,7 @@ class GroupLasso(FixedPenalty, GroupRegressor):
         Penalise ‖X_g b_g‖ / √n in place of ‖b_g‖, as Yuan and Lin do. It needs `l1_ratio=0`.
     clip
         Guard against extreme cells. In the fit, a cell that lies over ten ranges from the rest
-        of its column, or of the target, is pulled in to them. In new rows, a number counts as at
+        of its column, or of the target, is winsorised to them. In new rows, a number counts as at
         most one range beyond the fitted ones.
     tol
         The worst violation of the optimality conditions, relative to the penalty.
@@ -110,7 +110,7 @@ class GroupLasso(FixedPenalty, GroupRegressor):
     selected_columns_
         The columns with a non-zero coefficient, most important first.
     wild_cells_
-        How many cells `clip` pulled in, by the name of their feature or of the target.
+        How many cells `clip` winsorised, by the name of their feature or of the target.
     """
 
 

@@ -4,15 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.core.workers import Workers, one_blas_thread
 from crossgrain.sparse.base import GroupRegressor
+from crossgrain.sparse.cross_validation import Curve, FoldPath, Split, cross_validate
 from crossgrain.sparse.lars import LarsPath, group_lars_path
 from crossgrain.sparse.plots import GroupPath, PathPlots
 from crossgrain.sparse.training import Training
-from crossgrain.sparse.validation import Curve, FoldPath, Split, cross_validate
 from crossgrain.table import ColumnTypes
 
 # Folds take different steps, so they are compared at shares of their first penalty.
@@ -58,6 +59,13 @@ class GroupLars(PathPlots, GroupRegressor):
     selected_groups_, importances_, selected_columns_, wild_cells_
         As in `GroupLasso`.
     """
+
+    entered_: list[list[str]]
+    alphas_: Floats
+    coef_path_: Floats
+    df_: Floats
+    cp_: Floats | None
+    criterion_: str
 
     def __init__(
         self,

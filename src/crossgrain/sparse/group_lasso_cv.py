@@ -9,11 +9,16 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.core.workers import one_blas_thread
-from crossgrain.sparse.base import GroupClassifier, GroupModel, GroupRegressor
+from crossgrain.sparse.base import GroupClassifier, GroupRegressor
+from crossgrain.sparse.cross_validation import (
+    CrossValidation,
+    Search,
+    cross_validate,
+    largest_alpha,
+    leading,
+)
 from crossgrain.sparse.plots import GroupPath, PathPlots
-from crossgrain.sparse.search import Search, largest_alpha, leading
 from crossgrain.sparse.training import Training
-from crossgrain.sparse.validation import CrossValidation, cross_validate
 from crossgrain.table import ColumnTypes
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
@@ -23,10 +28,11 @@ _SEARCH_TOL = 0.03
 _POINTS_PAST_THE_CHOICE = 4
 
 
-class TunedPenalty(PathPlots, GroupModel):
+class CrossValidatedPenalty(PathPlots):
     """The parameters and the fit that both losses share."""
 
     cv_: CrossValidation
+    l1_ratio_: float
 
     def __init__(
         self,
@@ -137,15 +143,15 @@ def _ratio_is_idle(training: Training) -> bool:
     Groups of one coefficient make both parts of the penalty the same. With ample rows, even
     fitting every coefficient costs under 1% in error.
     """
-    if training.n_classes <= 2 and training.groups.max() + 1 == len(training.groups):
+    if training.family.n_classes <= 2 and training.groups.max() + 1 == len(training.groups):
         return True
     n_rows = len(training) if training.units is None else len(np.unique(training.units))
-    if training.n_classes:
+    if training.family.n_classes:
         n_rows = min(n_rows, 2 * (len(training) - np.bincount(training.target).max()))
     return n_rows >= _AMPLE_ROWS_PER_COEFFICIENT * training.n_coefficients
 
 
-class GroupLassoCV(TunedPenalty, GroupRegressor):
+class GroupLassoCV(CrossValidatedPenalty, GroupRegressor):
     """`GroupLasso` with `alpha` and `l1_ratio` chosen by cross-validation.
 
     A model that does not beat a constant prediction selects nothing.
@@ -173,7 +179,7 @@ class GroupLassoCV(TunedPenalty, GroupRegressor):
     alpha_, l1_ratio_
         The penalty of the fitted model.
     cv_
-        A `CrossValidation`: the curves, the baseline, the verdict and out-of-fold predictions.
+        A `CrossValidation`: the curves, the baseline, the null test and out-of-fold predictions.
     path_
         A `GroupPath`: the groups' importances as the penalty falls.
     coef_, coef_names_, intercept_, features_, groups_
@@ -183,7 +189,7 @@ class GroupLassoCV(TunedPenalty, GroupRegressor):
     """
 
 
-class LogisticGroupLassoCV(TunedPenalty, GroupClassifier):
+class LogisticGroupLassoCV(CrossValidatedPenalty, GroupClassifier):
     """`LogisticGroupLasso` with `alpha` and `l1_ratio` chosen by cross-validated log loss.
 
     The parameters and attributes are those of `GroupLassoCV`, and folds are stratified.

@@ -7,7 +7,7 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeri
 
 import crossgrain as cg
 from benchmarks.groups import calibration
-from crossgrain.sparse import folds, search
+from crossgrain.sparse import cross_validation, folds
 
 
 @pytest.fixture(scope="module")
@@ -54,8 +54,8 @@ def test_the_ratio_follows_the_shape_of_the_signal():
 def test_held_out_targets_do_not_reach_a_folds_fit(diabetes, monkeypatch, estimator, wild):
     X, y = diabetes
     y = np.where(wild & (np.arange(442) == 7), 1e6, y)
-    fits, score = [], search.Split.score
-    monkeypatch.setattr(search.Split, "score", lambda *a: fits.append(a) or score(*a))
+    fits, score = [], cross_validation.Split.score
+    monkeypatch.setattr(cross_validation.Split, "score", lambda *a: fits.append(a) or score(*a))
     model = estimator([], cv=[(np.arange(300), np.arange(300, 442))])
     seen = []
     for target in (y, np.concatenate([y[:300], -9 * y[300:]])):
@@ -70,8 +70,8 @@ def test_held_out_targets_do_not_reach_a_folds_fit(diabetes, monkeypatch, estima
 def test_held_out_classes_do_not_reach_a_folds_fit(monkeypatch):
     X, y = load_wine(return_X_y=True)
     test = np.arange(178) % 3 == 0
-    fits, score = [], search.Split.score
-    monkeypatch.setattr(search.Split, "score", lambda *a: fits.append(a[2]) or score(*a))
+    fits, score = [], cross_validation.Split.score
+    monkeypatch.setattr(cross_validation.Split, "score", lambda *a: fits.append(a[2]) or score(*a))
     model = cg.LogisticGroupLassoCV([], cv=[(~test, test)], l1_ratio=0.5)
     seen = []
     for target in (y, np.where(test, 0, y)):
