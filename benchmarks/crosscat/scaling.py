@@ -11,7 +11,7 @@ from benchmarks.harness import print_table
 from crossgrain.crosscat.model.prepare import prepare
 from crossgrain.crosscat.sampler.starts import make_hints
 from crossgrain.crosscat.sampler.state import make_chain
-from crossgrain.crosscat.sampler.sweeps import Leg, Problem, run_leg
+from crossgrain.crosscat.sampler.sweeps import Inputs, Segment, run_segment
 from crossgrain.dependence.pairs import judge_pairs
 from crossgrain.table import infer_table
 
@@ -29,11 +29,13 @@ def measure(n_rows: int, n_columns: int) -> dict[str, object]:
 
     prepared = prepare(infer_table(table.cells, table.column_types), np.arange(n_rows), 1)
     pairs = judge_pairs(prepared.bins, len(prepared.data.scores), 1)
-    problem = Problem(prepared.data, make_hints(pairs))
+    problem = Inputs(prepared.data, make_hints(pairs))
     chain = make_chain(views[[column.position for column in prepared.columns]], seed=0)
-    chain = run_leg(problem, Leg(chain, min(n_rows, 1000), 10)).chain
-    leg = Leg(run_leg(problem, Leg(chain, n_rows, 1)).chain, n_rows, max(4, 4_000_000 // n_cells))
-    per_sweep = cpu_time(lambda: run_leg(problem, leg))[0] / leg.n_sweeps
+    chain = run_segment(problem, Segment(chain, min(n_rows, 1000), 10)).chain
+    segment = Segment(
+        run_segment(problem, Segment(chain, n_rows, 1)).chain, n_rows, max(4, 4_000_000 // n_cells)
+    )
+    per_sweep = cpu_time(lambda: run_segment(problem, segment))[0] / segment.n_sweeps
     return {
         "table": f"{n_rows:,} × {n_columns:,}",
         "ns per cell per sweep": 1e9 * per_sweep / n_cells,

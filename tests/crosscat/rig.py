@@ -10,9 +10,10 @@ from crossgrain.crosscat.sampler.state import (
     make_chain,
     make_data,
     make_prior,
-    make_room,
     make_scratch,
+    make_workspace,
 )
+from crossgrain.crosscat.sampler.sweeps import sweep
 from crossgrain.crosscat.sampler.view_moves import Effort, move_views
 from tests.naive.crosscat import Labels
 
@@ -35,7 +36,7 @@ class Rig:
         neighbours = (np.arange(size)[:, None] + 1) % size
         strength[np.arange(0, size - 1, 2), np.arange(1, size, 2)] += 0.04
         self.hints = Hints((strength + strength.T).astype(np.float32), neighbours)
-        self.prior, self.room = make_prior(n_rows, size), make_room(self.data)
+        self.prior, self.work = make_prior(n_rows, size), make_workspace(self.data)
         self.scratch = make_scratch(n_rows, size)
         self.chain = copy_chain(make_chain(np.arange(size), seed=1), n_rows)
 
@@ -56,7 +57,7 @@ class Rig:
             chain.cluster_of_row[view], chain.n_clusters[view] = clusters, max(clusters) + 1
 
     def _arguments(self):
-        return self.data, self.prior, self.hints, self.chain, self.room, self.scratch
+        return self.data, self.prior, self.hints, self.chain, self.work, self.scratch
 
     def row_gibbs(self):
         move_rows(*self._arguments(), self.n_rows, 0)
@@ -80,9 +81,8 @@ class Rig:
         move_views(*self._arguments(), Effort(regrowing=100), False)
 
     def sweep(self):
-        move_views(*self._arguments(), Effort(60, 8, 8, 16), False)
-        self.column_gibbs()
-        move_rows(*self._arguments(), self.n_rows, 2)
+        """The very sweep of a fit."""
+        sweep(self._arguments(), searching=False)
 
     def biased_sweep(self):
         """A plausible mistake: the effort spent on a move depends on the state."""
@@ -92,5 +92,5 @@ class Rig:
 
     def favour_clusters(self, log_factor):
         """Another: a wrong weight for each new cluster."""
-        tilt = log_factor * np.arange(len(self.prior.clusters))
-        self.prior = self.prior._replace(clusters=self.prior.clusters + tilt)
+        bias = log_factor * np.arange(len(self.prior.clusters))
+        self.prior = self.prior._replace(clusters=self.prior.clusters + bias)

@@ -7,7 +7,7 @@ from scipy import stats
 
 from crossgrain.crosscat.query.predictive import _number_ratios
 from crossgrain.crosscat.sampler import simd
-from crossgrain.crosscat.sampler.column_moves import weigh_chain
+from crossgrain.crosscat.sampler.column_moves import chain_log_marginal
 from crossgrain.crosscat.sampler.convergence import (
     compare_starts,
     is_stuck,
@@ -24,14 +24,14 @@ from tests.naive import crosscat as naive
 
 @njit
 def _apply(values, results):
-    for first in range(0, values.shape[1], simd.LANES):
+    for first in range(0, values.shape[1], simd.VECTOR_SIZE):
         positive, excess = simd.load(values, (0, first)), simd.load(values, (1, first))
         simd.store(results, (0, first), simd.log(positive, positive - 1.0))
         simd.store(results, (1, first), simd.log(1.0 + excess, excess))
         simd.store(results, (2, first), simd.exp(simd.load(values, (2, first))))
 
 
-def test_lanes_log_and_exp_have_float32_accuracy():
+def test_simd_log_and_exp_have_float32_accuracy():
     grids = [np.geomspace(1e-35, 1e35, 640), np.geomspace(1e-12, 9, 640), np.linspace(-30, 0, 640)]
     values = np.array(grids, np.float32)
     values[2, :2] = -np.inf, -100
@@ -57,8 +57,8 @@ def test_evidence_equals_the_product_of_predictive_densities(n_clusters):
     rig.state = [(range(16), clusters)]
     by_width = [[naive.log_evidence(c, clusters, width) for width in WIDTHS] for c in columns]
     expected = (np.logaddexp.reduce(by_width, axis=1) - np.log(len(WIDTHS))).sum()
-    assert weigh_chain(rig.data, rig.chain, rig.room, rig.scratch) == pytest.approx(expected)
-    assert rig.room.widths.tolist() == np.argmax(by_width, axis=1).tolist()
+    assert chain_log_marginal(rig.data, rig.chain, rig.work, rig.scratch) == pytest.approx(expected)
+    assert rig.work.widths.tolist() == np.argmax(by_width, axis=1).tolist()
 
 
 def test_clusters_never_pass_the_cap():

@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
-from crossgrain.groups.settling import settle
+from crossgrain.groups.local_search import local_search
 from crossgrain.groups.xmeans import KMeans, bic, cluster_columns, profiles, xmeans
 
 
@@ -48,36 +48,38 @@ def test_xmeans_finds_the_number_of_clean_clusters(k):
 
 def test_pairs_are_found_in_a_wide_table():
     truth = np.arange(600) // 2
-    ties = 0.8 * (truth[:, None] == truth)
-    assert adjusted_rand_score(truth, cluster_columns(ties, None, 0.25, 0)) == 1
+    association = 0.8 * (truth[:, None] == truth)
+    assert adjusted_rand_score(truth, cluster_columns(association, None, 0)) == 1
 
 
 def test_one_factor_with_unequal_loadings_stays_whole():
     loadings = np.linspace(0.5, 0.95, 80)
-    assert not cluster_columns(np.outer(loadings, loadings), None, 0.25, 0).any()
+    assert not cluster_columns(np.outer(loadings, loadings), None, 0).any()
 
 
 def test_many_small_groups_on_a_common_background_come_apart():
     truth = np.arange(200) // 5
     noise = np.random.default_rng(0).normal(0, 0.02, (200, 200))
-    ties = 0.3 + 0.35 * (truth[:, None] == truth) + noise + noise.T
-    assert adjusted_rand_score(truth, cluster_columns(ties, None, 0.25, 0)) == 1
+    association = 0.3 + 0.35 * (truth[:, None] == truth) + noise + noise.T
+    assert adjusted_rand_score(truth, cluster_columns(association, None, 0)) == 1
 
 
 def test_a_weak_chain_of_few_columns_keeps_its_strong_links():
-    ties = squareform([0.12, 0.41, 0.16, 0, 0, 0.18, 0.24, 0.33, 0.47, 0.44])
-    labels = cluster_columns(ties, None, 0.25, 0)
+    association = squareform([0.12, 0.41, 0.16, 0, 0, 0.18, 0.24, 0.33, 0.47, 0.44])
+    labels = cluster_columns(association, None, 0)
     assert labels[3] == labels[4] != labels[1]
 
 
 def test_a_stray_column_joins_only_a_cluster_that_it_fits():
-    ties = squareform([0.8, 0.7, 0.2, 0.7, 0.2, 0.1])
-    assert settle(ties, profiles(ties).diagonal(), np.array([0, 0, 1, 1])).tolist() == [0, 0, 0, 1]
+    association = squareform([0.8, 0.7, 0.2, 0.7, 0.2, 0.1])
+    assert local_search(
+        association, profiles(association).diagonal(), np.array([0, 0, 1, 1])
+    ).tolist() == [0, 0, 0, 1]
 
 
 def test_columns_that_only_hang_on_to_a_group_are_not_a_group():
     loadings = np.array([0.98] * 6 + [0.52] * 4)
-    ties = np.outer(loadings, loadings)
-    labels = cluster_columns(ties, None, 0.25, 0)
+    association = np.outer(loadings, loadings)
+    labels = cluster_columns(association, None, 0)
     assert len(set(labels[:6])) == 1
     assert all(label == labels[0] or (labels == label).sum() == 1 for label in labels[6:])

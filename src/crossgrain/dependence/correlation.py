@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import chdtrc, stdtr
 
 from crossgrain.core.arrays import Floats, Mask
-from crossgrain.table import Column, Table, pool_rare_levels
+from crossgrain.table import Column, Table
+from crossgrain.table.binning import centred_ranks, pool_rare_levels
 
 # The share of significant correlations that may be false, and so the share of tables of pure
 # noise that have any (Benjamini and Hochberg 1995).
@@ -71,12 +72,6 @@ def anchored(likely: Mask, certain: Mask) -> Mask:
     """
     has_anchor = (certain & ~np.eye(len(certain), dtype=bool)).any(axis=1)
     return likely & np.outer(has_anchor, has_anchor)
-
-
-def centred_ranks(values: Floats) -> Floats:
-    """Ranks between -1/2 and 1/2; equal values share the middle of their ranks."""
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ((np.cumsum(counts) - counts / 2) / len(values) - 0.5)[inverse]
 
 
 def _features(column: Column, cells: np.ndarray) -> Floats:

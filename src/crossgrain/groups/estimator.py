@@ -5,19 +5,21 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
+from sklearn import get_config
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._set_output import _get_output_config
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.progress import stage
+from crossgrain.core.records import require, require_indices, require_shape
 from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import list_names, plural
 from crossgrain.core.workers import one_blas_thread
-from crossgrain.groups.dependence import measure_dependence
 from crossgrain.groups.display import Summarised
+from crossgrain.groups.sources import measure_dependence
 from crossgrain.groups.threshold import apply_threshold, representative, stability, strength
 from crossgrain.groups.xmeans import cluster_columns
 from crossgrain.table import ColumnTypes, Container, TableEstimator
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 # Each matrix of pairs then takes 3.2 GB.
 MAX_COLUMNS = 20_000
+_MATRICES = ("dependence_", "ties_")
 
 
 class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
@@ -37,16 +40,16 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
     Parameters
     ----------
     dependence
-        What ties two columns. "crosscat": how much they say about each other, where a `CrossCat`
-        is sure that they are dependent. "same_view": the probability that they share a CrossCat
-        view, as in the paper. "correlation": their rank correlation, where it is significant.
-        Or a `CrossCat`, which is used as it is if it has been fitted. Or a symmetric matrix
-        with entries from -1 to 1, whose signs are ignored.
+        What associates two columns. "crosscat": how much they say about each other, where a
+        `CrossCat` is sure that they are dependent. "same_view": the probability that they share a
+        CrossCat view, as in the paper. "correlation": their rank correlation, where it is
+        significant. Or a `CrossCat`, which is used as it is if it has been fitted. Or a symmetric
+        matrix with entries from -1 to 1, whose signs are ignored.
     n_clusters
         The k of k-means, or "auto" to choose it by BIC.
     threshold
-        A cluster whose mean tie is lower falls apart into single columns. "auto" is 0.25 for
-        CrossCat and correlation, and 0.5 for "same_view" and for a matrix.
+        A cluster whose mean association is lower falls apart into single columns. "auto" is 0.25
+        for CrossCat and correlation, and 0.5 for "same_view" and for a matrix.
     column_types
         Kinds of column, by name, in place of the inferred ones.
     random_state
@@ -65,9 +68,10 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
     dependence_
         The dependence probability, correlation or given entry of each pair of input columns.
     ties_
-        How strongly each pair of input columns is tied, from 0 to 1. This is what is clustered.
+        How strongly each pair of input columns is associated, from 0 to 1. This is what is
+        clustered.
     strengths_
-        The mean tie inside each group; NaN for a single column.
+        The mean association inside each group; NaN for a single column.
     stabilities_
         The share of each group's pairs that a chain keeps in one view, averaged over the chains;
         NaN for a single column, and without CrossCat.
@@ -76,6 +80,16 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
     threshold_
         The threshold that was applied.
     """
+
+    groups_: list[list[str]]
+    labels_: Ints
+    clusters_: Ints
+    dependence_: Floats
+    ties_: Floats
+    strengths_: Floats
+    stabilities_: Floats
+    representatives_: list[str]
+    threshold_: float
 
     def __init__(
         self,
@@ -104,14 +118,14 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
             found = measure_dependence(self.dependence, table, seed, self.n_jobs)
             k = None if self.n_clusters == "auto" else int(self.n_clusters)
             with stage("Grouping columns"):
-                clusters = cluster_columns(found.ties, k, found.threshold, seed)
+                clusters = cluster_columns(found.association, k, seed)
         self.threshold_ = found.threshold if self.threshold == "auto" else float(self.threshold)
-        groups = apply_threshold(found.ties, clusters, self.threshold_)
+        groups = apply_threshold(found.association, clusters, self.threshold_)
 
         positions = np.array([column.position for column in table.columns])
         self.dependence_, self.ties_ = np.eye(self.n_features_in_), np.eye(self.n_features_in_)
         self.dependence_[np.ix_(positions, positions)] = found.matrix
-        self.ties_[np.ix_(positions, positions)] = found.ties
+        self.ties_[np.ix_(positions, positions)] = found.association
         np.fill_diagonal(self.ties_, 1)
         self.clusters_ = np.full(self.n_features_in_, -1)
         self.clusters_[positions] = clusters
@@ -121,9 +135,9 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         names = [column.name for column in table.columns]
         known = np.array([1 - table.is_missing(index).mean() for index in range(table_width)])
         self.groups_ = [[names[member] for member in members] for members in groups]
-        self.strengths_ = np.array([strength(found.ties, members) for members in groups])
+        self.strengths_ = np.array([strength(found.association, members) for members in groups])
         self.stabilities_ = np.array([stability(found.views, members) for members in groups])
-        self.representatives_ = [names[representative(found.ties, g, known)] for g in groups]
+        self.representatives_ = [names[representative(found.association, g, known)] for g in groups]
         return self
 
     def transform(self, X: Any) -> Any:
@@ -133,7 +147,8 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         columns = [self.schema_.find(name) for name in self.representatives_]
         cells = frame.data.iloc if frame.container is Container.PANDAS else frame.data
         kept = cells[:, locate(frame, self.schema_, columns)]
-        wanted = _get_output_config("transform", self)["dense"]
+        chosen = getattr(self, "_sklearn_output_config", {})
+        wanted = chosen.get("transform", get_config()["transform_output"])
         if wanted == "pandas" and frame.container is Container.POLARS:
             # scikit-learn would convert it through one array, and lose the columns' types.
             return Container.PANDAS.result_table({s.name: s.to_numpy() for s in kept})
@@ -142,7 +157,7 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns that `transform` returns."""
         check_is_fitted(self)
-        names = _check_feature_names_in(self, input_features)
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return names[[self.schema_.find(name).position for name in self.representatives_]]
 
     def to_frame(self) -> Any:
@@ -182,8 +197,19 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         ax = axes_or_new(ax, (7, 6))
         names = [self.schema_.columns[position].name for position in order]
         image = draw_heatmap(ax, self.ties_[np.ix_(order, order)], names, labels)
-        ax.figure.colorbar(image, ax=ax, shrink=0.6, label="Tie")
+        ax.figure.colorbar(image, ax=ax, shrink=0.6, label="Association")
         return finished(ax)
+
+    def check_loaded(self) -> None:
+        super().check_loaded()
+        n_columns, n_groups = self.n_features_in_, len(self.groups_)
+        for name in ("labels_", "clusters_", "dependence_", "ties_"):
+            require_shape(getattr(self, name), (n_columns,) * (1 + (name in _MATRICES)), name)
+        for name in ("strengths_", "stabilities_", "representatives_"):
+            require_shape(getattr(self, name), (n_groups,), name)
+        require_indices(self.labels_, n_groups, "labels_", start=-1)
+        require_indices(self.clusters_[self.labels_ >= 0], n_columns, "clusters_")
+        require(set(self.representatives_).union(*self.groups_) <= {*self.schema_.names}, "groups_")
 
     def _check(self, n_rows: int, n_columns: int) -> None:
         if n_columns == 0:
@@ -202,8 +228,8 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
 
     def _summary(self) -> tuple[str, list[tuple[str, ...]]]:
         rows = [
-            (f"{tie:.2f}", list_names(names))
-            for names, tie in zip(self.groups_, self.strengths_, strict=True)
+            (f"{association:.2f}", list_names(names))
+            for names, association in zip(self.groups_, self.strengths_, strict=True)
             if len(names) > 1
         ]
         singles = plural(len(self.groups_) - len(rows), "single column")

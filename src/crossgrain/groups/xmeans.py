@@ -1,8 +1,8 @@
-"""Cluster columns by k-means on the rows of their matrix of ties, with k chosen by BIC.
+"""Cluster columns by k-means on the rows of their matrix of association, with k chosen by BIC.
 
 One pass of X-means (Pelleg and Moore 2000) misses small groups in a wide table, because each
 centre costs a parameter for every column. So unlinked parts are taken apart first, and each
-cluster is clustered again on its own ties until none splits.
+cluster is clustered again on its own associations until none splits.
 """
 
 import numpy as np
@@ -10,88 +10,58 @@ from scipy.sparse import csc_array
 from scipy.sparse.csgraph import connected_components
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.groups.settling import settle
-from crossgrain.groups.threshold import strength
+from crossgrain.groups.local_search import local_search
 
-# A tie links two columns if it is at least this share of the strongest tie of each.
-_LINK = 0.25
-# Many small groups on a common background are too small a part of the variance for X-means. Such a
-# set of columns falls into small parts under one of these stricter links.
-_STRICT_LINKS = (0.5, 0.6, 0.7, 0.8)
-_MIN_COLUMNS_FOR_STRICT_LINKS = 30
-# The least variance that BIC credits, as a share of the mean squared tie. Identical rows need a
-# floor, and this one also keeps whole a group whose members are merely tied more or less tightly.
+# The least variance that BIC credits, as a share of the mean squared association. Identical rows
+# need a floor, and this one also keeps whole a group whose members are merely associated more or
+# less tightly.
 _VARIANCE_FLOOR = 0.05
-# Ties that all reach this share of the strongest vary less than that floor.
-_EVEN = 0.7
 _RESTARTS = 4
 _MAX_POINTS_FOR_RESTARTS = 500
 _MAX_ITERATIONS = 30
 
 
-def cluster_columns(ties: Floats, n_clusters: int | None, strong: float, seed: int) -> Ints:
+def cluster_columns(matrix: Floats, n_clusters: int | None, seed: int) -> Ints:
     """Label the columns of a symmetric matrix; clusters that split late get adjacent labels.
 
-    With `n_clusters`, this is plain k-means. Without, a cluster whose mean tie is below `strong`
-    is split while it holds a tie that reaches it, and then the columns settle.
+    With `n_clusters`, this is plain k-means. Without, a local search follows X-means.
     """
     random = np.random.RandomState(seed)
     if n_clusters is not None:
-        return KMeans(profiles(ties), n_clusters, random).fit(n_clusters)[0]
-    labels = np.empty(len(ties), dtype=np.int64)
-    pending, n_found = [np.arange(len(ties))], 0
+        return KMeans(profiles(matrix), n_clusters, random).fit(n_clusters)[0]
+    labels = np.empty(len(matrix), dtype=np.int64)
+    pending, n_found = [np.arange(len(matrix))], 0
     while pending:
         columns = pending.pop()
-        parts = _split(ties[np.ix_(columns, columns)], strong, random)
+        parts = _split(profiles(matrix[np.ix_(columns, columns)]), random)
         if parts.any():
             pending += [columns[parts == part] for part in range(parts.max(), -1, -1)]
         else:
             labels[columns] = n_found
             n_found += 1
-    return settle(ties, profiles(ties).diagonal(), labels)
+    return local_search(association, profiles(matrix).diagonal(), labels)
 
 
-def profiles(ties: Floats) -> Floats:
-    """Put each column's strongest tie on the diagonal.
+def profiles(matrix: Floats) -> Floats:
+    """Put each column's strongest association on the diagonal.
 
-    A diagonal of ones would set every column apart from all others, however alike their ties.
+    A diagonal of ones would set every column apart from all others, however alike their
+    associations.
     """
-    points = ties.copy()
+    points = matrix.copy()
     np.fill_diagonal(points, 0)
     np.fill_diagonal(points, points.max(axis=1))
     return points
 
 
-def _split(ties: Floats, strong: float, random: np.random.RandomState) -> Ints:
-    points = profiles(ties)
-    is_even = len(ties) < _MIN_COLUMNS_FOR_STRICT_LINKS and points.min() >= _EVEN * points.max()
-    if len(ties) < 3 or is_even:
-        return np.zeros(len(ties), dtype=np.int64)
-    parts = _linked_parts(points, _LINK)[0]
-    if parts.any() or not points.any():
-        return parts
-    for link in _STRICT_LINKS if len(points) >= _MIN_COLUMNS_FOR_STRICT_LINKS else ():
-        parts, sizes = _linked_parts(points, link)
-        if np.mean((sizes > 1) & (sizes <= len(points) / 4)) > 0.5:
-            return parts
-    parts = xmeans(points, random)
-    # A handful of columns is too little evidence for BIC to split them.
-    if not parts.any() and strength(ties, np.arange(len(ties))) < strong <= points.max():
-        return KMeans(points, 2, random).fit(2)[0]
-    return parts
-
-
-def _membership(labels: Ints) -> csc_array:
-    """A row for each cluster, with ones for its members."""
-    return csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
-
-
-def _linked_parts(points: Floats, link: float) -> tuple[Ints, Ints]:
-    """Return each column's connected part and its size. Unlinked columns share the last label."""
-    strong = points > link * points.diagonal()
-    parts = connected_components(csc_array(strong & strong.T), directed=False)[1]
-    sizes = np.bincount(parts)[parts]
-    return np.unique(np.where(sizes > 1, parts, len(parts)), return_inverse=True)[1], sizes
+def _split(points: Floats, random: np.random.RandomState) -> Ints:
+    """Label the connected parts, or else run X-means. Unlinked columns share the last label."""
+    if len(points) < 3 or not points.any():
+        return np.zeros(len(points), dtype=np.int64)
+    n_parts, parts = connected_components(csc_array(points), directed=False)
+    if n_parts == 1:
+        return xmeans(points, random)
+    return np.unique(np.where(points.diagonal() > 0, parts, n_parts), return_inverse=True)[1]
 
 
 def xmeans(points: Floats, random: np.random.RandomState) -> Ints:
@@ -174,9 +144,10 @@ class KMeans:
         for _ in range(_MAX_ITERATIONS):
             sizes = np.bincount(labels)
             labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
-            with_centres = _membership(labels) @ self._products / sizes[:, None]
+            members = csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
+            with_centres = members @ self._products / sizes[:, None]
             centre_norms = np.bincount(labels, with_centres[labels, everyone]) / sizes
-            settled, labels = labels, (centre_norms[:, None] - 2 * with_centres).argmin(axis=0)
-            if np.array_equal(labels, settled):
+            previous, labels = labels, (centre_norms[:, None] - 2 * with_centres).argmin(axis=0)
+            if np.array_equal(labels, previous):
                 break
-        return settled, float(self._norms.sum() - sizes @ centre_norms)
+        return previous, float(self._norms.sum() - sizes @ centre_norms)

@@ -17,7 +17,7 @@ from crossgrain.crosscat.sampler.convergence import Convergence
 from crossgrain.crosscat.sampler.plan import Plan
 from crossgrain.crosscat.sampler.starts import make_hints
 from crossgrain.crosscat.sampler.state import Chain
-from crossgrain.crosscat.sampler.sweeps import Problem, State
+from crossgrain.crosscat.sampler.sweeps import Inputs, State
 from crossgrain.dependence.pairs import Pairs, judge_pairs
 from crossgrain.table import Column, Table
 
@@ -91,7 +91,7 @@ def fit_table(table: Table, plan: Plan, seed: Seed, deadline: float, n_jobs: int
     row_order = shuffler.permutation(table.n_rows)
     columns, marginals, data, bins = prepare(table, row_order, n_jobs)
     pairs = judge_pairs(bins, len(data.scores), n_jobs)
-    run = run_chains(Problem(data, make_hints(pairs)), plan, generators, deadline, n_jobs)
+    run = run_chains(Inputs(data, make_hints(pairs)), plan, generators, deadline, n_jobs)
     positions = np.array([column.position for column in columns])
     posterior = Posterior(positions, marginals, pairs, run.partitions, run.states)
     return Fit(posterior, _views(run.best, columns, row_order), run.convergence)

@@ -1,8 +1,8 @@
-"""Grow a partition of the rows that fits some columns, by seating the rows one after another.
+"""Grow a partition of the rows that fits some columns, by assigning the rows one after another.
 
-The importance weight of that allocation estimates the columns' evidence over all partitions.
-Unseating the rows of an existing partition gives the weight that it would have had, which makes a
-Metropolis–Hastings ratio exact.
+The importance weight of that allocation estimates the columns' marginal likelihood over all
+partitions. Unassigning the rows of an existing partition gives the weight that it would have had,
+which makes a Metropolis–Hastings ratio exact.
 """
 
 import math
@@ -12,17 +12,22 @@ import numpy as np
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import below, choose
 from crossgrain.core.kernels import helper, pasted
-from crossgrain.crosscat.sampler.evidence import weigh
-from crossgrain.crosscat.sampler.seating import furnish, guess_hyperparameters, renumber, walk
+from crossgrain.crosscat.sampler.gibbs import (
+    guess_hyperparameters,
+    ready_statistics,
+    renumber,
+    scan,
+)
+from crossgrain.crosscat.sampler.likelihood import log_marginal
 from crossgrain.crosscat.sampler.state import (
     MAX_CLUSTERS,
-    UNSEATED,
+    UNASSIGNED,
     Chain,
     Data,
     Hints,
     Prior,
-    Room,
     Scratch,
+    Workspace,
 )
 
 
@@ -32,15 +37,15 @@ def allocate(
     prior: Prior,
     hints: Hints,
     chain: Chain,
-    room: Room,
+    work: Workspace,
     scratch: Scratch,
     columns: Ints,
     clusters: np.ndarray,
     growing: bool,
 ) -> float:
-    """Grow `clusters`, or else unseat them, and return log(posterior / proposal).
+    """Grow `clusters`, or else unassign them, and return log(posterior / proposal).
 
-    Rows are seated under guessed hyperparameters, so the weight includes the ratio of the real
+    Rows are assigned under guessed hyperparameters, so the weight includes the ratio of the real
     posterior to that one, at the full partition.
     """
     rows, steps = scratch.all_rows, scratch.steps
@@ -48,39 +53,39 @@ def allocate(
     for position in range(len(rows)):
         row = start + position if start + position < len(rows) else start + position - len(rows)
         if growing:
-            steps[position], clusters[row] = row, UNSEATED
+            steps[position], clusters[row] = row, UNASSIGNED
         else:
             steps[len(rows) - 1 - position] = ~row
-    concentration = guess_hyperparameters(hints, room, columns, len(rows))
+    concentration = guess_hyperparameters(hints, work, columns, len(rows))
     log_weight = 0.0
     if growing:
-        furnish(data, room, columns, rows, clusters, np.int64(0), concentration)
-        log_weight += walk(data, room, columns, steps, clusters, chain.stream)
+        ready_statistics(data, work, columns, rows, clusters, np.int64(0), concentration)
+        log_weight += scan(data, work, columns, steps, clusters, chain.stream)
     n_clusters = renumber(clusters, scratch.labels)
     log_weight += prior.clusters[n_clusters] - n_clusters * math.log(concentration)
     for column in columns:
-        log_weight += weigh(data, room, column, rows, clusters, n_clusters)
-        log_weight -= room.evidence[room.widths[column]]
+        log_weight += log_marginal(data, work, column, rows, clusters, n_clusters)
+        log_weight -= work.by_width[work.widths[column]]
     if not growing:
-        furnish(data, room, columns, rows, clusters, n_clusters, concentration)
-        log_weight += walk(data, room, columns, steps, clusters, chain.stream)
+        ready_statistics(data, work, columns, rows, clusters, n_clusters, concentration)
+        log_weight += scan(data, work, columns, steps, clusters, chain.stream)
     return log_weight
 
 
 @pasted
-def appraise(
+def estimate_marginal(
     data: Data,
     prior: Prior,
     chain: Chain,
-    room: Room,
+    work: Workspace,
     scratch: Scratch,
     columns: Ints,
     clusters: np.ndarray,
     refining: bool,
 ) -> float:
-    """Estimate the columns' log evidence from `clusters`, after a Gibbs sweep if `refining`.
+    """Estimate the columns' log marginal from `clusters`, after a Gibbs sweep if `refining`.
 
-    The estimate is the weight of unseating a copy, under hyperparameters that fit it. That varies
+    The estimate is the weight of unassigning a copy, under hyperparameters that fit it. That varies
     by a few nats, where the weight of growing a partition varies by a hundred.
     """
     rows, steps, log_weight = scratch.all_rows, scratch.steps, 0.0
@@ -90,15 +95,17 @@ def appraise(
         log_concentration = prior.clusters[fewer + 1] - prior.clusters[fewer]
         log_weight = prior.clusters[n_clusters] - n_clusters * log_concentration
         for column in columns:
-            log_weight += weigh(data, room, column, rows, clusters, n_clusters)
-            room.widths[column] = choose(chain.stream, room.evidence)
-            log_weight -= room.evidence[room.widths[column]]
-        furnish(data, room, columns, rows, clusters, n_clusters, math.exp(log_concentration))
+            log_weight += log_marginal(data, work, column, rows, clusters, n_clusters)
+            work.widths[column] = choose(chain.stream, work.by_width)
+            log_weight -= work.by_width[work.widths[column]]
+        ready_statistics(
+            data, work, columns, rows, clusters, n_clusters, math.exp(log_concentration)
+        )
         for row in rows:
             steps[row] = row if sweeps_left else ~row
-        seats = clusters if sweeps_left else scratch.clusters[-1]
-        copy_clusters(clusters, seats)
-        log_weight += walk(data, room, columns, steps, seats, chain.stream)
+        target = clusters if sweeps_left else scratch.clusters[-1]
+        copy_clusters(clusters, target)
+        log_weight += scan(data, work, columns, steps, target, chain.stream)
     return log_weight
 
 

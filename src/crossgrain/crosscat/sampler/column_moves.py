@@ -7,7 +7,7 @@ import numpy as np
 from crossgrain.core.arrays import Floats
 from crossgrain.core.draws import choose, log_sum, uniform
 from crossgrain.core.kernels import helper, kernel
-from crossgrain.crosscat.sampler.evidence import weigh
+from crossgrain.crosscat.sampler.likelihood import log_marginal
 from crossgrain.crosscat.sampler.state import (
     NO_VIEW,
     VIEW_CONCENTRATIONS,
@@ -15,8 +15,8 @@ from crossgrain.crosscat.sampler.state import (
     Data,
     Hints,
     Prior,
-    Room,
     Scratch,
+    Workspace,
 )
 
 _LOG_CONCENTRATIONS = np.log(VIEW_CONCENTRATIONS)
@@ -27,7 +27,7 @@ _VIEWS_AT_RANDOM = 1.5
 
 @kernel
 def move_columns(
-    data: Data, prior: Prior, hints: Hints, chain: Chain, room: Room, scratch: Scratch
+    data: Data, prior: Prior, hints: Hints, chain: Chain, work: Workspace, scratch: Scratch
 ) -> None:
     """Draw each column's view from its conditional distribution, with its width summed out.
 
@@ -57,9 +57,9 @@ def move_columns(
                     chance = 1.0
             if view == home or uniform(chain.stream) < chance:
                 clusters, n_clusters = chain.cluster_of_row[view], chain.n_clusters[view]
-                evidence = weigh(data, room, column, scratch.all_rows, clusters, n_clusters)
+                marginal = log_marginal(data, work, column, scratch.all_rows, clusters, n_clusters)
                 candidates[count] = view
-                log_weights[count] = evidence + math.log(chain.view_sizes[view] / chance)
+                log_weights[count] = marginal + math.log(chain.view_sizes[view] / chance)
                 count += 1
         home = chain.view_of_column[column] = candidates[choose(chain.stream, log_weights[:count])]
         if home != NO_VIEW:
@@ -68,17 +68,17 @@ def move_columns(
 
 
 @kernel
-def weigh_chain(data: Data, chain: Chain, room: Room, scratch: Scratch) -> float:
-    """Leave every column's tallies and likeliest width in the room; return the total evidence."""
+def chain_log_marginal(data: Data, chain: Chain, work: Workspace, scratch: Scratch) -> float:
+    """Leave every column's tallies and likeliest width in `work`; return the log marginal."""
     total = 0.0
     for column in range(len(chain.view_of_column)):
         view = chain.view_of_column[column]
         if view != NO_VIEW:
             clusters, n_clusters = chain.cluster_of_row[view], chain.n_clusters[view]
-            total += weigh(data, room, column, scratch.all_rows, clusters, n_clusters)
-            for width in range(len(room.evidence)):
-                if room.evidence[width] > room.evidence[room.widths[column]]:
-                    room.widths[column] = width
+            total += log_marginal(data, work, column, scratch.all_rows, clusters, n_clusters)
+            for width in range(len(work.by_width)):
+                if work.by_width[width] > work.by_width[work.widths[column]]:
+                    work.widths[column] = width
     return total
 
 

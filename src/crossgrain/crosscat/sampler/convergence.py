@@ -16,7 +16,7 @@ from crossgrain.crosscat.sampler.state import MAX_CLUSTERS, NO_VIEW, Chain
 # and by no more than this for any one pair.
 _RELATIVE_TOLERANCE = 0.1
 _PAIR_TOLERANCE = 0.5
-# Clusters have settled once the log posterior gains less than this for each cell.
+# Clusters are stationary once the log posterior gains less than this for each cell.
 _GAIN_TOLERANCE = 0.01
 
 _ENDINGS = {
@@ -134,7 +134,7 @@ def is_full(chain: Chain) -> bool:
     return bool(((chain.n_clusters == MAX_CLUSTERS) & (chain.view_sizes >= 4)).any())
 
 
-def has_settled(gains_per_cell: Floats) -> bool:
+def is_stationary(gains_per_cell: Floats) -> bool:
     """Whether the chains' gains in log posterior are small, or no more than noise."""
     if not np.isfinite(gains_per_cell).all():
         return False

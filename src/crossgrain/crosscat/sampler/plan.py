@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-# Work is counted in cells × sweeps × chains, and seating a row costs as much as a few cells.
+# Work is counted in cells × sweeps × chains, and assigning a row costs as much as a few cells.
 # A default fit has a number of sweeps to share between its chains, within these bounds on work.
 _AUTO_SWEEPS_IN_ALL = 384
 _LEAST_WORK, _MOST_WORK = 4_000_000, 24_000_000
-_CELLS_PER_SEATING = 8
+_CELLS_PER_ASSIGNMENT = 8
 _LEAST_AUTO_SWEEPS, _MOST_AUTO_SWEEPS = 16, 32
 _FIRST_CHECK = 8
 # A long table is first sampled on a quarter of its rows, that on a quarter, and so on.
@@ -49,7 +49,7 @@ def make_plan(
     n_rows: int, n_columns: int, n_chains: int | None, n_sweeps: int | None, init: str
 ) -> Plan:
     """Choose what the user left open."""
-    row_work = n_columns + _CELLS_PER_SEATING
+    row_work = n_columns + _CELLS_PER_ASSIGNMENT
     work = n_rows * row_work
     affordable = min(max(_AUTO_SWEEPS_IN_ALL * work, _LEAST_WORK), _MOST_WORK) // work
     if n_chains is None:

@@ -7,22 +7,22 @@ import numpy as np
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import below, choose, other_than, uniform
 from crossgrain.core.kernels import helper, kernel, pasted
-from crossgrain.crosscat.sampler.evidence import weigh
-from crossgrain.crosscat.sampler.seating import (
-    furnish,
+from crossgrain.crosscat.sampler.gibbs import (
     guess_hyperparameters,
+    ready_statistics,
     renumber,
-    walk,
+    scan,
 )
+from crossgrain.crosscat.sampler.likelihood import log_marginal
 from crossgrain.crosscat.sampler.state import (
     MAX_CLUSTERS,
-    UNSEATED,
+    UNASSIGNED,
     Chain,
     Data,
     Hints,
     Prior,
-    Room,
     Scratch,
+    Workspace,
 )
 
 
@@ -32,14 +32,14 @@ def move_rows(
     prior: Prior,
     hints: Hints,
     chain: Chain,
-    room: Room,
+    work: Workspace,
     scratch: Scratch,
     n_gibbs_rows: int,
     n_splits: int,
 ) -> None:
-    """In each view: draw the widths, reseat the last `n_gibbs_rows` rows, then split or merge.
+    """In each view: draw the widths, reassign the last `n_gibbs_rows` rows, then split or merge.
 
-    The reseating is collapsed Gibbs sampling (Neal 2000, Algorithm 3). It also seats new rows.
+    The reassigning is collapsed Gibbs sampling (Neal 2000, Algorithm 3). It also assigns new rows.
     """
     rows = scratch.all_rows
     for view in range(len(chain.view_sizes)):
@@ -48,16 +48,16 @@ def move_rows(
         columns = scratch.columns[0][: _list_columns(chain, view, scratch.columns[0])]
         clusters, n_clusters = chain.cluster_of_row[view], chain.n_clusters[view]
         for column in columns:
-            weigh(data, room, column, rows, clusters, n_clusters)
-            room.widths[column] = choose(chain.stream, room.evidence)
-        guess = 0.0 if n_clusters else guess_hyperparameters(hints, room, columns, len(rows))
-        furnish(data, room, columns, rows, clusters, n_clusters, guess)
+            log_marginal(data, work, column, rows, clusters, n_clusters)
+            work.widths[column] = choose(chain.stream, work.by_width)
+        guess = 0.0 if n_clusters else guess_hyperparameters(hints, work, columns, len(rows))
+        ready_statistics(data, work, columns, rows, clusters, n_clusters, guess)
         for count in range(MAX_CLUSTERS if n_clusters else 0):
-            room.opening[count] = math.exp(prior.clusters[count + 1] - prior.clusters[count])
-        walk(data, room, columns, rows[len(rows) - n_gibbs_rows :], clusters, chain.stream)
+            work.opening[count] = math.exp(prior.clusters[count + 1] - prior.clusters[count])
+        scan(data, work, columns, rows[len(rows) - n_gibbs_rows :], clusters, chain.stream)
         chain.n_clusters[view] = renumber(clusters, scratch.labels)
         for _ in range(n_splits if len(rows) > 1 else 0):
-            if _split_or_merge(data, prior, chain, room, scratch, view, columns):
+            if _split_or_merge(data, prior, chain, work, scratch, view, columns):
                 chain.n_clusters[view] = renumber(clusters, scratch.labels)
 
 
@@ -74,11 +74,17 @@ def _list_columns(chain: Chain, view: int, out: Ints) -> int:
 
 @pasted
 def _split_or_merge(
-    data: Data, prior: Prior, chain: Chain, room: Room, scratch: Scratch, view: int, columns: Ints
+    data: Data,
+    prior: Prior,
+    chain: Chain,
+    work: Workspace,
+    scratch: Scratch,
+    view: int,
+    columns: Ints,
 ) -> bool:
     """Pick two rows; propose to split their cluster, or to merge their clusters (Dahl 2003).
 
-    A split seats the other rows one by one beside the first or the second. Return whether the
+    A split assigns the other rows one by one beside the first or the second. Return whether the
     proposal was accepted.
     """
     clusters, n_clusters, stream = chain.cluster_of_row[view], chain.n_clusters[view], chain.stream
@@ -93,27 +99,27 @@ def _split_or_merge(
     n_merged = n_clusters if splitting else n_clusters - 1
     for row in rows:
         sides[row] = 0
-    bar = _log_evidence(data, room, columns, rows, sides, np.int64(1)) + math.lgamma(len(rows))
+    bar = _marginal(data, work, columns, rows, sides, np.int64(1)) + math.lgamma(len(rows))
     bar += prior.clusters[n_merged] - prior.clusters[n_merged + 1]
     bar += math.log(uniform(stream)) * (1 if splitting else -1)
 
     sides[second] = 1
-    log_weight = _log_evidence(data, room, columns, rows[:2], sides, np.int64(2))
+    log_weight = _marginal(data, work, columns, rows[:2], sides, np.int64(2))
     n_second = 1
     for index in range(len(steps)):
         row = rows[2 + index]
         if splitting:
-            sides[row], steps[index] = UNSEATED, row
+            sides[row], steps[index] = UNASSIGNED, row
         else:
             sides[row], steps[len(steps) - 1 - index] = clusters[row] == clusters[second], ~row
             n_second += sides[row]
     if not splitting:
         # The weight is posterior / proposal, so at least the posterior: most merges end here.
-        log_posterior = _log_evidence(data, room, columns, rows, sides, np.int64(2))
+        log_posterior = _marginal(data, work, columns, rows, sides, np.int64(2))
         if log_posterior + math.lgamma(n_second) + math.lgamma(len(rows) - n_second) > bar:
             return False
-    furnish(data, room, columns, rows, sides, np.int64(2), np.float64(0))
-    log_weight += walk(data, room, columns, steps, sides, stream)
+    ready_statistics(data, work, columns, rows, sides, np.int64(2), np.float64(0))
+    log_weight += scan(data, work, columns, steps, sides, stream)
     if (log_weight > bar) != splitting:
         return False
     for row in rows:
@@ -136,12 +142,17 @@ def _list_rows(clusters: np.ndarray, first: int, second: int, start: int, out: n
 
 
 @helper
-def _log_evidence(
-    data: Data, room: Room, columns: Ints, rows: np.ndarray, clusters: np.ndarray, n_clusters: int
+def _marginal(
+    data: Data,
+    work: Workspace,
+    columns: Ints,
+    rows: np.ndarray,
+    clusters: np.ndarray,
+    n_clusters: int,
 ) -> float:
-    """Weigh columns at their present widths."""
+    """Sum the columns' log marginal likelihoods at their present widths."""
     total = 0.0
     for column in columns:
-        weigh(data, room, column, rows, clusters, n_clusters)
-        total += room.evidence[room.widths[column]]
+        log_marginal(data, work, column, rows, clusters, n_clusters)
+        total += work.by_width[work.widths[column]]
     return total

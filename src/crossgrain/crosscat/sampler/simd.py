@@ -1,8 +1,8 @@
 """Sixteen float32 numbers that Numba treats as one value.
 
 The sampler scores one row against all clusters of a view. That loop is too short for LLVM's
-vectoriser, so it is written on explicit vectors, one cluster to a lane. LLVM maps them to whatever
-registers the processor has. Arithmetic mixes lanes and scalars freely.
+vectoriser, so it is written on explicit vectors, one cluster to an element. LLVM maps them to
+whatever registers the processor has. Arithmetic mixes vectors and scalars freely.
 """
 
 import operator
@@ -16,37 +16,37 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from crossgrain.core.kernels import inlined
 
-LANES = 16
+VECTOR_SIZE = 16
 
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), VECTOR_SIZE)
+_INTEGERS = ir.VectorType(ir.IntType(32), VECTOR_SIZE)
 _LOG_2 = 0.6931471805599453
 _BITS_OF_ROOT_HALF = 0x3F3504F3
 _MANTISSA_BITS = 23
 _EXPONENT_BIAS = 127
 
 
-class _LanesType(types.Type):
+class _VectorType(types.Type):
     pass
 
 
-_lanes = _LanesType("Lanes")
+_vector = _VectorType("SIMD")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _FLOATS)
 
 
-def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
+def _elementwise(build: Callable[..., Any]) -> Callable[..., Any]:
     """Turn `build(builder, *vectors)` into Numba's code generator, spreading any scalars."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = []
         for kind, value in zip(signature.args, arguments, strict=True):
-            if kind != _lanes:
+            if kind != _vector:
                 number = context.cast(builder, value, kind, types.float32)
                 first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
                 value = builder.shuffle_vector(first, first, _INTEGERS(None))
@@ -57,11 +57,15 @@ def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _define_operator(function: Any, instruction: str) -> None:
-    type_callable(function)(lambda _: lambda a, b: _lanes if _lanes in (a, b) else None)
-    generate = _lanewise(
+    type_callable(function)(lambda _: lambda a, b: _vector if _vector in (a, b) else None)
+    generate = _elementwise(
         lambda builder, a, b: getattr(builder, instruction)(a, b, "", ["contract"])
     )
-    for pair in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+    for pair in (
+        (_VectorType, _VectorType),
+        (_VectorType, types.Number),
+        (types.Number, _VectorType),
+    ):
         lower_builtin(function, *pair)(generate)
 
 
@@ -81,17 +85,17 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Read the lanes that start at a tuple `index` of a contiguous float32 array."""
+    """Read the vector that starts at a tuple `index` of a contiguous float32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
 
-    return _lanes(array, index), generate
+    return _vector(array, index), generate
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write the lanes that `load` would read."""
+    """Write the vector that `load` would read."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
@@ -102,18 +106,18 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 @intrinsic
 def count_from(_: Any, first: Any) -> Any:
     """Return first, first + 1, ..."""
-    steps = _FLOATS([float(lane) for lane in range(LANES)])
-    return _lanes(first), _lanewise(lambda builder, start: builder.fadd(start, steps))
+    steps = _FLOATS([float(slot) for slot in range(VECTOR_SIZE)])
+    return _vector(first), _elementwise(lambda builder, start: builder.fadd(start, steps))
 
 
 @intrinsic
 def if_equal(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """Return `then` in the lanes where left == right, and `otherwise` in the rest."""
+    """Return `then` where left == right, and `otherwise` in the rest."""
 
     def build(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
         return builder.select(builder.fcmp_ordered("==", a, b), yes, no)
 
-    return _lanes(left, right, then, otherwise), _lanewise(build)
+    return _vector(left, right, then, otherwise), _elementwise(build)
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
@@ -122,15 +126,15 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def highest(_: Any, value: Any) -> Any:
-    """Return the largest lane."""
+    """Return the largest element."""
 
     def build(builder: Any, vector: Any) -> Any:
         for distance in (8, 4, 2, 1):
-            partners = _INTEGERS([lane ^ distance for lane in range(LANES)])
+            partners = _INTEGERS([slot ^ distance for slot in range(VECTOR_SIZE)])
             vector = _larger(builder, vector, builder.shuffle_vector(vector, vector, partners))
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return types.float32(value), _lanewise(build)
+    return types.float32(value), _elementwise(build)
 
 
 @intrinsic
@@ -144,7 +148,7 @@ def _floor(_: Any, value: Any) -> Any:
         )
         return builder.fsub(builder.sitofp(biased, _FLOATS), bias)
 
-    return _lanes(value), _lanewise(build)
+    return _vector(value), _elementwise(build)
 
 
 @intrinsic
@@ -155,7 +159,7 @@ def _power_of_two(_: Any, exponent: Any) -> Any:
         biased = builder.add(builder.fptosi(vector, _INTEGERS), _INTEGERS(_EXPONENT_BIAS))
         return builder.bitcast(builder.shl(biased, _INTEGERS(_MANTISSA_BITS)), _FLOATS)
 
-    return _lanes(exponent), _lanewise(build)
+    return _vector(exponent), _elementwise(build)
 
 
 @intrinsic
@@ -166,7 +170,7 @@ def _exponent(_: Any, value: Any) -> Any:
         shifted = builder.sub(builder.bitcast(vector, _INTEGERS), _INTEGERS(_BITS_OF_ROOT_HALF))
         return builder.sitofp(builder.ashr(shifted, _INTEGERS(_MANTISSA_BITS)), _FLOATS)
 
-    return _lanes(value), _lanewise(build)
+    return _vector(value), _elementwise(build)
 
 
 @inlined

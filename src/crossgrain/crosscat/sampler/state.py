@@ -12,7 +12,7 @@ from crossgrain.core.arrays import Floats, Ints
 
 MAX_CLUSTERS = 64
 NO_VIEW = -1
-UNSEATED = -1
+UNASSIGNED = -1
 
 # A column's width is the share of its variance that stays within a cluster: its one
 # hyperparameter, uniform on this grid. Each width fixes the conjugate prior of a cluster.
@@ -29,9 +29,9 @@ VIEW_CONCENTRATIONS = np.geomspace(0.25, 64, 9)
 
 # Smaller counts have their log-gamma terms in a table; larger ones use Stirling's series.
 TABULATED_COUNTS = 16
-# The fields of `Room.moments`, and of `Room.predictive`.
+# The fields of `Workspace.moments`, and of `Workspace.predictive`.
 COUNT, SUM, SQUARES = range(3)
-SIZE, MEAN, PRECISION, HEIGHT_IF_JOINING, HEIGHT_IF_SEATED = range(5)
+SIZE, MEAN, PRECISION, HEIGHT_IF_JOINING, HEIGHT_IF_MEMBER = range(5)
 
 
 class Data(NamedTuple):
@@ -51,7 +51,8 @@ class Data(NamedTuple):
     log_gammas
         (slot, count, width): log Γ(mass × share + count).
     normal_terms
-        (count, width): the part of a numeric cluster's log evidence that only its size decides.
+        (count, width): the part of a numeric cluster's log marginal likelihood that only its size
+        decides.
     normal_steps
         (count, width): exp(the next term − this one).
     """
@@ -105,7 +106,7 @@ class Chain(NamedTuple):
     view_of_column
         A slot, or `NO_VIEW`. A view has at least two columns.
     cluster_of_row
-        (view, row): 0 to the view's `n_clusters` − 1, or `UNSEATED` for a row just added.
+        (view, row): 0 to the view's `n_clusters` − 1, or `UNASSIGNED` for a row just added.
     """
 
     view_of_column: Ints
@@ -115,7 +116,7 @@ class Chain(NamedTuple):
     stream: np.ndarray
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """The statistics of the clusters under consideration. Nothing here outlasts a move.
 
     Attributes
@@ -128,8 +129,8 @@ class Room(NamedTuple):
         (slot, cluster).
     widths
         For each column, an index into `WIDTHS`.
-    evidence
-        For each width, the log evidence of the column that was last weighed.
+    by_width
+        For each width, the log marginal likelihood of the column that was last tallied.
     opening
         The weight of a new cluster, by the number that there are. The last stays 0.
     """
@@ -139,7 +140,7 @@ class Room(NamedTuple):
     counts: np.ndarray
     sizes: np.ndarray
     widths: Ints
-    evidence: Floats
+    by_width: Floats
     opening: Floats
     odds: np.ndarray
 
@@ -194,19 +195,19 @@ def make_chain(view_of_column: Ints, seed: int) -> Chain:
 
 
 def copy_chain(chain: Chain, n_rows: int) -> Chain:
-    """Copy a chain, adding unseated rows up to `n_rows`."""
+    """Copy a chain, adding unassigned rows up to `n_rows`."""
     clusters = np.zeros((len(chain.view_sizes), n_rows), np.int8)
-    n_seated = chain.cluster_of_row.shape[1]
+    n_assigned = chain.cluster_of_row.shape[1]
     for view in np.flatnonzero(chain.view_sizes):
-        clusters[view, :n_seated] = chain.cluster_of_row[view]
-        clusters[view, n_seated:] = UNSEATED
+        clusters[view, :n_assigned] = chain.cluster_of_row[view]
+        clusters[view, n_assigned:] = UNASSIGNED
     views, sizes, _, n_clusters, stream = chain
     return Chain(views.copy(), sizes.copy(), clusters, n_clusters.copy(), stream.copy())
 
 
-def make_room(data: Data) -> Room:
+def make_workspace(data: Data) -> Workspace:
     n_numeric = len(data.scores)
-    return Room(
+    return Workspace(
         np.zeros((n_numeric, MAX_CLUSTERS, 3)),
         np.zeros((n_numeric, 5, MAX_CLUSTERS), np.float32),
         np.zeros((len(data.shares), MAX_CLUSTERS), np.float32),

@@ -10,7 +10,7 @@ from scipy.special import gammaln
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.records import saved
-from crossgrain.crosscat.sampler.column_moves import move_columns, weigh_chain
+from crossgrain.crosscat.sampler.column_moves import chain_log_marginal, move_columns
 from crossgrain.crosscat.sampler.row_moves import move_rows
 from crossgrain.crosscat.sampler.state import (
     MAX_CLUSTERS,
@@ -18,24 +18,27 @@ from crossgrain.crosscat.sampler.state import (
     Chain,
     Data,
     Hints,
+    Prior,
+    Scratch,
+    Workspace,
     copy_chain,
     make_prior,
-    make_room,
     make_scratch,
+    make_workspace,
 )
 from crossgrain.crosscat.sampler.view_moves import Effort, move_views
 
 _ROW_SPLITS_PER_VIEW = 3
 
 
-class Problem(NamedTuple):
+class Inputs(NamedTuple):
     """What all chains share."""
 
     data: Data
     hints: Hints
 
 
-class Leg(NamedTuple):
+class Segment(NamedTuple):
     """Sweeps to run on the first `n_rows` rows.
 
     Only a chain's very first sweep may start after `deadline`, which is in Unix time.
@@ -48,8 +51,8 @@ class Leg(NamedTuple):
     deadline: float = math.inf
 
 
-class Arrival(NamedTuple):
-    """The chain after a leg, its views after each sweep, and how well its rows' clusters fit."""
+class Outcome(NamedTuple):
+    """The chain after a segment, its views after each sweep, and how well its clusters fit."""
 
     chain: Chain
     partitions: list[np.ndarray]
@@ -68,7 +71,7 @@ class State:
     cluster_sizes, cluster_weights
         (view, cluster): the rows in it, and the chance that a new row joins it.
     widths, moments, counts
-        As in `Room`.
+        As in `Workspace`.
     """
 
     view_of_column: Ints
@@ -79,57 +82,60 @@ class State:
     counts: np.ndarray
 
 
-def run_leg(problem: Problem, leg: Leg) -> Arrival:
-    """Advance a copy of the leg's chain."""
-    data, hints = problem
-    n_rows, n_columns = leg.n_rows, len(hints.strength)
-    chain = copy_chain(leg.chain, n_rows)
-    prior, room = make_prior(n_rows, n_columns), make_room(data)
+def run_segment(inputs: Inputs, segment: Segment) -> Outcome:
+    """Advance a copy of the segment's chain."""
+    data, hints = inputs
+    n_rows, n_columns = segment.n_rows, len(hints.strength)
+    chain = copy_chain(segment.chain, n_rows)
+    prior, work = make_prior(n_rows, n_columns), make_workspace(data)
     scratch = make_scratch(n_rows, n_columns)
-    effort = _effort(n_columns, leg.searching)
     partitions: list[np.ndarray] = []
-    for _ in range(leg.n_sweeps):
-        if time.time() > leg.deadline and (partitions or leg.chain.cluster_of_row.size):
+    for _ in range(segment.n_sweeps):
+        if time.time() > segment.deadline and (partitions or segment.chain.cluster_of_row.size):
             break
-        move_rows(data, prior, hints, chain, room, scratch, n_rows, _ROW_SPLITS_PER_VIEW)
-        move_views(data, prior, hints, chain, room, scratch, effort, leg.searching)
-        move_columns(data, prior, hints, chain, room, scratch)
+        sweep((data, prior, hints, chain, work, scratch), segment.searching)
         partitions.append(chain.view_of_column.astype(np.int16))
     if not partitions:
-        return Arrival(leg.chain, partitions, -math.inf)
-    log_joint = weigh_chain(data, chain, room, scratch)
+        return Outcome(segment.chain, partitions, -math.inf)
+    log_joint = chain_log_marginal(data, chain, work, scratch)
     for view in np.flatnonzero(chain.view_sizes):
         sizes = np.bincount(chain.cluster_of_row[view])
         log_joint += prior.clusters[len(sizes)] + gammaln(sizes).sum()
-    return Arrival(chain, partitions, log_joint)
+    return Outcome(chain, partitions, log_joint)
 
 
-def _effort(n_columns: int, searching: bool) -> Effort:
-    """Thinning makes most proposals free, and these counts give each move a like share of time."""
+def sweep(state: tuple[Data, Prior, Hints, Chain, Workspace, Scratch], searching: bool) -> None:
+    """Make every move once: of rows, of views, and of columns.
+
+    Thinning makes most proposals free, and these counts give each move a like share of time.
+    """
+    n_rows, n_columns = len(state[-1].all_rows), len(state[-1].columns[0])
     if searching:
         keeping, regrowing = max(3 * n_columns // 5, 4), min(3 * n_columns, 32)
     else:
         keeping, regrowing = max(n_columns // 3, 3), 10
-    return Effort(3 * n_columns, 4, keeping, regrowing)
+    move_rows(*state, n_rows, _ROW_SPLITS_PER_VIEW)
+    move_views(*state, Effort(3 * n_columns, 4, keeping, regrowing), searching)
+    move_columns(*state)
 
 
-def seat_all_rows(problem: Problem, chain: Chain) -> Chain:
+def assign_all_rows(inputs: Inputs, chain: Chain) -> Chain:
     """Give a cluster to the rows that a chain did not reach before it was cut short."""
-    data, hints = problem
+    data, hints = inputs
     n_rows, n_columns = data.codes.shape[1], len(hints.strength)
-    n_unseated = n_rows - chain.cluster_of_row.shape[1]
-    if n_unseated:
+    n_unassigned = n_rows - chain.cluster_of_row.shape[1]
+    if n_unassigned:
         chain, scratch = copy_chain(chain, n_rows), make_scratch(n_rows, n_columns)
         prior = make_prior(n_rows, n_columns)
-        move_rows(data, prior, hints, chain, make_room(data), scratch, n_unseated, 0)
+        move_rows(data, prior, hints, chain, make_workspace(data), scratch, n_unassigned, 0)
     return chain
 
 
-def summarize(problem: Problem, chain: Chain) -> State:
+def summarize(inputs: Inputs, chain: Chain) -> State:
     """Reduce a chain to the statistics of its clusters."""
     n_rows, n_columns = chain.cluster_of_row.shape[1], len(chain.view_of_column)
-    room = make_room(problem.data)
-    weigh_chain(problem.data, chain, room, make_scratch(n_rows, n_columns))
+    work = make_workspace(inputs.data)
+    chain_log_marginal(inputs.data, chain, work, make_scratch(n_rows, n_columns))
     views = np.flatnonzero(chain.view_sizes)
     n_clusters = chain.n_clusters[views]
     depth = min(n_clusters.max(initial=0) + 1, MAX_CLUSTERS)
@@ -144,7 +150,7 @@ def summarize(problem: Problem, chain: Chain) -> State:
         np.where(chain.view_of_column == NO_VIEW, NO_VIEW, view_of_column),
         sizes,
         weights / weights.sum(axis=1, keepdims=True),
-        room.widths,
-        room.moments[:, :depth].copy(),
-        room.counts[:, :depth].copy(),
+        work.widths,
+        work.moments[:, :depth].copy(),
+        work.counts[:, :depth].copy(),
     )

@@ -1,12 +1,13 @@
 """The move that splits a view in two, or into columns in no view, and the merge that undoes it.
 
-New clusters come from `allocate`. Usually the host view keeps its clusters, which is cheap and
-spares those that have been refined. But clusters that cross two unrelated partitions serve both,
-and stay costly after a party has left. So some proposals regrow the host's clusters too.
+New clusters come from `allocate`. Usually the other anchor's view keeps its clusters, which is
+cheap and spares those that have been refined. But clusters that cross two unrelated partitions
+serve both, and stay costly after a block has left. So some proposals regrow the rest's clusters
+too.
 
 On real tables, fresh clusters fall hundreds of nats short of refined ones, so the exact move
 refuses all but overwhelming gains. While a chain is *searching*, in sweeps that are never averaged,
-it judges both sides by `appraise` instead. That is not exact, but it finds better views.
+it judges both sides by `estimate_marginal` instead. That is not exact, but it finds better views.
 """
 
 import math
@@ -17,12 +18,12 @@ import numpy as np
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import uniform
 from crossgrain.core.kernels import helper, kernel
-from crossgrain.crosscat.sampler.allocation import allocate, appraise, copy_clusters
+from crossgrain.crosscat.sampler.allocation import allocate, copy_clusters, estimate_marginal
 from crossgrain.crosscat.sampler.column_moves import count_views, log_prior_of_views
-from crossgrain.crosscat.sampler.evidence import weigh
-from crossgrain.crosscat.sampler.seating import renumber
-from crossgrain.crosscat.sampler.state import NO_VIEW, Chain, Data, Hints, Prior, Room, Scratch
-from crossgrain.crosscat.sampler.view_proposals import KEEPING, PARTY, REST, WHOLE, propose
+from crossgrain.crosscat.sampler.gibbs import renumber
+from crossgrain.crosscat.sampler.likelihood import log_marginal
+from crossgrain.crosscat.sampler.state import NO_VIEW, Chain, Data, Hints, Prior, Scratch, Workspace
+from crossgrain.crosscat.sampler.view_proposals import BLOCK, KEEPING, REST, WHOLE, propose
 
 
 class Effort(NamedTuple):
@@ -33,7 +34,7 @@ class Effort(NamedTuple):
     pairing, gathering
         To open or close a view of two columns, or of any number.
     keeping, regrowing
-        To split or merge views, keeping or regrowing the host's clusters.
+        To split or merge views, keeping or regrowing the rest's clusters.
     """
 
     pairing: int = 0
@@ -48,7 +49,7 @@ def move_views(
     prior: Prior,
     hints: Hints,
     chain: Chain,
-    room: Room,
+    work: Workspace,
     scratch: Scratch,
     effort: Effort,
     searching: bool,
@@ -64,21 +65,26 @@ def move_views(
             for part in range(3):
                 columns, clusters = scratch.columns[part][: sizes[part]], scratch.clusters[part]
                 growing, weight = splitting != (part == WHOLE), 0.0
-                if len(columns) > 1 and (regrow or part == PARTY):
+                if len(columns) > 1 and (regrow or part == BLOCK):
                     copy_clusters(chain.cluster_of_row[chain.view_of_column[columns[0]]], clusters)
                     if growing or not roughly:
                         weight = allocate(
-                            data, prior, hints, chain, room, scratch, columns, clusters, growing
+                            data, prior, hints, chain, work, scratch, columns, clusters, growing
                         )
                     if roughly:
-                        weight = appraise(
-                            data, prior, chain, room, scratch, columns, clusters, growing
+                        weight = estimate_marginal(
+                            data, prior, chain, work, scratch, columns, clusters, growing
                         )
                 elif part == WHOLE:
-                    hosts = chain.view_of_column[scratch.columns[REST, 0]]
-                    kept, n_clusters = chain.cluster_of_row[hosts], chain.n_clusters[hosts]
-                    for column in scratch.columns[PARTY][: sizes[PARTY]]:
-                        weight += weigh(data, room, column, scratch.all_rows, kept, n_clusters)
+                    other_view = chain.view_of_column[scratch.columns[REST, 0]]
+                    kept, n_clusters = (
+                        chain.cluster_of_row[other_view],
+                        chain.n_clusters[other_view],
+                    )
+                    for column in scratch.columns[BLOCK][: sizes[BLOCK]]:
+                        weight += log_marginal(
+                            data, work, column, scratch.all_rows, kept, n_clusters
+                        )
                 log_odds += (weight + math.lgamma(len(columns))) * (-1 if part == WHOLE else 1)
 
             sign = 1 if splitting else -1
@@ -95,10 +101,10 @@ def _accept(
     chain: Chain, scratch: Scratch, sizes: tuple[int, int, int], splitting: bool, regrow: bool
 ) -> None:
     """Take the moving columns out of their views, and open a view for each part that was grown."""
-    moving, home = WHOLE if regrow else PARTY, NO_VIEW
+    moving, home = WHOLE if regrow else BLOCK, NO_VIEW
     if not (regrow or splitting):
         home = chain.view_of_column[scratch.columns[REST, 0]]
-    _rehouse(chain, scratch.columns[moving][: sizes[moving]], home)
+    _reassign(chain, scratch.columns[moving][: sizes[moving]], home)
     for part in range(moving + 1):
         if splitting != (part == WHOLE) and sizes[part] > 1:
             view = np.int64(0)
@@ -106,11 +112,11 @@ def _accept(
                 view += 1
             chain.n_clusters[view] = renumber(scratch.clusters[part], scratch.labels)
             copy_clusters(scratch.clusters[part], chain.cluster_of_row[view])
-            _rehouse(chain, scratch.columns[part][: sizes[part]], view)
+            _reassign(chain, scratch.columns[part][: sizes[part]], view)
 
 
 @helper
-def _rehouse(chain: Chain, columns: Ints, view: int) -> None:
+def _reassign(chain: Chain, columns: Ints, view: int) -> None:
     for column in columns:
         if chain.view_of_column[column] != NO_VIEW:
             chain.view_sizes[chain.view_of_column[column]] -= 1

@@ -8,9 +8,9 @@ from crossgrain.core.draws import below, other_than, uniform
 from crossgrain.core.kernels import helper, pasted
 from crossgrain.crosscat.sampler.state import NO_VIEW, Chain, Hints, Scratch
 
-# A party of columns leaves the rest of a view, or joins it to make the whole. These are the lines
+# A block of columns leaves the rest of a view, or joins it to make the whole. These are the lines
 # of `Scratch.columns` that list them.
-PARTY, REST, WHOLE = range(3)
+BLOCK, REST, WHOLE = range(3)
 # The kinds of proposal, in the order of the fields of `Effort`.
 PAIRING, GATHERING, KEEPING, REGROWING = range(4)
 
@@ -18,7 +18,7 @@ _CHANCE_OF_NEIGHBOUR = 0.5
 _SHARPNESS = 60.0
 _LEAST_CHANCE = 0.002
 _MOST_GATHERED = 0.95
-_FULL_RATE_PARTY = 3
+_FULL_RATE_BLOCK = 3
 _PAIRING_RATE = 0.08
 _LINKED_SPLIT_RATE = 0.04
 _LINKED_MERGE_RATE = 0.25
@@ -37,53 +37,55 @@ class Proposal(NamedTuple):
 
 @helper
 def propose(hints: Hints, chain: Chain, scratch: Scratch, kind: int) -> Proposal:
-    """Pick a guest column and a host column; the guest's party would leave the host, or join it.
+    """Pick two anchor columns; the first one's block would leave the other's view, or join it.
 
     Costly and hopeless proposals are thinned out, and come back with an empty whole.
     """
     n_columns, stream = len(chain.view_of_column), chain.stream
-    guest = below(stream, n_columns)
-    host = other_than(stream, n_columns, guest)
+    anchor = below(stream, n_columns)
+    partner = other_than(stream, n_columns, anchor)
     if kind != REGROWING and uniform(stream) < _CHANCE_OF_NEIGHBOUR:
-        host = hints.neighbours[guest, int(uniform(stream) ** 3 * hints.neighbours.shape[1])]
-    own, hosts = chain.view_of_column[guest], chain.view_of_column[host]
-    splitting, draw = own == hosts and own != NO_VIEW, uniform(stream)
-    n_party, n_rest, n_whole, log_ratio = 1, 1, 0, 0.0
+        partner = hints.neighbours[anchor, int(uniform(stream) ** 3 * hints.neighbours.shape[1])]
+    own, other_view = chain.view_of_column[anchor], chain.view_of_column[partner]
+    splitting, draw = own == other_view and own != NO_VIEW, uniform(stream)
+    n_block, n_rest, n_whole, log_ratio = 1, 1, 0, 0.0
     if kind >= KEEPING:
-        if own != NO_VIEW and hosts != NO_VIEW:
+        if own != NO_VIEW and other_view != NO_VIEW:
             regrow = kind == REGROWING
-            n_party, n_rest, log_chance = _gather_party(hints, chain, scratch, guest, host, regrow)
-            party, rest = scratch.columns[PARTY][:n_party], scratch.columns[REST][:n_rest]
-            split_rate, merge_rate = _rates(hints, guest, party, rest, regrow)
-            if n_party > 1 and n_rest > 1 and draw < (split_rate if splitting else merge_rate):
-                n_whole = n_party + n_rest
+            n_block, n_rest, log_chance = _gather_block(
+                hints, chain, scratch, anchor, partner, regrow
+            )
+            block, rest = scratch.columns[BLOCK][:n_block], scratch.columns[REST][:n_rest]
+            split_rate, merge_rate = _rates(hints, anchor, block, rest, regrow)
+            if n_block > 1 and n_rest > 1 and draw < (split_rate if splitting else merge_rate):
+                n_whole = n_block + n_rest
                 log_ratio = math.log(merge_rate / split_rate) - log_chance
-    elif own == hosts and (own == NO_VIEW or kind == GATHERING or chain.view_sizes[own] == 2):
-        strength = hints.strength[guest, host]
+    elif own == other_view and (own == NO_VIEW or kind == GATHERING or chain.view_sizes[own] == 2):
+        strength = hints.strength[anchor, partner]
         split_rate = _PAIRING_RATE if strength > 0 else 1.0
         merge_rate = _PAIRING_RATE + (1 - _PAIRING_RATE) * strength
         if draw < (split_rate if splitting else merge_rate):
             n_whole, log_chance = _gather_view(
-                hints, chain, scratch, guest, host, kind == GATHERING
+                hints, chain, scratch, anchor, partner, kind == GATHERING
             )
             log_ratio = math.log(merge_rate / split_rate) + log_chance
-    return Proposal((n_party, n_rest, n_whole), splitting, log_ratio)
+    return Proposal((n_block, n_rest, n_whole), splitting, log_ratio)
 
 
 @pasted
 def _gather_view(
-    hints: Hints, chain: Chain, scratch: Scratch, guest: int, host: int, widely: bool
+    hints: Hints, chain: Chain, scratch: Scratch, anchor: int, partner: int, widely: bool
 ) -> tuple[int, float]:
     """List a view that would close, or one that would open, and count its columns.
 
     A new view has the two columns and, if `widely`, related ones that are in no view. Also return
     the log chance of gathering this one.
     """
-    own, count, log_chance = chain.view_of_column[guest], 0, 0.0
+    own, count, log_chance = chain.view_of_column[anchor], 0, 0.0
     for column in range(len(chain.view_of_column)):
-        view, goes = chain.view_of_column[column], column in (guest, host)
+        view, goes = chain.view_of_column[column], column in (anchor, partner)
         if widely and not goes and view in (own, NO_VIEW):
-            link = hints.strength[guest, column] + hints.strength[host, column]
+            link = hints.strength[anchor, column] + hints.strength[partner, column]
             chance = _LEAST_CHANCE + _MOST_GATHERED * (link if link < 1 else 1.0)
             goes = uniform(chain.stream) < chance if own == NO_VIEW else view == own
             log_chance += math.log(chance if goes else 1 - chance)
@@ -93,50 +95,50 @@ def _gather_view(
 
 
 @pasted
-def _gather_party(
-    hints: Hints, chain: Chain, scratch: Scratch, guest: int, host: int, regrow: bool
+def _gather_block(
+    hints: Hints, chain: Chain, scratch: Scratch, anchor: int, partner: int, regrow: bool
 ) -> tuple[int, int, float]:
-    """List the guest's party, the rest and both in `scratch.columns`; count the first two.
+    """List the anchor's block, the rest and both in `scratch.columns`; count the first two.
 
-    In a shared view, a column tends to go if its strength with the guest passes a random bar and
-    its strength with the host. Otherwise the party is the guest's view. Also return the log chance
-    that a split gathers this party.
+    In a shared view, a column tends to go if its strength with the anchor passes a random bar and
+    its strength with the partner. Otherwise the block is the anchor's view. Also return the log
+    chance that a split gathers this block.
     """
-    own, hosts = chain.view_of_column[guest], chain.view_of_column[host]
+    own, other_view = chain.view_of_column[anchor], chain.view_of_column[partner]
     draw = uniform(chain.stream)
     bar = draw * draw if regrow else 1 - draw / 4
-    bar *= hints.strength[guest, hints.neighbours[guest, 0]]
-    n_party, n_rest, log_proposal = 0, 0, 0.0
+    bar *= hints.strength[anchor, hints.neighbours[anchor, 0]]
+    n_block, n_rest, log_proposal = 0, 0, 0.0
     for column in range(len(chain.view_of_column)):
         view = chain.view_of_column[column]
-        if view != own and view != hosts:
+        if view != own and view != other_view:
             continue
-        goes = view == own and column != host
-        if column != guest and column != host:
-            rival = hints.strength[host, column]
-            lead = hints.strength[guest, column] - (rival if rival > bar else bar)
+        goes = view == own and column != partner
+        if column != anchor and column != partner:
+            rival = hints.strength[partner, column]
+            lead = hints.strength[anchor, column] - (rival if rival > bar else bar)
             chance = _LEAST_CHANCE + (1 - 2 * _LEAST_CHANCE) / (1 + math.exp(-_SHARPNESS * lead))
-            goes = uniform(chain.stream) < chance if own == hosts else goes
+            goes = uniform(chain.stream) < chance if own == other_view else goes
             log_proposal += math.log(chance if goes else 1 - chance)
-        scratch.columns[WHOLE, n_party + n_rest] = column
+        scratch.columns[WHOLE, n_block + n_rest] = column
         if goes:
-            scratch.columns[PARTY, n_party], n_party = column, n_party + 1
+            scratch.columns[BLOCK, n_block], n_block = column, n_block + 1
         else:
             scratch.columns[REST, n_rest], n_rest = column, n_rest + 1
-    return n_party, n_rest, log_proposal
+    return n_block, n_rest, log_proposal
 
 
 @helper
-def _rates(hints: Hints, guest: int, party: Ints, rest: Ints, regrow: bool) -> tuple[float, float]:
+def _rates(hints: Hints, anchor: int, block: Ints, rest: Ints, regrow: bool) -> tuple[float, float]:
     """Return the chances of going on with a split into these parts, and with their merge."""
     if not regrow:
-        rate = _FULL_RATE_PARTY / len(party) if len(party) > _FULL_RATE_PARTY else 1.0
+        rate = _FULL_RATE_BLOCK / len(block) if len(block) > _FULL_RATE_BLOCK else 1.0
         return rate, rate
     link = 0.0
-    for column in party:
+    for column in block:
         for other in rest:
             link = hints.strength[column, other] if hints.strength[column, other] > link else link
-    link /= link + hints.strength[guest, hints.neighbours[guest, 0]] + 0.01
+    link /= link + hints.strength[anchor, hints.neighbours[anchor, 0]] + 0.01
     unlinked = (1 - link) ** 8
     split_rate = _LINKED_SPLIT_RATE + (1 - _LINKED_SPLIT_RATE) * unlinked
     return split_rate, _LINKED_MERGE_RATE * (1.01 - unlinked)

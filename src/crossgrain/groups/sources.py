@@ -8,20 +8,19 @@ from sklearn.base import clone
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.core.seeds import Seed
 from crossgrain.dependence.correlation import anchored, correlations
 from crossgrain.table import Column, Table
 from crossgrain.table.containers import Frame
 from crossgrain.table.schema import find_position
 
-# Default thresholds: for ties on the scale of a correlation, and for probabilities.
+# Default thresholds: for associations on the scale of a correlation, and for probabilities.
 _CORRELATION_THRESHOLD = 0.25
 _PROBABILITY_THRESHOLD = 0.5
-# A pair that is less sure than this to be dependent has no tie.
+# A pair that is less sure than this to be dependent has no association.
 _SURE = 0.9
 # More rows than this change a correlation by less than 0.01.
 _MAX_ROWS = 20_000
-# Ties rest mostly on each pair's own rows, so a full run of the sampler would add little.
+# Associations rest mostly on each pair's own rows, so a full run of the sampler would add little.
 _SHORT_RUN: dict[str, Any] = {"n_chains": 8, "n_sweeps": 4, "init": "data"}
 _SHORTER_RUN = _SHORT_RUN | {"n_chains": 4, "n_sweeps": 2}
 _MAX_CELLS_FOR_SHORT_RUN = 30_000
@@ -35,16 +34,16 @@ class Dependence:
     ----------
     matrix
         What the source says of each pair, from 0 to 1.
-    ties
-        How strongly each pair is tied, from 0 to 1. This is what is clustered.
+    association
+        How strongly each pair is associated, from 0 to 1. This is what is clustered.
     threshold
-        The least mean tie of a group, unless the user gives one.
+        The least mean association of a group, unless the user gives one.
     views
         Each chain's view of each column; None without a CrossCat.
     """
 
     matrix: Floats
-    ties: Floats
+    association: Floats
     threshold: float
     views: Ints | None = None
 
@@ -58,7 +57,7 @@ def measure_dependence(source: Any, table: Table, seed: int, n_jobs: int | None)
         return Dependence(matrix, matrix, _PROBABILITY_THRESHOLD)
     if len(table.columns) == 1:
         return Dependence(np.ones((1, 1)), np.ones((1, 1)), _PROBABILITY_THRESHOLD)
-    sample = sample_rows(table, _MAX_ROWS, seed)
+    sample = table.sample(_MAX_ROWS, seed)
     if source == "correlation":
         matrix, significant = correlations(sample)
         return Dependence(matrix, matrix * significant, _CORRELATION_THRESHOLD)
@@ -79,21 +78,14 @@ def measure_dependence(source: Any, table: Table, seed: int, n_jobs: int | None)
     plain = correlations(sample)[0]
     n_dependent = max(np.triu(matrix, 1).sum(), 1)
     linked = anchored(matrix >= _SURE, (1 - matrix) * n_dependent <= 1 - _SURE)
-    ties = np.maximum(np.sqrt(-np.expm1(-2 * information)), plain) * linked
-    return Dependence(matrix, ties, _CORRELATION_THRESHOLD, views)
-
-
-def sample_rows(table: Table, most: int, seed: Seed) -> Table:
-    """Keep at most `most` rows, drawn at random."""
-    if table.n_rows <= most:
-        return table
-    return table.take(np.sort(np.random.default_rng(seed).choice(table.n_rows, most, False)))
+    association = np.maximum(np.sqrt(-np.expm1(-2 * information)), plain) * linked
+    return Dependence(matrix, association, _CORRELATION_THRESHOLD, views)
 
 
 def _bits(column: Column, cells: np.ndarray) -> float:
     """How many yes-or-no questions a category amounts to; 1 for a number.
 
-    Its information is divided by this, or a column of many labels would tie to everything.
+    Its information is divided by this, or a column of many labels would go with everything.
     """
     if len(column.levels) <= 2 or column.ordered:
         return 1.0

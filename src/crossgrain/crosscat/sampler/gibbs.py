@@ -1,11 +1,11 @@
-"""Seat rows one at a time, with the clusters' parameters integrated out.
+"""Collapsed Gibbs: assign rows one at a time, with the clusters' parameters integrated out.
 
-Gibbs sweeps, sequential allocation and the reverse of an allocation are all one loop, `walk`,
+Gibbs sweeps, sequential allocation and the reverse of an allocation are all one loop, `scan`,
 over different lists of steps. It is where the sampler spends its time, so:
 
-- Sixteen clusters are scored at once, in `lanes`.
-- A row is not taken out of its cluster to be scored. That lane uses the leave-one-out form of the
-  same formula, so the statistics change only when a row moves.
+- Sixteen clusters are scored at once, by `simd`.
+- A row is not taken out of its cluster to be scored. Its own cluster gets the leave-one-out form of
+  the same formula, so the statistics change only when a row moves.
 - Factors near 1 are multiplied, and their logarithm is taken once for several columns.
 """
 
@@ -18,12 +18,12 @@ from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import uniform
 from crossgrain.core.kernels import helper, inlined
 from crossgrain.crosscat.sampler import simd
-from crossgrain.crosscat.sampler.simd import LANES, if_equal, load
+from crossgrain.crosscat.sampler.simd import VECTOR_SIZE, if_equal, load
 from crossgrain.crosscat.sampler.state import (
     COUNT,
     DIRICHLET_MASSES,
     HEIGHT_IF_JOINING,
-    HEIGHT_IF_SEATED,
+    HEIGHT_IF_MEMBER,
     KAPPAS,
     MAX_CLUSTERS,
     MEAN,
@@ -33,11 +33,11 @@ from crossgrain.crosscat.sampler.state import (
     SIZE,
     SQUARES,
     SUM,
-    UNSEATED,
+    UNASSIGNED,
     WIDTHS,
     Data,
     Hints,
-    Room,
+    Workspace,
 )
 
 # How many columns' factors can be multiplied within the range of float32.
@@ -46,41 +46,41 @@ _LABELS_PER_LOG = 4
 
 
 @helper
-def furnish(
+def ready_statistics(
     data: Data,
-    room: Room,
+    work: Workspace,
     columns: Ints,
     rows: np.ndarray,
     clusters: np.ndarray,
     n_clusters: int,
     concentration: float,
 ) -> None:
-    """Ready the room for a walk, once `columns` have been weighed and their widths set."""
+    """Complete the sufficient statistics for a scan, once `columns` are tallied and have widths."""
     for cluster in range(MAX_CLUSTERS):
-        room.sizes[cluster], room.opening[cluster] = 0.0, concentration
+        work.sizes[cluster], work.opening[cluster] = 0.0, concentration
     for row in rows:
-        if clusters[row] != UNSEATED:
-            room.sizes[clusters[row]] += 1
+        if clusters[row] != UNASSIGNED:
+            work.sizes[clusters[row]] += 1
     for column in columns:
         if column < len(data.scores):
             for cluster in range(n_clusters, MAX_CLUSTERS):
                 for field in range(3):
-                    room.moments[column, cluster, field] = 0.0
+                    work.moments[column, cluster, field] = 0.0
             for cluster in range(n_clusters + (n_clusters < MAX_CLUSTERS)):
-                _refresh(data, room, column, cluster)
+                _refresh(data, work, column, cluster)
             for field in range(5):
-                line = room.predictive[column, field]
+                line = work.predictive[column, field]
                 for cluster in range(n_clusters + 1, MAX_CLUSTERS):
                     line[cluster] = line[n_clusters]
         else:
             labelled = column - len(data.scores)
             for slot in range(data.first_slot[labelled], data.first_slot[labelled + 1]):
                 for cluster in range(n_clusters, MAX_CLUSTERS):
-                    room.counts[slot, cluster] = 0.0
+                    work.counts[slot, cluster] = 0.0
 
 
 @helper
-def guess_hyperparameters(hints: Hints, room: Room, columns: Ints, n_rows: int) -> float:
+def guess_hyperparameters(hints: Hints, work: Workspace, columns: Ints, n_rows: int) -> float:
     """Set widths for columns that have no clusters yet, and return a concentration to go with them.
 
     The more related the columns, the narrower their clusters, and the more of them, as far as
@@ -97,69 +97,69 @@ def guess_hyperparameters(hints: Hints, room: Room, columns: Ints, n_rows: int) 
         weakness = weakness if weakness > least_weakness else least_weakness
         while WIDTHS[width] < (0.4 if total > 0 else WIDTHS[-1]) * weakness * weakness:
             width += 1
-        room.widths[column] = width
+        work.widths[column] = width
         mean_weakness += weakness / len(columns)
     return 1 + 0.2 / (mean_weakness + 0.2) ** 3
 
 
 @helper
-def walk(
+def scan(
     data: Data,
-    room: Room,
+    work: Workspace,
     columns: Ints,
     steps: np.ndarray,
     clusters: np.ndarray,
     stream: np.ndarray,
 ) -> float:
-    """Take steps in a furnished room: `row` draws that row's cluster, and `~row` unseats it.
+    """Take steps from ready statistics: `row` draws that row's cluster, and `~row` unassigns it.
 
-    Return the sum of the log normalisers of the rows that were added or unseated. That is the
-    importance weight of an allocation, whichever way it is walked. `columns` must be sorted.
+    Return the sum of the log normalisers of the rows that were added or unassigned. That is the
+    importance weight of an allocation, in either direction. `columns` must be sorted.
     """
     n_numeric = 0
     for column in columns:
         n_numeric += column < len(data.scores)
     numeric, labelled = columns[:n_numeric], columns[n_numeric:]
-    n_clusters, spare, n_lanes = _survey(room.sizes)
+    n_clusters, spare, n_slots = _survey(work.sizes)
     log_weight = 0.0
     for step in steps:
         row = step if step >= 0 else ~step
         old = np.int64(clusters[row])
-        alone = old != UNSEATED and room.sizes[old] == 1
-        fresh, opening = old if alone else spare, room.opening[n_clusters - alone]
+        alone = old != UNASSIGNED and work.sizes[old] == 1
+        fresh, opening = old if alone else spare, work.opening[n_clusters - alone]
 
         peak = np.float32(-np.inf)
-        for first in range(0, n_lanes, LANES):
+        for first in range(0, n_slots, VECTOR_SIZE):
             cluster = simd.count_from(first)
             own = if_equal(cluster, old, 1.0, 0.0)
-            prior = if_equal(cluster, fresh, opening, load(room.sizes, (first,)) - own)
-            log_odds = _score_numbers(data, room, numeric, row, first, own, prior)
-            log_odds = log_odds + _score_labels(data, room, labelled, row, first, own)
+            prior = if_equal(cluster, fresh, opening, load(work.sizes, (first,)) - own)
+            log_odds = _score_numbers(data, work, numeric, row, first, own, prior)
+            log_odds = log_odds + _score_labels(data, work, labelled, row, first, own)
             log_odds = if_equal(prior, 0.0, -np.inf, log_odds)
-            simd.store(room.odds, (first,), log_odds)
+            simd.store(work.odds, (first,), log_odds)
             top = simd.highest(log_odds)
             peak = top if top > peak else peak
-        for first in range(0, n_lanes, LANES):
-            simd.store(room.odds, (first,), simd.exp(load(room.odds, (first,)) - peak))
+        for first in range(0, n_slots, VECTOR_SIZE):
+            simd.store(work.odds, (first,), simd.exp(load(work.odds, (first,)) - peak))
         total = 0.0
-        for lane in range(n_lanes):
-            total += room.odds[lane]
+        for slot in range(n_slots):
+            total += work.odds[slot]
 
-        if step < 0 or old == UNSEATED:
+        if step < 0 or old == UNASSIGNED:
             log_weight += peak + math.log(total) + _log_ratio_to_no_view(data, numeric, row)
-        new = UNSEATED
+        new = UNASSIGNED
         if step >= 0:
             new, remaining = 0, uniform(stream) * total
-            for lane in range(n_lanes - 1):
-                remaining -= room.odds[lane]
+            for slot in range(n_slots - 1):
+                remaining -= work.odds[slot]
                 new += remaining > 0
         if new != old:
             clusters[row] = new
             for cluster_index, change in ((old, -1.0), (new, 1.0)):
-                if cluster_index != UNSEATED:
-                    _update(data, room, columns, row, cluster_index, change)
+                if cluster_index != UNASSIGNED:
+                    _update(data, work, columns, row, cluster_index, change)
             if alone or new == spare:
-                n_clusters, spare, n_lanes = _survey(room.sizes)
+                n_clusters, spare, n_slots = _survey(work.sizes)
     return log_weight
 
 
@@ -167,10 +167,10 @@ def walk(
 def renumber(clusters: np.ndarray, new_label: Ints) -> int:
     """Close the gaps that emptied clusters left, and return how many clusters there are."""
     for cluster in range(MAX_CLUSTERS):
-        new_label[cluster] = UNSEATED
+        new_label[cluster] = UNASSIGNED
     n_clusters = 0
     for row in range(len(clusters)):
-        if new_label[clusters[row]] == UNSEATED:
+        if new_label[clusters[row]] == UNASSIGNED:
             new_label[clusters[row]] = n_clusters
             n_clusters += 1
         clusters[row] = new_label[clusters[row]]
@@ -179,19 +179,19 @@ def renumber(clusters: np.ndarray, new_label: Ints) -> int:
 
 @helper
 def _survey(sizes: np.ndarray) -> tuple[int, int, int]:
-    """Return the number of clusters, the first empty one, and how many lanes cover them all."""
-    n_clusters, spare, n_lanes = 0, MAX_CLUSTERS, 0
+    """Return the number of clusters, the first empty one, and how many slots cover them all."""
+    n_clusters, spare, n_slots = 0, MAX_CLUSTERS, 0
     for cluster in range(MAX_CLUSTERS):
         if sizes[cluster] > 0:
-            n_clusters, n_lanes = n_clusters + 1, cluster + 1
+            n_clusters, n_slots = n_clusters + 1, cluster + 1
         elif spare == MAX_CLUSTERS:
-            spare, n_lanes = cluster, cluster + 1
-    return n_clusters, spare, n_lanes
+            spare, n_slots = cluster, cluster + 1
+    return n_clusters, spare, n_slots
 
 
 @inlined
 def _score_numbers(
-    data: Data, room: Room, columns: Ints, row: int, first: int, own: Any, product: Any
+    data: Data, work: Workspace, columns: Ints, row: int, first: int, own: Any, product: Any
 ) -> Any:
     """Return log(product × the Student t densities of a row's numbers), without the 2π."""
     sign = 1.0 - 2.0 * own
@@ -200,21 +200,23 @@ def _score_numbers(
         column = np.uint64(columns[index])
         score, variance = data.scores[column, row, 0], data.scores[column, row, 1]
         if score == score:
-            fields = room.predictive[column]
-            size, kappa = load(fields, (SIZE, first)), KAPPAS[room.widths[column]]
+            fields = work.predictive[column]
+            size, kappa = load(fields, (SIZE, first)), KAPPAS[work.widths[column]]
             distance = score - load(fields, (MEAN, first))
             square = distance * distance * ((size + kappa) / (size + sign + kappa)) + variance
             excess = sign * square * load(fields, (PRECISION, first))
             total = total - (sign * (SHAPE + 0.5 * size) + 0.5) * simd.log(1.0 + excess, excess)
             joining = load(fields, (HEIGHT_IF_JOINING, first))
-            product = product * if_equal(own, 0.0, joining, load(fields, (HEIGHT_IF_SEATED, first)))
+            product = product * if_equal(own, 0.0, joining, load(fields, (HEIGHT_IF_MEMBER, first)))
         if index % _NUMBERS_PER_LOG == _NUMBERS_PER_LOG - 1:
             total, product = total + simd.log(product, product - 1.0), 1.0 + 0.0 * own
     return total + simd.log(product, product - 1.0)
 
 
 @inlined
-def _score_labels(data: Data, room: Room, columns: Ints, row: int, first: int, own: Any) -> Any:
+def _score_labels(
+    data: Data, work: Workspace, columns: Ints, row: int, first: int, own: Any
+) -> Any:
     """Return the log probabilities of a row's labels, each relative to its frequency."""
     total = 0.0 * own
     product = 1.0 + total
@@ -223,10 +225,10 @@ def _score_labels(data: Data, room: Room, columns: Ints, row: int, first: int, o
         # A missing cell has the total's slot, and so a factor of 1.
         total_slot = np.uint64(data.first_slot[labelled])
         slot = total_slot + data.codes[labelled, row]
-        mass = DIRICHLET_MASSES[room.widths[columns[index]]]
-        seated = own * np.float32(slot != total_slot)
-        count = load(room.counts, (np.int64(slot), first)) - seated
-        size = load(room.counts, (np.int64(total_slot), first)) - seated
+        mass = DIRICHLET_MASSES[work.widths[columns[index]]]
+        inside = own * np.float32(slot != total_slot)
+        count = load(work.counts, (np.int64(slot), first)) - inside
+        size = load(work.counts, (np.int64(total_slot), first)) - inside
         product = product * ((count * (1 / data.shares[slot]) + mass) / (size + mass))
         if index % _LABELS_PER_LOG == _LABELS_PER_LOG - 1 or index == len(columns) - 1:
             total, product = total + simd.log(product, product - 1.0), 1.0 + 0.0 * own
@@ -244,33 +246,35 @@ def _log_ratio_to_no_view(data: Data, columns: Ints, row: int) -> float:
 
 
 @inlined
-def _update(data: Data, room: Room, columns: Ints, row: int, cluster: int, change: float) -> None:
+def _update(
+    data: Data, work: Workspace, columns: Ints, row: int, cluster: int, change: float
+) -> None:
     """Add a row to a cluster's statistics, or with a change of −1 take it out."""
-    room.sizes[cluster] += change
+    work.sizes[cluster] += change
     for column in columns:
         if column < len(data.scores):
             score = np.float64(data.scores[column, row, 0])
             if score == score:
-                moments = room.moments[column, cluster]
+                moments = work.moments[column, cluster]
                 moments[COUNT] += change
                 moments[SUM] += change * score
                 moments[SQUARES] += change * (score * score + data.scores[column, row, 1])
-                _refresh(data, room, column, cluster)
+                _refresh(data, work, column, cluster)
         else:
             labelled = column - len(data.scores)
             code, total_slot = data.codes[labelled, row], data.first_slot[labelled]
             if code != 0:
-                room.counts[total_slot, cluster] += change
-                room.counts[total_slot + code, cluster] += change
+                work.counts[total_slot, cluster] += change
+                work.counts[total_slot + code, cluster] += change
 
 
 @inlined
-def _refresh(data: Data, room: Room, column: int, cluster: int) -> None:
+def _refresh(data: Data, work: Workspace, column: int, cluster: int) -> None:
     """Derive a cluster's predictive distribution from its moments."""
     width, moments, fields = (
-        room.widths[column],
-        room.moments[column, cluster],
-        room.predictive[column],
+        work.widths[column],
+        work.moments[column, cluster],
+        work.predictive[column],
     )
     count = int(moments[COUNT])
     mean = moments[SUM] / (KAPPAS[width] + count)
@@ -280,4 +284,4 @@ def _refresh(data: Data, room: Room, column: int, cluster: int) -> None:
     fields[MEAN, cluster] = mean
     fields[PRECISION, cluster] = inverse_rate / 2
     fields[HEIGHT_IF_JOINING, cluster] = root * data.normal_steps[count, width]
-    fields[HEIGHT_IF_SEATED, cluster] = root * data.normal_steps[count - (count > 0), width]
+    fields[HEIGHT_IF_MEMBER, cluster] = root * data.normal_steps[count - (count > 0), width]
