@@ -120,7 +120,7 @@ def geweke_check(n_draws, *, n_cycles=6, log_bias=0.0):
     def redraw_cells():
         clusters_of = {column: clusters for view, clusters in rig.state for column in view}
         for column in range(5):
-            clusters, width = clusters_of.get(column), WIDTHS[rig.work.widths[column]]
+            clusters, width = clusters_of.get(column), WIDTHS[rig.stats.widths[column]]
             if column in shares:
                 if clusters:
                     codes = naive.draw_codes(clusters, width, shares[column], generator)
@@ -139,8 +139,8 @@ def geweke_check(n_draws, *, n_cycles=6, log_bias=0.0):
         return [
             len(state),
             *inside,
-            *inside * (rig.work.widths - 3),
-            *inside * (rig.work.widths - 3) ** 2,
+            *inside * (rig.stats.widths - 3),
+            *inside * (rig.stats.widths - 3) ** 2,
             np.log(n_clusters).sum(),
             sum(count > 16 for count in n_clusters),
             sum(np.bincount(clusters).max() for _, clusters in state),
@@ -150,11 +150,12 @@ def geweke_check(n_draws, *, n_cycles=6, log_bias=0.0):
 
     for _ in range(n_draws):
         rig.state = naive.draw_state(n_rows, 5, generator)
-        rig.work.widths[:] = generator.integers(len(WIDTHS), size=5)
+        rig.stats.widths[:] = generator.integers(len(WIDTHS), size=5)
         redraw_cells()
         before = summaries()
         for _ in range(n_cycles):
             rig.sweep()
+            rig.draw_widths()
             redraw_cells()
         changes.append(np.subtract(summaries(), before))
     p_values = stats.ttest_1samp(changes, 0).pvalue

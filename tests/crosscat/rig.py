@@ -11,7 +11,7 @@ from crossgrain.crosscat.sampler.state import (
     make_data,
     make_prior,
     make_scratch,
-    make_workspace,
+    make_stats,
 )
 from crossgrain.crosscat.sampler.sweeps import sweep
 from crossgrain.crosscat.sampler.view_moves import Effort, move_views
@@ -36,7 +36,7 @@ class Rig:
         neighbours = (np.arange(size)[:, None] + 1) % size
         strength[np.arange(0, size - 1, 2), np.arange(1, size, 2)] += 0.04
         self.hints = Hints((strength + strength.T).astype(np.float32), neighbours)
-        self.prior, self.work = make_prior(n_rows, size), make_workspace(self.data)
+        self.prior, self.stats = make_prior(n_rows, size), make_stats(self.data)
         self.scratch = make_scratch(n_rows, size)
         self.chain = copy_chain(make_chain(np.arange(size), seed=1), n_rows)
 
@@ -57,7 +57,7 @@ class Rig:
             chain.cluster_of_row[view], chain.n_clusters[view] = clusters, max(clusters) + 1
 
     def _arguments(self):
-        return self.data, self.prior, self.hints, self.chain, self.work, self.scratch
+        return self.data, self.prior, self.hints, self.chain, self.stats, self.scratch
 
     def row_gibbs(self):
         move_rows(*self._arguments(), self.n_rows, 0)
@@ -83,6 +83,10 @@ class Rig:
     def sweep(self):
         """The very sweep of a fit."""
         sweep(self._arguments(), searching=False)
+
+    def draw_widths(self):
+        """A sweep ends with the widths summed out, and the next begins with this."""
+        move_rows(*self._arguments(), 0, 0)
 
     def biased_sweep(self):
         """A plausible mistake: the effort spent on a move depends on the state."""

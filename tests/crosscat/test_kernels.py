@@ -57,8 +57,10 @@ def test_evidence_equals_the_product_of_predictive_densities(n_clusters):
     rig.state = [(range(16), clusters)]
     by_width = [[naive.log_evidence(c, clusters, width) for width in WIDTHS] for c in columns]
     expected = (np.logaddexp.reduce(by_width, axis=1) - np.log(len(WIDTHS))).sum()
-    assert chain_log_marginal(rig.data, rig.chain, rig.work, rig.scratch) == pytest.approx(expected)
-    assert rig.work.widths.tolist() == np.argmax(by_width, axis=1).tolist()
+    assert chain_log_marginal(rig.data, rig.chain, rig.stats, rig.scratch) == pytest.approx(
+        expected
+    )
+    assert rig.stats.widths.tolist() == np.argmax(by_width, axis=1).tolist()
 
 
 def test_clusters_never_pass_the_cap():

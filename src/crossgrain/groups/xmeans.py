@@ -39,7 +39,7 @@ def cluster_columns(matrix: Floats, n_clusters: int | None, seed: int) -> Ints:
         else:
             labels[columns] = n_found
             n_found += 1
-    return local_search(association, profiles(matrix).diagonal(), labels)
+    return local_search(matrix, profiles(matrix).diagonal(), labels)
 
 
 def profiles(matrix: Floats) -> Floats:

@@ -12,12 +12,7 @@ import numpy as np
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import below, choose
 from crossgrain.core.kernels import helper, pasted
-from crossgrain.crosscat.sampler.gibbs import (
-    guess_hyperparameters,
-    ready_statistics,
-    renumber,
-    scan,
-)
+from crossgrain.crosscat.sampler.gibbs import complete_stats, guess_hyperparameters, renumber, scan
 from crossgrain.crosscat.sampler.likelihood import log_marginal
 from crossgrain.crosscat.sampler.state import (
     MAX_CLUSTERS,
@@ -27,7 +22,7 @@ from crossgrain.crosscat.sampler.state import (
     Hints,
     Prior,
     Scratch,
-    Workspace,
+    Stats,
 )
 
 
@@ -37,7 +32,7 @@ def allocate(
     prior: Prior,
     hints: Hints,
     chain: Chain,
-    work: Workspace,
+    stats: Stats,
     scratch: Scratch,
     columns: Ints,
     clusters: np.ndarray,
@@ -56,19 +51,19 @@ def allocate(
             steps[position], clusters[row] = row, UNASSIGNED
         else:
             steps[len(rows) - 1 - position] = ~row
-    concentration = guess_hyperparameters(hints, work, columns, len(rows))
+    concentration = guess_hyperparameters(hints, stats, columns, len(rows))
     log_weight = 0.0
     if growing:
-        ready_statistics(data, work, columns, rows, clusters, np.int64(0), concentration)
-        log_weight += scan(data, work, columns, steps, clusters, chain.stream)
+        complete_stats(data, stats, columns, rows, clusters, np.int64(0), concentration)
+        log_weight += scan(data, stats, columns, steps, clusters, chain.stream)
     n_clusters = renumber(clusters, scratch.labels)
     log_weight += prior.clusters[n_clusters] - n_clusters * math.log(concentration)
     for column in columns:
-        log_weight += log_marginal(data, work, column, rows, clusters, n_clusters)
-        log_weight -= work.by_width[work.widths[column]]
+        log_weight += log_marginal(data, stats, column, rows, clusters, n_clusters)
+        log_weight -= stats.by_width[stats.widths[column]]
     if not growing:
-        ready_statistics(data, work, columns, rows, clusters, n_clusters, concentration)
-        log_weight += scan(data, work, columns, steps, clusters, chain.stream)
+        complete_stats(data, stats, columns, rows, clusters, n_clusters, concentration)
+        log_weight += scan(data, stats, columns, steps, clusters, chain.stream)
     return log_weight
 
 
@@ -77,7 +72,7 @@ def estimate_marginal(
     data: Data,
     prior: Prior,
     chain: Chain,
-    work: Workspace,
+    stats: Stats,
     scratch: Scratch,
     columns: Ints,
     clusters: np.ndarray,
@@ -95,17 +90,17 @@ def estimate_marginal(
         log_concentration = prior.clusters[fewer + 1] - prior.clusters[fewer]
         log_weight = prior.clusters[n_clusters] - n_clusters * log_concentration
         for column in columns:
-            log_weight += log_marginal(data, work, column, rows, clusters, n_clusters)
-            work.widths[column] = choose(chain.stream, work.by_width)
-            log_weight -= work.by_width[work.widths[column]]
-        ready_statistics(
-            data, work, columns, rows, clusters, n_clusters, math.exp(log_concentration)
+            log_weight += log_marginal(data, stats, column, rows, clusters, n_clusters)
+            stats.widths[column] = choose(chain.stream, stats.by_width)
+            log_weight -= stats.by_width[stats.widths[column]]
+        complete_stats(
+            data, stats, columns, rows, clusters, n_clusters, math.exp(log_concentration)
         )
         for row in rows:
             steps[row] = row if sweeps_left else ~row
         target = clusters if sweeps_left else scratch.clusters[-1]
         copy_clusters(clusters, target)
-        log_weight += scan(data, work, columns, steps, target, chain.stream)
+        log_weight += scan(data, stats, columns, steps, target, chain.stream)
     return log_weight
 
 

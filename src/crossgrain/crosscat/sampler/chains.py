@@ -99,10 +99,9 @@ def run_chains(
     on_samples = sum(round_.n_sweeps for round_ in plan.burn_in if round_.n_rows < n_rows)
     n_sweeps = max(min(map(len, ensemble.histories)) - on_samples, 0)
     convergence = Convergence(converged, stopped_by, disagreement, n_sweeps, len(chains))
-    best = assign_all_rows(
-        inputs, ensemble.chains[most_typical(ensemble.partitions(), ensemble.log_joints)]
-    )
-    return Run(ensemble.partitions(), tuple(states), best, convergence)
+    partitions = ensemble.partitions()
+    best = assign_all_rows(inputs, ensemble.chains[most_typical(partitions, ensemble.log_joints)])
+    return Run(partitions, tuple(states), best, convergence)
 
 
 class _Ensemble:

@@ -16,7 +16,7 @@ from crossgrain.crosscat.sampler.state import (
     Hints,
     Prior,
     Scratch,
-    Workspace,
+    Stats,
 )
 
 _LOG_CONCENTRATIONS = np.log(VIEW_CONCENTRATIONS)
@@ -27,7 +27,7 @@ _VIEWS_AT_RANDOM = 1.5
 
 @kernel
 def move_columns(
-    data: Data, prior: Prior, hints: Hints, chain: Chain, work: Workspace, scratch: Scratch
+    data: Data, prior: Prior, hints: Hints, chain: Chain, stats: Stats, scratch: Scratch
 ) -> None:
     """Draw each column's view from its conditional distribution, with its width summed out.
 
@@ -57,7 +57,7 @@ def move_columns(
                     chance = 1.0
             if view == home or uniform(chain.stream) < chance:
                 clusters, n_clusters = chain.cluster_of_row[view], chain.n_clusters[view]
-                marginal = log_marginal(data, work, column, scratch.all_rows, clusters, n_clusters)
+                marginal = log_marginal(data, stats, column, scratch.all_rows, clusters, n_clusters)
                 candidates[count] = view
                 log_weights[count] = marginal + math.log(chain.view_sizes[view] / chance)
                 count += 1
@@ -68,17 +68,17 @@ def move_columns(
 
 
 @kernel
-def chain_log_marginal(data: Data, chain: Chain, work: Workspace, scratch: Scratch) -> float:
-    """Leave every column's tallies and likeliest width in `work`; return the log marginal."""
+def chain_log_marginal(data: Data, chain: Chain, stats: Stats, scratch: Scratch) -> float:
+    """Leave every column's tallies and likeliest width in `stats`; return the log marginal."""
     total = 0.0
     for column in range(len(chain.view_of_column)):
         view = chain.view_of_column[column]
         if view != NO_VIEW:
             clusters, n_clusters = chain.cluster_of_row[view], chain.n_clusters[view]
-            total += log_marginal(data, work, column, scratch.all_rows, clusters, n_clusters)
-            for width in range(len(work.by_width)):
-                if work.by_width[width] > work.by_width[work.widths[column]]:
-                    work.widths[column] = width
+            total += log_marginal(data, stats, column, scratch.all_rows, clusters, n_clusters)
+            for width in range(len(stats.by_width)):
+                if stats.by_width[width] > stats.by_width[stats.widths[column]]:
+                    stats.widths[column] = width
     return total
 
 

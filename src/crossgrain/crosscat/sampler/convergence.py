@@ -98,8 +98,7 @@ def compare_starts(partitions: np.ndarray, starts: Sequence[str]) -> tuple[float
 
     The test is relative, because in a wide table nearly all pairs agree by being apart.
     """
-    kinds = np.array(starts)
-    matrices = [same_view_matrix(partitions[kinds == kind]) for kind in dict.fromkeys(starts)]
+    matrices = [same_view_matrix(partitions[np.equal(starts, k)]) for k in dict.fromkeys(starts)]
     if len(matrices) < 2:
         return math.nan, False
     n_pairs = max(matrices[0].size - len(matrices[0]), 1)

@@ -37,7 +37,7 @@ from crossgrain.crosscat.sampler.state import (
     WIDTHS,
     Data,
     Hints,
-    Workspace,
+    Stats,
 )
 
 # How many columns' factors can be multiplied within the range of float32.
@@ -46,9 +46,9 @@ _LABELS_PER_LOG = 4
 
 
 @helper
-def ready_statistics(
+def complete_stats(
     data: Data,
-    work: Workspace,
+    stats: Stats,
     columns: Ints,
     rows: np.ndarray,
     clusters: np.ndarray,
@@ -57,30 +57,30 @@ def ready_statistics(
 ) -> None:
     """Complete the sufficient statistics for a scan, once `columns` are tallied and have widths."""
     for cluster in range(MAX_CLUSTERS):
-        work.sizes[cluster], work.opening[cluster] = 0.0, concentration
+        stats.sizes[cluster], stats.opening[cluster] = 0.0, concentration
     for row in rows:
         if clusters[row] != UNASSIGNED:
-            work.sizes[clusters[row]] += 1
+            stats.sizes[clusters[row]] += 1
     for column in columns:
         if column < len(data.scores):
             for cluster in range(n_clusters, MAX_CLUSTERS):
                 for field in range(3):
-                    work.moments[column, cluster, field] = 0.0
+                    stats.moments[column, cluster, field] = 0.0
             for cluster in range(n_clusters + (n_clusters < MAX_CLUSTERS)):
-                _refresh(data, work, column, cluster)
+                _refresh(data, stats, column, cluster)
             for field in range(5):
-                line = work.predictive[column, field]
+                line = stats.predictive[column, field]
                 for cluster in range(n_clusters + 1, MAX_CLUSTERS):
                     line[cluster] = line[n_clusters]
         else:
             labelled = column - len(data.scores)
             for slot in range(data.first_slot[labelled], data.first_slot[labelled + 1]):
                 for cluster in range(n_clusters, MAX_CLUSTERS):
-                    work.counts[slot, cluster] = 0.0
+                    stats.counts[slot, cluster] = 0.0
 
 
 @helper
-def guess_hyperparameters(hints: Hints, work: Workspace, columns: Ints, n_rows: int) -> float:
+def guess_hyperparameters(hints: Hints, stats: Stats, columns: Ints, n_rows: int) -> float:
     """Set widths for columns that have no clusters yet, and return a concentration to go with them.
 
     The more related the columns, the narrower their clusters, and the more of them, as far as
@@ -97,7 +97,7 @@ def guess_hyperparameters(hints: Hints, work: Workspace, columns: Ints, n_rows: 
         weakness = weakness if weakness > least_weakness else least_weakness
         while WIDTHS[width] < (0.4 if total > 0 else WIDTHS[-1]) * weakness * weakness:
             width += 1
-        work.widths[column] = width
+        stats.widths[column] = width
         mean_weakness += weakness / len(columns)
     return 1 + 0.2 / (mean_weakness + 0.2) ** 3
 
@@ -105,7 +105,7 @@ def guess_hyperparameters(hints: Hints, work: Workspace, columns: Ints, n_rows: 
 @helper
 def scan(
     data: Data,
-    work: Workspace,
+    stats: Stats,
     columns: Ints,
     steps: np.ndarray,
     clusters: np.ndarray,
@@ -120,30 +120,30 @@ def scan(
     for column in columns:
         n_numeric += column < len(data.scores)
     numeric, labelled = columns[:n_numeric], columns[n_numeric:]
-    n_clusters, spare, n_slots = _survey(work.sizes)
+    n_clusters, spare, n_slots = _survey(stats.sizes)
     log_weight = 0.0
     for step in steps:
         row = step if step >= 0 else ~step
         old = np.int64(clusters[row])
-        alone = old != UNASSIGNED and work.sizes[old] == 1
-        fresh, opening = old if alone else spare, work.opening[n_clusters - alone]
+        alone = old != UNASSIGNED and stats.sizes[old] == 1
+        fresh, opening = old if alone else spare, stats.opening[n_clusters - alone]
 
         peak = np.float32(-np.inf)
         for first in range(0, n_slots, VECTOR_SIZE):
             cluster = simd.count_from(first)
             own = if_equal(cluster, old, 1.0, 0.0)
-            prior = if_equal(cluster, fresh, opening, load(work.sizes, (first,)) - own)
-            log_odds = _score_numbers(data, work, numeric, row, first, own, prior)
-            log_odds = log_odds + _score_labels(data, work, labelled, row, first, own)
+            prior = if_equal(cluster, fresh, opening, load(stats.sizes, (first,)) - own)
+            log_odds = _score_numbers(data, stats, numeric, row, first, own, prior)
+            log_odds = log_odds + _score_labels(data, stats, labelled, row, first, own)
             log_odds = if_equal(prior, 0.0, -np.inf, log_odds)
-            simd.store(work.odds, (first,), log_odds)
+            simd.store(stats.odds, (first,), log_odds)
             top = simd.highest(log_odds)
             peak = top if top > peak else peak
         for first in range(0, n_slots, VECTOR_SIZE):
-            simd.store(work.odds, (first,), simd.exp(load(work.odds, (first,)) - peak))
+            simd.store(stats.odds, (first,), simd.exp(load(stats.odds, (first,)) - peak))
         total = 0.0
         for slot in range(n_slots):
-            total += work.odds[slot]
+            total += stats.odds[slot]
 
         if step < 0 or old == UNASSIGNED:
             log_weight += peak + math.log(total) + _log_ratio_to_no_view(data, numeric, row)
@@ -151,15 +151,15 @@ def scan(
         if step >= 0:
             new, remaining = 0, uniform(stream) * total
             for slot in range(n_slots - 1):
-                remaining -= work.odds[slot]
+                remaining -= stats.odds[slot]
                 new += remaining > 0
         if new != old:
             clusters[row] = new
             for cluster_index, change in ((old, -1.0), (new, 1.0)):
                 if cluster_index != UNASSIGNED:
-                    _update(data, work, columns, row, cluster_index, change)
+                    _update(data, stats, columns, row, cluster_index, change)
             if alone or new == spare:
-                n_clusters, spare, n_slots = _survey(work.sizes)
+                n_clusters, spare, n_slots = _survey(stats.sizes)
     return log_weight
 
 
@@ -191,7 +191,7 @@ def _survey(sizes: np.ndarray) -> tuple[int, int, int]:
 
 @inlined
 def _score_numbers(
-    data: Data, work: Workspace, columns: Ints, row: int, first: int, own: Any, product: Any
+    data: Data, stats: Stats, columns: Ints, row: int, first: int, own: Any, product: Any
 ) -> Any:
     """Return log(product × the Student t densities of a row's numbers), without the 2π."""
     sign = 1.0 - 2.0 * own
@@ -200,8 +200,8 @@ def _score_numbers(
         column = np.uint64(columns[index])
         score, variance = data.scores[column, row, 0], data.scores[column, row, 1]
         if score == score:
-            fields = work.predictive[column]
-            size, kappa = load(fields, (SIZE, first)), KAPPAS[work.widths[column]]
+            fields = stats.predictive[column]
+            size, kappa = load(fields, (SIZE, first)), KAPPAS[stats.widths[column]]
             distance = score - load(fields, (MEAN, first))
             square = distance * distance * ((size + kappa) / (size + sign + kappa)) + variance
             excess = sign * square * load(fields, (PRECISION, first))
@@ -214,9 +214,7 @@ def _score_numbers(
 
 
 @inlined
-def _score_labels(
-    data: Data, work: Workspace, columns: Ints, row: int, first: int, own: Any
-) -> Any:
+def _score_labels(data: Data, stats: Stats, columns: Ints, row: int, first: int, own: Any) -> Any:
     """Return the log probabilities of a row's labels, each relative to its frequency."""
     total = 0.0 * own
     product = 1.0 + total
@@ -225,10 +223,10 @@ def _score_labels(
         # A missing cell has the total's slot, and so a factor of 1.
         total_slot = np.uint64(data.first_slot[labelled])
         slot = total_slot + data.codes[labelled, row]
-        mass = DIRICHLET_MASSES[work.widths[columns[index]]]
+        mass = DIRICHLET_MASSES[stats.widths[columns[index]]]
         inside = own * np.float32(slot != total_slot)
-        count = load(work.counts, (np.int64(slot), first)) - inside
-        size = load(work.counts, (np.int64(total_slot), first)) - inside
+        count = load(stats.counts, (np.int64(slot), first)) - inside
+        size = load(stats.counts, (np.int64(total_slot), first)) - inside
         product = product * ((count * (1 / data.shares[slot]) + mass) / (size + mass))
         if index % _LABELS_PER_LOG == _LABELS_PER_LOG - 1 or index == len(columns) - 1:
             total, product = total + simd.log(product, product - 1.0), 1.0 + 0.0 * own
@@ -246,36 +244,31 @@ def _log_ratio_to_no_view(data: Data, columns: Ints, row: int) -> float:
 
 
 @inlined
-def _update(
-    data: Data, work: Workspace, columns: Ints, row: int, cluster: int, change: float
-) -> None:
+def _update(data: Data, stats: Stats, columns: Ints, row: int, cluster: int, change: float) -> None:
     """Add a row to a cluster's statistics, or with a change of −1 take it out."""
-    work.sizes[cluster] += change
+    stats.sizes[cluster] += change
     for column in columns:
         if column < len(data.scores):
             score = np.float64(data.scores[column, row, 0])
             if score == score:
-                moments = work.moments[column, cluster]
+                moments = stats.moments[column, cluster]
                 moments[COUNT] += change
                 moments[SUM] += change * score
                 moments[SQUARES] += change * (score * score + data.scores[column, row, 1])
-                _refresh(data, work, column, cluster)
+                _refresh(data, stats, column, cluster)
         else:
             labelled = column - len(data.scores)
             code, total_slot = data.codes[labelled, row], data.first_slot[labelled]
             if code != 0:
-                work.counts[total_slot, cluster] += change
-                work.counts[total_slot + code, cluster] += change
+                stats.counts[total_slot, cluster] += change
+                stats.counts[total_slot + code, cluster] += change
 
 
 @inlined
-def _refresh(data: Data, work: Workspace, column: int, cluster: int) -> None:
+def _refresh(data: Data, stats: Stats, column: int, cluster: int) -> None:
     """Derive a cluster's predictive distribution from its moments."""
-    width, moments, fields = (
-        work.widths[column],
-        work.moments[column, cluster],
-        work.predictive[column],
-    )
+    width, moments = stats.widths[column], stats.moments[column, cluster]
+    fields = stats.predictive[column]
     count = int(moments[COUNT])
     mean = moments[SUM] / (KAPPAS[width] + count)
     inverse_rate = 1 / (RATES[width] + (moments[SQUARES] - mean * moments[SUM]) / 2)

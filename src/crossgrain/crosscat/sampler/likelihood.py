@@ -21,7 +21,7 @@ from crossgrain.crosscat.sampler.state import (
     SUM,
     TABULATED_COUNTS,
     Data,
-    Workspace,
+    Stats,
 )
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -29,38 +29,27 @@ _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 @helper
 def log_marginal(
-    data: Data,
-    work: Workspace,
-    column: int,
-    rows: np.ndarray,
-    clusters: np.ndarray,
-    n_clusters: int,
+    data: Data, stats: Stats, column: int, rows: np.ndarray, clusters: np.ndarray, n_clusters: int
 ) -> float:
     """Tally the assigned ones of `rows`, and return the log marginal averaged over the widths.
 
-    The tallies and the log marginal at each width stay in the workspace.
+    The tallies and the log marginal at each width stay in `stats`.
     """
     for width in range(N_WIDTHS):
-        work.by_width[width] = 0.0
+        stats.by_width[width] = 0.0
     if column < len(data.scores):
-        _tally_numbers(data, work, column, rows, clusters, n_clusters)
-        _marginal_of_numbers(data, work, column, n_clusters)
+        _numbers(data, stats, column, rows, clusters, n_clusters)
     else:
-        _tally_labels(data, work, column - len(data.scores), rows, clusters, n_clusters)
-        _marginal_of_labels(data, work, column - len(data.scores), n_clusters)
-    return log_sum(work.by_width) - math.log(N_WIDTHS)
+        _labels(data, stats, column - len(data.scores), rows, clusters, n_clusters)
+    return log_sum(stats.by_width) - math.log(N_WIDTHS)
 
 
 @inlined
-def _tally_numbers(
-    data: Data,
-    work: Workspace,
-    column: int,
-    rows: np.ndarray,
-    clusters: np.ndarray,
-    n_clusters: int,
+def _numbers(
+    data: Data, stats: Stats, column: int, rows: np.ndarray, clusters: np.ndarray, n_clusters: int
 ) -> None:
-    scores, moments = data.scores[column], work.moments[column]
+    """The normal-inverse-gamma marginal likelihood."""
+    scores, moments = data.scores[column], stats.moments[column]
     for cluster in range(n_clusters):
         moments[cluster, COUNT] = moments[cluster, SUM] = moments[cluster, SQUARES] = 0.0
     for signed_row in rows:
@@ -72,32 +61,22 @@ def _tally_numbers(
             moments[own, COUNT] += known
             moments[own, SUM] += score
             moments[own, SQUARES] += score * score + scores[row, 1]
-
-
-@inlined
-def _marginal_of_numbers(data: Data, work: Workspace, column: int, n_clusters: int) -> None:
-    """The normal-inverse-gamma marginal likelihood."""
     for cluster in range(n_clusters):
-        count = work.moments[column, cluster, COUNT]
-        total = work.moments[column, cluster, SUM]
-        squares = work.moments[column, cluster, SQUARES]
+        count, total = moments[cluster, COUNT], moments[cluster, SUM]
+        squares = moments[cluster, SQUARES]
         for width in range(N_WIDTHS):
             rate = RATES[width] + (squares - total * total / (KAPPAS[width] + count)) / 2
             term = data.normal_terms[int(count), width] - (SHAPE + count / 2) * math.log(rate)
-            work.by_width[width] += term + squares / 2
+            stats.by_width[width] += term + squares / 2
 
 
 @inlined
-def _tally_labels(
-    data: Data,
-    work: Workspace,
-    column: int,
-    rows: np.ndarray,
-    clusters: np.ndarray,
-    n_clusters: int,
+def _labels(
+    data: Data, stats: Stats, column: int, rows: np.ndarray, clusters: np.ndarray, n_clusters: int
 ) -> None:
+    """The Dirichlet-multinomial marginal likelihood."""
     codes = data.codes[column]
-    counts = work.counts[data.first_slot[column] : data.first_slot[column + 1]]
+    counts = stats.counts[data.first_slot[column] : data.first_slot[column + 1]]
     for code in range(len(counts)):
         for cluster in range(n_clusters):
             counts[code, cluster] = 0.0
@@ -110,16 +89,11 @@ def _tally_labels(
         for code in range(1, len(counts)):
             total += counts[code, cluster]
         counts[0, cluster] = total
-
-
-@inlined
-def _marginal_of_labels(data: Data, work: Workspace, column: int, n_clusters: int) -> None:
-    """The Dirichlet-multinomial marginal likelihood."""
     first = data.first_slot[column]
     for slot in range(first, data.first_slot[column + 1]):
         sign = -1.0 if slot == first else 1.0
         for cluster in range(n_clusters):
-            count = int(work.counts[slot, cluster])
+            count = int(stats.counts[slot, cluster])
             if count == 0:
                 continue
             for width in range(N_WIDTHS):
@@ -130,4 +104,4 @@ def _marginal_of_labels(data: Data, work: Workspace, column: int, n_clusters: in
                     series = (1 / 12 - 1 / (360 * x * x)) / x
                     log_gamma = (x - 0.5) * math.log(x) - x + _LOG_ROOT_TWO_PI + series
                 rising = log_gamma - data.log_gammas[slot, 0, width]
-                work.by_width[width] += sign * rising - count * data.log_shares[slot]
+                stats.by_width[width] += sign * rising - count * data.log_shares[slot]

@@ -7,12 +7,7 @@ import numpy as np
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import below, choose, other_than, uniform
 from crossgrain.core.kernels import helper, kernel, pasted
-from crossgrain.crosscat.sampler.gibbs import (
-    guess_hyperparameters,
-    ready_statistics,
-    renumber,
-    scan,
-)
+from crossgrain.crosscat.sampler.gibbs import complete_stats, guess_hyperparameters, renumber, scan
 from crossgrain.crosscat.sampler.likelihood import log_marginal
 from crossgrain.crosscat.sampler.state import (
     MAX_CLUSTERS,
@@ -22,7 +17,7 @@ from crossgrain.crosscat.sampler.state import (
     Hints,
     Prior,
     Scratch,
-    Workspace,
+    Stats,
 )
 
 
@@ -32,7 +27,7 @@ def move_rows(
     prior: Prior,
     hints: Hints,
     chain: Chain,
-    work: Workspace,
+    stats: Stats,
     scratch: Scratch,
     n_gibbs_rows: int,
     n_splits: int,
@@ -48,16 +43,16 @@ def move_rows(
         columns = scratch.columns[0][: _list_columns(chain, view, scratch.columns[0])]
         clusters, n_clusters = chain.cluster_of_row[view], chain.n_clusters[view]
         for column in columns:
-            log_marginal(data, work, column, rows, clusters, n_clusters)
-            work.widths[column] = choose(chain.stream, work.by_width)
-        guess = 0.0 if n_clusters else guess_hyperparameters(hints, work, columns, len(rows))
-        ready_statistics(data, work, columns, rows, clusters, n_clusters, guess)
+            log_marginal(data, stats, column, rows, clusters, n_clusters)
+            stats.widths[column] = choose(chain.stream, stats.by_width)
+        guess = 0.0 if n_clusters else guess_hyperparameters(hints, stats, columns, len(rows))
+        complete_stats(data, stats, columns, rows, clusters, n_clusters, guess)
         for count in range(MAX_CLUSTERS if n_clusters else 0):
-            work.opening[count] = math.exp(prior.clusters[count + 1] - prior.clusters[count])
-        scan(data, work, columns, rows[len(rows) - n_gibbs_rows :], clusters, chain.stream)
+            stats.opening[count] = math.exp(prior.clusters[count + 1] - prior.clusters[count])
+        scan(data, stats, columns, rows[len(rows) - n_gibbs_rows :], clusters, chain.stream)
         chain.n_clusters[view] = renumber(clusters, scratch.labels)
         for _ in range(n_splits if len(rows) > 1 else 0):
-            if _split_or_merge(data, prior, chain, work, scratch, view, columns):
+            if _split_or_merge(data, prior, chain, stats, scratch, view, columns):
                 chain.n_clusters[view] = renumber(clusters, scratch.labels)
 
 
@@ -74,13 +69,7 @@ def _list_columns(chain: Chain, view: int, out: Ints) -> int:
 
 @pasted
 def _split_or_merge(
-    data: Data,
-    prior: Prior,
-    chain: Chain,
-    work: Workspace,
-    scratch: Scratch,
-    view: int,
-    columns: Ints,
+    data: Data, prior: Prior, chain: Chain, stats: Stats, scratch: Scratch, view: int, columns: Ints
 ) -> bool:
     """Pick two rows; propose to split their cluster, or to merge their clusters (Dahl 2003).
 
@@ -99,12 +88,12 @@ def _split_or_merge(
     n_merged = n_clusters if splitting else n_clusters - 1
     for row in rows:
         sides[row] = 0
-    bar = _marginal(data, work, columns, rows, sides, np.int64(1)) + math.lgamma(len(rows))
+    bar = _marginal(data, stats, columns, rows, sides, np.int64(1)) + math.lgamma(len(rows))
     bar += prior.clusters[n_merged] - prior.clusters[n_merged + 1]
     bar += math.log(uniform(stream)) * (1 if splitting else -1)
 
     sides[second] = 1
-    log_weight = _marginal(data, work, columns, rows[:2], sides, np.int64(2))
+    log_weight = _marginal(data, stats, columns, rows[:2], sides, np.int64(2))
     n_second = 1
     for index in range(len(steps)):
         row = rows[2 + index]
@@ -115,11 +104,11 @@ def _split_or_merge(
             n_second += sides[row]
     if not splitting:
         # The weight is posterior / proposal, so at least the posterior: most merges end here.
-        log_posterior = _marginal(data, work, columns, rows, sides, np.int64(2))
+        log_posterior = _marginal(data, stats, columns, rows, sides, np.int64(2))
         if log_posterior + math.lgamma(n_second) + math.lgamma(len(rows) - n_second) > bar:
             return False
-    ready_statistics(data, work, columns, rows, sides, np.int64(2), np.float64(0))
-    log_weight += scan(data, work, columns, steps, sides, stream)
+    complete_stats(data, stats, columns, rows, sides, np.int64(2), np.float64(0))
+    log_weight += scan(data, stats, columns, steps, sides, stream)
     if (log_weight > bar) != splitting:
         return False
     for row in rows:
@@ -143,16 +132,11 @@ def _list_rows(clusters: np.ndarray, first: int, second: int, start: int, out: n
 
 @helper
 def _marginal(
-    data: Data,
-    work: Workspace,
-    columns: Ints,
-    rows: np.ndarray,
-    clusters: np.ndarray,
-    n_clusters: int,
+    data: Data, stats: Stats, columns: Ints, rows: np.ndarray, clusters: np.ndarray, n_clusters: int
 ) -> float:
     """Sum the columns' log marginal likelihoods at their present widths."""
     total = 0.0
     for column in columns:
-        log_marginal(data, work, column, rows, clusters, n_clusters)
-        total += work.by_width[work.widths[column]]
+        log_marginal(data, stats, column, rows, clusters, n_clusters)
+        total += stats.by_width[stats.widths[column]]
     return total

@@ -29,7 +29,7 @@ VIEW_CONCENTRATIONS = np.geomspace(0.25, 64, 9)
 
 # Smaller counts have their log-gamma terms in a table; larger ones use Stirling's series.
 TABULATED_COUNTS = 16
-# The fields of `Workspace.moments`, and of `Workspace.predictive`.
+# The fields of `Stats.moments`, and of `Stats.predictive`.
 COUNT, SUM, SQUARES = range(3)
 SIZE, MEAN, PRECISION, HEIGHT_IF_JOINING, HEIGHT_IF_MEMBER = range(5)
 
@@ -116,8 +116,8 @@ class Chain(NamedTuple):
     stream: np.ndarray
 
 
-class Workspace(NamedTuple):
-    """The statistics of the clusters under consideration. Nothing here outlasts a move.
+class Stats(NamedTuple):
+    """The sufficient statistics of the clusters under consideration. None outlasts a move.
 
     Attributes
     ----------
@@ -146,7 +146,7 @@ class Workspace(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Lists that moves build, allocated once. `all_rows` is 0, 1, 2, ... and stays so."""
+    """The moves' workspace, allocated once. `all_rows` is 0, 1, 2, ... and stays so."""
 
     all_rows: np.ndarray
     rows: np.ndarray
@@ -205,9 +205,9 @@ def copy_chain(chain: Chain, n_rows: int) -> Chain:
     return Chain(views.copy(), sizes.copy(), clusters, n_clusters.copy(), stream.copy())
 
 
-def make_workspace(data: Data) -> Workspace:
+def make_stats(data: Data) -> Stats:
     n_numeric = len(data.scores)
-    return Workspace(
+    return Stats(
         np.zeros((n_numeric, MAX_CLUSTERS, 3)),
         np.zeros((n_numeric, 5, MAX_CLUSTERS), np.float32),
         np.zeros((len(data.shares), MAX_CLUSTERS), np.float32),

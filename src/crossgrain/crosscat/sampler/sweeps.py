@@ -10,25 +10,14 @@ from scipy.special import gammaln
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.records import saved
+from crossgrain.crosscat.sampler import state
 from crossgrain.crosscat.sampler.column_moves import chain_log_marginal, move_columns
 from crossgrain.crosscat.sampler.row_moves import move_rows
-from crossgrain.crosscat.sampler.state import (
-    MAX_CLUSTERS,
-    NO_VIEW,
-    Chain,
-    Data,
-    Hints,
-    Prior,
-    Scratch,
-    Workspace,
-    copy_chain,
-    make_prior,
-    make_scratch,
-    make_workspace,
-)
+from crossgrain.crosscat.sampler.state import MAX_CLUSTERS, NO_VIEW, Chain, Data, Hints, copy_chain
 from crossgrain.crosscat.sampler.view_moves import Effort, move_views
 
 _ROW_SPLITS_PER_VIEW = 3
+Arguments = tuple[Data, state.Prior, Hints, Chain, state.Stats, state.Scratch]
 
 
 class Inputs(NamedTuple):
@@ -71,7 +60,7 @@ class State:
     cluster_sizes, cluster_weights
         (view, cluster): the rows in it, and the chance that a new row joins it.
     widths, moments, counts
-        As in `Workspace`.
+        As in `Stats`.
     """
 
     view_of_column: Ints
@@ -84,58 +73,58 @@ class State:
 
 def run_segment(inputs: Inputs, segment: Segment) -> Outcome:
     """Advance a copy of the segment's chain."""
-    data, hints = inputs
-    n_rows, n_columns = segment.n_rows, len(hints.strength)
-    chain = copy_chain(segment.chain, n_rows)
-    prior, work = make_prior(n_rows, n_columns), make_workspace(data)
-    scratch = make_scratch(n_rows, n_columns)
+    chain = copy_chain(segment.chain, segment.n_rows)
+    data, prior, _, _, stats, scratch = arguments = move_arguments(inputs, chain)
     partitions: list[np.ndarray] = []
     for _ in range(segment.n_sweeps):
         if time.time() > segment.deadline and (partitions or segment.chain.cluster_of_row.size):
             break
-        sweep((data, prior, hints, chain, work, scratch), segment.searching)
+        sweep(arguments, segment.searching)
         partitions.append(chain.view_of_column.astype(np.int16))
     if not partitions:
         return Outcome(segment.chain, partitions, -math.inf)
-    log_joint = chain_log_marginal(data, chain, work, scratch)
+    log_joint = chain_log_marginal(data, chain, stats, scratch)
     for view in np.flatnonzero(chain.view_sizes):
         sizes = np.bincount(chain.cluster_of_row[view])
         log_joint += prior.clusters[len(sizes)] + gammaln(sizes).sum()
     return Outcome(chain, partitions, log_joint)
 
 
-def sweep(state: tuple[Data, Prior, Hints, Chain, Workspace, Scratch], searching: bool) -> None:
+def move_arguments(inputs: Inputs, chain: Chain) -> Arguments:
+    """Allocate what every move takes."""
+    shape = chain.cluster_of_row.shape[1], len(chain.view_of_column)
+    prior, stats = state.make_prior(*shape), state.make_stats(inputs.data)
+    return inputs.data, prior, inputs.hints, chain, stats, state.make_scratch(*shape)
+
+
+def sweep(arguments: Arguments, searching: bool) -> None:
     """Make every move once: of rows, of views, and of columns.
 
     Thinning makes most proposals free, and these counts give each move a like share of time.
     """
-    n_rows, n_columns = len(state[-1].all_rows), len(state[-1].columns[0])
+    n_rows, n_columns = len(arguments[-1].all_rows), len(arguments[-1].columns[0])
     if searching:
         keeping, regrowing = max(3 * n_columns // 5, 4), min(3 * n_columns, 32)
     else:
         keeping, regrowing = max(n_columns // 3, 3), 10
-    move_rows(*state, n_rows, _ROW_SPLITS_PER_VIEW)
-    move_views(*state, Effort(3 * n_columns, 4, keeping, regrowing), searching)
-    move_columns(*state)
+    move_rows(*arguments, n_rows, _ROW_SPLITS_PER_VIEW)
+    move_views(*arguments, Effort(3 * n_columns, 4, keeping, regrowing), searching)
+    move_columns(*arguments)
 
 
 def assign_all_rows(inputs: Inputs, chain: Chain) -> Chain:
     """Give a cluster to the rows that a chain did not reach before it was cut short."""
-    data, hints = inputs
-    n_rows, n_columns = data.codes.shape[1], len(hints.strength)
-    n_unassigned = n_rows - chain.cluster_of_row.shape[1]
-    if n_unassigned:
-        chain, scratch = copy_chain(chain, n_rows), make_scratch(n_rows, n_columns)
-        prior = make_prior(n_rows, n_columns)
-        move_rows(data, prior, hints, chain, make_workspace(data), scratch, n_unassigned, 0)
+    n_rows = inputs.data.codes.shape[1]
+    if n_unassigned := n_rows - chain.cluster_of_row.shape[1]:
+        chain = copy_chain(chain, n_rows)
+        move_rows(*move_arguments(inputs, chain), n_unassigned, 0)
     return chain
 
 
 def summarize(inputs: Inputs, chain: Chain) -> State:
     """Reduce a chain to the statistics of its clusters."""
-    n_rows, n_columns = chain.cluster_of_row.shape[1], len(chain.view_of_column)
-    work = make_workspace(inputs.data)
-    chain_log_marginal(inputs.data, chain, work, make_scratch(n_rows, n_columns))
+    data, prior, _, _, stats, scratch = move_arguments(inputs, chain)
+    chain_log_marginal(data, chain, stats, scratch)
     views = np.flatnonzero(chain.view_sizes)
     n_clusters = chain.n_clusters[views]
     depth = min(n_clusters.max(initial=0) + 1, MAX_CLUSTERS)
@@ -143,14 +132,14 @@ def summarize(inputs: Inputs, chain: Chain) -> State:
     for index, view in enumerate(views):
         sizes[index] = np.bincount(chain.cluster_of_row[view], minlength=depth)
     weights = sizes.astype(float)
-    opening = np.exp(np.diff(make_prior(n_rows, n_columns).clusters))[n_clusters]
+    opening = np.exp(np.diff(prior.clusters))[n_clusters]
     weights[np.arange(len(views)), n_clusters % depth] += opening
     view_of_column = np.searchsorted(views, chain.view_of_column)
     return State(
         np.where(chain.view_of_column == NO_VIEW, NO_VIEW, view_of_column),
         sizes,
         weights / weights.sum(axis=1, keepdims=True),
-        work.widths,
-        work.moments[:, :depth].copy(),
-        work.counts[:, :depth].copy(),
+        stats.widths,
+        stats.moments[:, :depth].copy(),
+        stats.counts[:, :depth].copy(),
     )

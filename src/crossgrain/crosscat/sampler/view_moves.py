@@ -2,8 +2,7 @@
 
 New clusters come from `allocate`. Usually the other anchor's view keeps its clusters, which is
 cheap and spares those that have been refined. But clusters that cross two unrelated partitions
-serve both, and stay costly after a block has left. So some proposals regrow the rest's clusters
-too.
+serve both, and stay costly after a block has left. So some proposals regrow those too.
 
 On real tables, fresh clusters fall hundreds of nats short of refined ones, so the exact move
 refuses all but overwhelming gains. While a chain is *searching*, in sweeps that are never averaged,
@@ -22,7 +21,7 @@ from crossgrain.crosscat.sampler.allocation import allocate, copy_clusters, esti
 from crossgrain.crosscat.sampler.column_moves import count_views, log_prior_of_views
 from crossgrain.crosscat.sampler.gibbs import renumber
 from crossgrain.crosscat.sampler.likelihood import log_marginal
-from crossgrain.crosscat.sampler.state import NO_VIEW, Chain, Data, Hints, Prior, Scratch, Workspace
+from crossgrain.crosscat.sampler.state import NO_VIEW, Chain, Data, Hints, Prior, Scratch, Stats
 from crossgrain.crosscat.sampler.view_proposals import BLOCK, KEEPING, REST, WHOLE, propose
 
 
@@ -49,7 +48,7 @@ def move_views(
     prior: Prior,
     hints: Hints,
     chain: Chain,
-    work: Workspace,
+    stats: Stats,
     scratch: Scratch,
     effort: Effort,
     searching: bool,
@@ -69,22 +68,18 @@ def move_views(
                     copy_clusters(chain.cluster_of_row[chain.view_of_column[columns[0]]], clusters)
                     if growing or not roughly:
                         weight = allocate(
-                            data, prior, hints, chain, work, scratch, columns, clusters, growing
+                            data, prior, hints, chain, stats, scratch, columns, clusters, growing
                         )
                     if roughly:
                         weight = estimate_marginal(
-                            data, prior, chain, work, scratch, columns, clusters, growing
+                            data, prior, chain, stats, scratch, columns, clusters, growing
                         )
                 elif part == WHOLE:
-                    other_view = chain.view_of_column[scratch.columns[REST, 0]]
-                    kept, n_clusters = (
-                        chain.cluster_of_row[other_view],
-                        chain.n_clusters[other_view],
-                    )
+                    view = chain.view_of_column[scratch.columns[REST, 0]]
+                    rows, kept = scratch.all_rows, chain.cluster_of_row[view]
+                    n_clusters = chain.n_clusters[view]
                     for column in scratch.columns[BLOCK][: sizes[BLOCK]]:
-                        weight += log_marginal(
-                            data, work, column, scratch.all_rows, kept, n_clusters
-                        )
+                        weight += log_marginal(data, stats, column, rows, kept, n_clusters)
                 log_odds += (weight + math.lgamma(len(columns))) * (-1 if part == WHOLE else 1)
 
             sign = 1 if splitting else -1
