@@ -29,6 +29,7 @@ def table(reading):
         ",Measures,\n" + CLEAN,
         "Who,Measures,Measures\n" + CLEAN,
         "name,age,score\n,-,-\n" + ROWS,
+        CLEAN.encode("utf-16-le"),
         "sep=,\n" + CLEAN,
         "\n\n" + CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n", "\r\r\n"),
@@ -132,11 +133,11 @@ def test_a_file_without_names_needs_the_option(read, rows):
     assert (frame.columns, frame.height) == (["x0", "x1", "x2"], 4)
 
 
-def test_a_row_of_units_needs_the_option(read):
+def test_a_row_of_units_is_part_of_the_header(read):
     text = "name,age,score\n,years,points\n" + ROWS
-    with pytest.raises(InputError, match=r"line 2 has 'years'.*--header 1-2"):
-        read(text)
-    assert table(read(text, header="1-2")) == TABLE
+    assert table(read(text)) == TABLE
+    assert "--header 1" in read(text).doubts[0]
+    assert not read(text, header="1-2").doubts
 
 
 def test_a_short_line_is_pointed_out(read):
@@ -155,11 +156,9 @@ def test_a_short_line_is_pointed_out(read):
         (CLEAN + "Lee, Jo,3,4.5\n", {}, "Line 6 has 4 cells, but the header has 3"),
         (CLEAN + ROWS * 200 + "Lee, Jo,3,4.5\n", {}, "Line 806 has 4 cells"),
         ("name,price\napple,1,5\npear,2,5\n", {}, "Line 2 has 3 cells"),
-        (CLEAN + '"Eve,3,4.5\n' + ROWS, {}, "Line 6 has a quotation mark"),
         ('a,b\n"x\ny",1.5\nz,2.5\nw,oops\n', {}, "line 5 has 'oops'"),
         (CLEAN + "\ncity,rank,area\nRome,1,2.5\n", {}, "line 7"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81\x8d", {}, "not a workbook, Parquet, or text"),
-        (CLEAN.encode("utf-16-le"), {}, "byte-order mark"),
         ("Title\n1,2,7\n4,6,9\n", {}, "Line 2 looks like data"),
         (CLEAN, {"missing": ("aeg=0",)}, "Did you mean 'age'"),
         (CLEAN, {"header": "0"}, "counted from 1"),

@@ -93,12 +93,15 @@ def save_as_text(table, draw):
 
 
 def read_settling_ambiguity(read, content, options):
+    """Read as a user would, who sets an option only when a message asks for it."""
     try:
         reading = read(content)
     except InputError as error:
         if "could be" not in str(error):
             raise
         return read(content, **options)
+    if any("--encoding" in doubt and "as cp1252" not in doubt for doubt in reading.doubts):
+        return read(content, encoding="cp1252", **options)
     asks = any("--decimal" in doubt for doubt in reading.doubts)
     return read(content, **options) if asks else reading
 
@@ -115,6 +118,8 @@ def test_text_files(read, tmp_path, seed):
     filled = table.fill_null(strategy="forward").fill_null(strategy="backward")
     out = tmp_path / draw.choice(["out.csv", "out.tsv.gz", "out.parquet", "out.jsonl", "out.xlsx"])
     write_table(reading, out, filled=filled)
+    if out.name in ("out.csv", "out.tsv.gz"):
+        options["encoding"] = reading.origin.grid.dialect.encoding
     assert_frame_equal(read(out.read_bytes(), **options).frame, filled, check_exact=True)
 
 

@@ -27,11 +27,12 @@ def run_impute(
     output_format(output)
     with running(run):
         read = read_file(file, reading, columns.kinds_to_read())
+        nested = [name for name, dtype in read.frame.schema.items() if dtype.is_nested()]
         roles = assign_roles(
             read.frame,
             weight=columns.weight,
             unit=columns.unit,
-            ignore=columns.ignore,
+            ignore=[*columns.ignore, *nested],
             keep=columns.keep,
             column_types=columns.column_types(),
             find_units=False,

@@ -13,6 +13,8 @@ class ReadOptions:
     ----------
     sheet
         The sheet of a workbook: its name, or its number counted from 1.
+    encoding
+        The encoding of the text, such as utf-8, cp1250 or gbk.
     separator
         The character between cells, or "tab".
     decimal
@@ -31,6 +33,7 @@ class ReadOptions:
     """
 
     sheet: str | None = None
+    encoding: str | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None

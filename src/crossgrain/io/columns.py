@@ -64,7 +64,10 @@ class ColumnReader:
         self._shown: dict[str, set[str]] = {"decimal": set(), "date_order": set()}
         self._missing_words: set[str] = set()
 
-    def read(self, cells: pl.DataFrame, *, parse_text: bool = True) -> pl.DataFrame:
+    def read(
+        self, cells: pl.DataFrame, *, parse_text: bool = True, mark: str = "."
+    ) -> pl.DataFrame:
+        """Read the columns. Those that hold floats already were spelled with the decimal `mark`."""
         names = set(cells.columns)
         declared = {name: declared_for(name, names, self.options.missing) for name in names}
         found = [
@@ -73,8 +76,10 @@ class ColumnReader:
             else None
             for column in cells
         ]
-        if pl.Float64 in cells.dtypes:
-            self._shown["decimal"].add(".")
+        for name, dtype in cells.schema.items():
+            if dtype == pl.Float64:
+                self._shown["decimal"].add(mark)
+                self.styles[name] = mark
         columns = []
         for column, values in zip(cells, found, strict=True):
             name = column.name
@@ -96,14 +101,15 @@ class ColumnReader:
             return None
         if text.null_count() == len(text):
             return text.cast(pl.Float64)
+        is_labelled = kind in (Kind.CATEGORY, Kind.ORDINAL, Kind.MULTI)
         plain = numbers.plain_numbers(text)
         if plain is not None and not numbers.has_leading_zeros(text):
             if plain.dtype == pl.Int64:
                 return plain
-            if kind is not Kind.CATEGORY and shows_point(text.drop_nulls().head(_SAMPLE).to_list()):
+            if not is_labelled and shows_point(text.drop_nulls().head(_SAMPLE).to_list()):
                 self._shown["decimal"].add(".")
                 return plain
-        if kind is Kind.CATEGORY:
+        if is_labelled:
             return None
         sample = _sample(text, declared)
         if kind not in NUMERIC_KINDS and not any(map(_DIGIT.search, sample)):
@@ -114,7 +120,11 @@ class ColumnReader:
         text = text.str.strip_chars(BLANKS)
         if declared:
             text = text.set(text.is_in(list(declared)), None)
-        if _most(sample, dates.looks_like_date):
+        if self._are_durations(text, sample):
+            candidate = _Candidate(text, "date_order", dates.parse_durations(text))
+        elif _most(sample, dates.looks_like_date):
+            if kind is None and sample[0][0].isalpha() and dates.are_days_of_months(text):
+                return None
             readings = dates.parse_dates(text, sample, self.options.date_order)
             candidate = _Candidate(text, "date_order", readings)
             if all(map(dates.looks_like_time, sample)):  # 18.00.00 has the shape of a date.
@@ -124,7 +134,9 @@ class ColumnReader:
         elif _most(sample, dates.looks_like_time) and any(len(cell) > 4 for cell in sample):
             candidate = _Candidate(text, "date_order", dates.parse_times(text, sample))
         elif _most(sample, self._holds_number) or (sample and kind in (Kind.NUMBER, Kind.COUNT)):
-            if kind not in NUMERIC_KINDS and self._are_codes(text):
+            if kind not in NUMERIC_KINDS and (
+                self._are_codes(text) or self._are_picks(text, sample)
+            ):
                 return None
             candidate = _Candidate(text, "decimal", numbers.parse_numbers(text, sample))
         else:
@@ -133,6 +145,22 @@ class ColumnReader:
 
     def _holds_number(self, cell: str) -> bool:
         return numbers.looks_like_number(cell) or bool(_FLAGGED.fullmatch(cell))
+
+    def _are_durations(self, text: pl.Series, sample: list[str]) -> bool:
+        """Whether the cells are like a clock's, but some are past its range. 45:10 is ambiguous."""
+        if not _most(sample, dates.looks_like_duration):
+            return False
+        beyond = r"^(-\d+|.*days?,? \d+|2[5-9]|[3-9]\d|\d{3,}):\d\d:"
+        return self.kinds.get(text.name) is Kind.DURATION or bool(text.str.contains(beyond).any())
+
+    def _are_picks(self, text: pl.Series, sample: list[str]) -> bool:
+        if self.options.decimal == "," or not numbers.could_be_picks(sample):
+            return False
+        cells = [cell for cell in text.unique().drop_nulls() if not is_missing_word(cell)]
+        if found := numbers.are_picks(cells):
+            remark = f"cells such as 1,3 are lists; {option('decimal', ',')} makes them numbers"
+            self.notes.about(text.name, remark)
+        return found
 
     def _are_codes(self, text: pl.Series) -> bool:
         """Whether reading the cells as numbers would lose digits."""
@@ -286,7 +314,7 @@ class ColumnReader:
         """Make NaN and the declared values null. Numbers match by value: -200 is also -200,0."""
         if values.dtype.is_float() and (total := values.sum()) != total:
             values = values.fill_nan(None)
-        if not declared or values.dtype.is_nested():
+        if not declared or values.dtype.is_nested() or values.dtype in (pl.Duration, pl.Binary):
             return values
         if not values.dtype.is_numeric():
             is_code = values.cast(pl.String, strict=False).is_in(list(declared))

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
+from itertools import pairwise
 
 import polars as pl
 
@@ -30,18 +31,26 @@ _SHAPES = [
         ("mdy", rf"(?P<a>{_MONTH})(?P<s>\.? |[-/])(?P<b>{_DAY})(?P<t>,? |[-/,])(?P<c>{_YEAR})"),
     ]
 ]
-# A month stands for its first day.
-_MONTH_FORMATS = {
-    "%Y-%m": re.compile(r"(1[89]|20)\d\d-(0[1-9]|1[0-2])"),
-    "%m/%Y": re.compile(r"(0?[1-9]|1[0-2])/(1[89]|20)\d\d"),
-    "%b %Y": re.compile(rf"({_MONTH}) \d{{4}}", re.IGNORECASE),
-}
+# A month stands for its first day. The format of each spelling has a gap for what parts its fields.
+_MONTH_FORMATS = [
+    (form, re.compile(shape, re.IGNORECASE))
+    for form, shape in [
+        ("%Y{}%m", r"(?:1[89]|20)\d\d([-/m])(?:0[1-9]|1[0-2])"),
+        ("%m{}%Y", r"(?:0?[1-9]|1[0-2])([-/])(?:1[89]|20)\d\d"),
+        ("%b{}%Y", rf"(?:{_MONTH})([.,]? |[-/]?)\d{{4}}"),
+        ("%Y{}%b", rf"\d{{4}}([-/ ])(?:{_MONTH})"),
+        ("%b{}%y", rf"(?:{_MONTH})([-/]| ?')\d\d"),
+    ]
+]
+_DURATION = r"^(-)?(?:(\d{1,5}) days?,? )?(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
+_BIRTH = re.compile(r"(?i)(?<![a-z])(dob|born)(?![a-z])|birth|geburt|naissance|nacimiento")
 _MAX_FORMATS = 12
 # The style of dates that are a spreadsheet's count of days.
 SERIAL = "serial"
 SERIAL_OF_1970 = 25_569
-# Two-digit years fall in the hundred years that end with this one.
+# Two-digit years fall in the hundred years that end with this one, unless that splits them.
 _LAST_SHORT_YEAR = 2039
+_RUN_STEP = 5
 
 
 def looks_like_date(text: str) -> bool:
@@ -49,9 +58,37 @@ def looks_like_date(text: str) -> bool:
 
 
 def _month_format(text: str) -> str | None:
-    form = next((form for form, shape in _MONTH_FORMATS.items() if shape.fullmatch(text)), None)
-    is_season = form == "%Y-%m" and int(text[2:4]) + 1 == int(text[5:])
-    return None if is_season else form
+    for form, shape in _MONTH_FORMATS:
+        if match := shape.fullmatch(text):
+            is_season = form == "%Y{}%m" and int(text[2:4]) + 1 == int(text[5:])
+            return None if is_season and match[1] in "-/" else form.format(match[1])
+    return None
+
+
+def are_days_of_months(text: pl.Series) -> bool:
+    """Whether cells such as Jan-15 run through the days of a month, and so name no years."""
+    days = text.str.extract(r"^[A-Za-z]+[-/](\d\d)$").cast(pl.Int8, strict=False)
+    return bool(days.is_between(1, 31).all() and (days >= 28).any() and (days <= 7).any())
+
+
+def looks_like_duration(text: str) -> bool:
+    return bool(re.match(_DURATION, text))
+
+
+def spell_duration(length: timedelta) -> str:
+    hours, rest = divmod(abs(length), timedelta(hours=1))
+    return f"{'-' if length < timedelta() else ''}{hours}{str(rest)[1:]}"
+
+
+def parse_durations(text: pl.Series) -> dict[str, Parsed]:
+    """Read trimmed cells such as 47:30, 47:30:00 and 1 day, 23:30:00."""
+    sign, *fields = text.str.extract_groups(_DURATION).struct.unnest()
+    days, hours, minutes, seconds = (field.cast(pl.Float64, strict=False) for field in fields)
+    clock = 3600 * hours + 60 * minutes + seconds.fill_null(0)
+    # In "-1 day, 23:00:00", as Python writes it, the sign belongs to the days alone.
+    signs = 1 - 2 * sign.is_not_null().cast(pl.Float64)
+    total = (signs * days * 86_400 + clock).fill_null(signs * clock)
+    return {"": Parsed((total * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))}
 
 
 def looks_like_time(text: str) -> bool:
@@ -113,11 +150,15 @@ def _read(text: pl.Series, dates: Sequence[str], order: str) -> Parsed:
     """Try the format of the first date, then those of the cells that are left."""
     values = pl.repeat(None, len(text), dtype=pl.Date, eager=True)
     formats: list[str] = []
+    last_year = None
     while len(formats) < _MAX_FORMATS:
         untried = (form for cell in dates if (form := _format(cell, order)) and form not in formats)
         if (form := next(untried, None)) is None:
             break
         found = _read_format(text, form)
+        if "%y" in form and found.count():
+            last_year = last_year or _last_short_year(text.name, found)
+            found = _in_century(found, last_year)
         if not formats:
             values = found
         elif ("%#z" in form) == ("%#z" in formats[0]):
@@ -128,18 +169,39 @@ def _read(text: pl.Series, dates: Sequence[str], order: str) -> Parsed:
         left = text.filter(values.is_null() & text.str.contains(r"\d")).unique(maintain_order=True)
         dates = left.gather_every(len(left) // 1000 + 1).to_list()
     remark = ""
-    if any("%y" in form for form in formats):
-        remark = f"two-digit years are read as {_LAST_SHORT_YEAR - 99} to {_LAST_SHORT_YEAR}"
+    if last_year:
+        remark = f"two-digit years are read as {last_year - 99} to {last_year}"
     elif formats and "%#z" in formats[0]:
         remark = "times are moved to UTC"
     return Parsed(values, formats[0] if formats else "%Y-%m-%d", remark)
+
+
+def _last_short_year(name: str, dates: pl.Series) -> int:
+    """Choose the century of two-digit years: no birth is to come, and a run of years is whole."""
+    this_year = date.today().year
+    if _BIRTH.search(name):
+        return this_year
+    years = (_in_century(dates, _LAST_SHORT_YEAR).dt.year().unique().drop_nulls().sort()).to_list()
+    across = years[0] + 100 - years[-1]
+    gap, first = max(((b - a, b) for a, b in pairwise(years)), default=(0, 0))
+    if across > _RUN_STEP or gap <= 2 * across:
+        return _LAST_SHORT_YEAR
+    # The run starts at `first`. It may reach into the future only from the present, as loans do.
+    is_ahead = first <= this_year + 1 and first + 100 - gap <= this_year + 40
+    return first + 99 if is_ahead else first - 1
+
+
+def _in_century(dates: pl.Series, last_year: int) -> pl.Series:
+    years = dates.dt.year()
+    dates = dates.zip_with(years <= last_year, dates.dt.offset_by("-100y"))
+    return dates.zip_with(years > last_year - 100, dates.dt.offset_by("100y"))
 
 
 def _read_format(text: pl.Series, form: str) -> pl.Series:
     repeats = text.head(2000).n_unique() < 1800
     # polars takes only the short names of months for %b, and either kind for %B.
     form = form.replace("%b", "%B")
-    if form == "%m/%Y":
+    if form in ("%m/%Y", "%m-%Y"):
         text = text.str.zfill(7)
     if "%M" in form:
         if "%#z" in form:
@@ -149,12 +211,13 @@ def _read_format(text: pl.Series, form: str) -> pl.Series:
         values = text.str.to_datetime(form, time_unit="us", strict=False, cache=repeats)
     else:
         values = text.str.to_date(form, strict=False, cache=repeats)
-    if "%y" in form:
-        return values.zip_with(values.dt.year() <= _LAST_SHORT_YEAR, values.dt.offset_by("-100y"))
-    earliest = values.min()
-    if isinstance(earliest, date) and earliest.year < 100:  # %Y takes a short year as it stands.
-        return values.set((values.dt.year() < 100) & ~text.str.contains(r"\d{4}"), None)
-    return values
+    years = values.dt.year()
+    if years.is_between(100, 9999).all():
+        return values
+    # %Y takes a short year as it stands.
+    return values.set(
+        ~years.is_between(1, 9999) | ((years < 100) & ~text.str.contains(r"\d{4}")), None
+    )
 
 
 def _format(text: str, file_order: str) -> str | None:

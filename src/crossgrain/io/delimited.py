@@ -1,13 +1,8 @@
 """CSV and its kin: find the separator, and split the text into cells."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,24 +15,23 @@ from crossgrain.io.columns import shows_point
 from crossgrain.io.grid import ONE_COLUMN, Dialect, Grid, text_frame
 from crossgrain.io.header import HEAD_ROWS, Header, Row, find_header, parse_header_option
 from crossgrain.io.notes import Notes
-from crossgrain.io.numbers import looks_like_number
+from crossgrain.io.numbers import could_be_picks, looks_like_number
+from crossgrain.io.records import Record, escapes_quotes, holds_rows, records
 from crossgrain.io.source import BLOCK, MAX_CELLS, blocks, check_cells, not_text, to_utf8
 
 # Of two separators that fit equally well, the earlier is the less likely to be part of the text.
 _SEPARATORS = "\t;|,"
 _HEAD_CELLS = 30_000
-# What polars would split wrongly: a lone carriage return, a quotation mark after a separator
-# (here a tab) and a blank, or one that a backslash escapes.
-_IRREGULAR = re.compile(rb'\r[^\n]|\t +"|\\"[^\t\r\n"]')
+# What polars would split wrongly: a lone carriage return, or a quotation mark after a separator
+# (here a tab) and a blank.
+_IRREGULAR = re.compile(rb'\r[^\n]|\t +"')
 _ONE_NUMBER = re.compile(r"[-$€£]*([\d.]+,\d+|\d{1,3}(,\d{3})+(\.\d+)?) ?[%€]?")
 _PLAIN_NUMBER = re.compile(r"(-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?)|NaN|nan")
-
-Record = tuple[int, Row]
 
 
 def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: Notes) -> Grid:
     """Split a text file into cells. `as_text` forbids reading any of them as numbers."""
-    text = to_utf8(content)
+    text, encoding = to_utf8(content, options.encoding, notes)
     start = text[: 2**16]
     if start.count(b"\0") > len(start) / 3 or re.search(rb"\A[^\n]*[\x01-\x08]", start):
         raise not_text()
@@ -46,7 +40,7 @@ def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: N
     check_cells(1, text.count(separator.encode(), 0, _first_line_length(text)) + 1)
     chosen = parse_header_option(options.header)
     head = _head(text, separator, chosen.stop if chosen else 0)
-    lines, cells = [line for line, _ in head], [row for _, row in head]
+    lines, cells = [record.line for record in head], [record.cells for record in head]
     if cells and re.fullmatch(r"(?i)sep=.?", cells[0][0] if cells[0] else ""):
         cells[0] = []
     header = find_header(cells, lines, "line", chosen, notes)
@@ -62,21 +56,23 @@ def read_delimited(content: bytes, options: ReadOptions, as_text: bool, notes: N
     header = replace(header, names=[*header.names, *[""] * width][:width])
     n_bytes = sum(len(cell) + 1 for row in sample for cell in row or [""])
     if 2 * width * len(sample) * len(text) / n_bytes > MAX_CELLS:  # Count only near the limit.
-        n_lines = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks(text))
-        check_cells(max(1, n_lines - first_line + 1), width)
-    numbers = {} if as_text else _number_columns(text, sample, width)
-    body = _split(text, separator, first_line, width, numbers)
+        check_cells(max(1, _count(text, "\n") - first_line + 1), width)
+    mark = options.decimal or _likely_mark(sample, separator)
+    numbers = {} if as_text else _number_columns(text, sample, width, mark)
+    body = _split_quickly(text, separator, first_line, width, numbers, mark) if numbers else None
+    if body is None:
+        body, numbers = _split(text, separator, first_line, width, notes), {}
 
     def spelled() -> pl.DataFrame:
-        return _split(text, separator, first_line, width, {}) if numbers else body
+        return _split(text, separator, first_line, width, Notes()) if numbers else body
 
     def place(row: int) -> str:
-        before = body.head(row).select(pl.col(pl.String).str.count_matches("\n").sum())
-        return f"line {first_line + row + sum(before.row(0) if before.width else ())}"
+        n_breaks = _count_in_cells(body.head(row), "\n")
+        return f"line {first_line + row + n_breaks}"
 
     _check_lengths(text, separator, first_line, body, n_named, notes)
-    dialect = Dialect(separator, line_end, bom=text is not content)
-    return Grid(header, top, body, place, spelled, dialect=dialect)
+    dialect = Dialect(separator, line_end, encoding)
+    return Grid(header, top, body, place, spelled, dialect=dialect, decimal=mark)
 
 
 def _first_line_length(text: bytes) -> int:
@@ -91,29 +87,13 @@ def _chosen_separator(separator: str | None) -> str | None:
     return separator
 
 
-def _records(text: bytes, separator: str, first_line: int = 1, **quoting: Any) -> Iterator[Record]:
-    """Yield each row with the line that it starts on. Unlike polars, this tells a row's length."""
-    csv.field_size_limit(2**31 - 1)
-    line = first_line
-    try:
-        with io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="") as stream:
-            lines = islice(stream, first_line - 1, None)
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **quoting)
-            for row in reader:
-                yield line, row
-                line = first_line + reader.line_num
-    except csv.Error:
-        raise InputError(
-            f"Line {line} has a quotation mark that is never closed, or text after a closing one."
-        ) from None
-
-
 def _head(text: bytes, separator: str, past_line: int = 0) -> list[Record]:
     """Return enough of the first rows to find the header: fewer where they are long."""
     head: list[Record] = []
     n_cells = 0
-    for line, row in _records(text, separator):
-        head.append((line, row))
+    for record in records(text, separator):
+        head.append(record)
+        line, row, _ = record
         n_cells += len(row) if line > past_line else 0
         if line > past_line + HEAD_ROWS or (n_cells > _HEAD_CELLS and len(head) > past_line + 20):
             break
@@ -132,9 +112,11 @@ def _find_separator(text: bytes) -> str:
     best = max(fits, key=fits.__getitem__)
     if fits[best] > 0:
         return best
-    words = [line.split() for line in start.decode().splitlines() if line.strip()]
-    lengths = set(map(len, words))
-    is_aligned = len(lengths) == 1 and min(lengths) > 2 and any(map(looks_like_number, words[-1]))
+    words = [cells for record in records(start, " ") if (cells := list(filter(None, record.cells)))]
+    width = len(words[-1]) if words else 0
+    # R writes no name above the row names.
+    is_aligned = width > 2 and any(map(looks_like_number, words[-1])) and len(words[0]) >= width - 1
+    is_aligned = is_aligned and len(words[0]) <= width and all(len(w) == width for w in words[1:])
     return " " if is_aligned else ONE_COLUMN
 
 
@@ -142,7 +124,7 @@ def _fit(start: bytes, separator: str) -> float:
     """Score a separator by how evenly it splits the lines, into cells free of other separators."""
     if separator.encode() not in start:
         return 0
-    rows = [row for _, row in _records(start, separator) if len(row) > 1 or "".join(row).strip()]
+    rows = [row for _, row, _ in records(start, separator) if len(row) > 1 or "".join(row).strip()]
     split = [index for index, row in enumerate(rows) if len(row) > 1]
     if not split:
         return 0
@@ -170,13 +152,22 @@ def _lacks_first_name(
     return distinct and any(row[-1].strip() for row in rows) and (quoted or separator != ",")
 
 
-def _number_columns(text: bytes, sample: list[Row], width: int) -> dict[str, Any]:
+def _likely_mark(sample: list[Row], separator: str) -> str:
+    cells = (cell for row in sample[:20] for cell in row[:100])
+    has_comma = separator != "," and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells)
+    return "," if has_comma else "."
+
+
+def _number_columns(text: bytes, sample: list[Row], width: int, mark: str) -> dict[str, Any]:
     """Find the columns that start with plain numbers, which polars reads quicker than text."""
     rows = [row for row in sample[:100] if len(row) == width]
     floats, integers = {}, {}
-    for position, cells in enumerate(zip(*rows, strict=True)):
+    swap = str.maketrans(".,", ",.")
+    for position, spelled in enumerate(zip(*rows, strict=True)):
+        cells = spelled if mark == "." else [cell.translate(swap) for cell in spelled]
         if all(map(_PLAIN_NUMBER.fullmatch, cells)):
-            if shows_point(cells):
+            # Short numbers with a comma may be lists of picks, which the whole column tells.
+            if shows_point(cells) and (mark == "." or not could_be_picks(spelled)):
                 floats[str(position)] = pl.Float64
             elif "".join(cells).replace("-", "").isdecimal():
                 integers[str(position)] = pl.Int64
@@ -197,41 +188,76 @@ def _has_padded_cell(text: bytes) -> bool:
     return False
 
 
-def _split(
-    text: bytes, separator: str, first_line: int, width: int, numbers: dict[str, Any]
-) -> pl.DataFrame:
-    """Split the rows from `first_line` on into cells: text, but for the columns in `numbers`."""
-    schema: dict[str, Any] = {str(position): pl.String for position in range(width)}
-    if separator != " " and not _IRREGULAR.search(text[: 2**16].replace(separator.encode(), b"\t")):
-        for numeric in [numbers, {}] if numbers else [{}]:
-            with suppress(pl.exceptions.PolarsError, OSError):
-                return pl.read_csv(
-                    text,
-                    has_header=False,
-                    separator=separator,
-                    skip_lines=first_line - 1,
-                    schema=schema | numeric,
-                    missing_columns="insert",
-                )
-    return text_frame(_irregular_rows(text, separator, first_line, width), width)
+def _split(text: bytes, separator: str, first_line: int, width: int, notes: Notes) -> pl.DataFrame:
+    """Split the rows from `first_line` on into cells of text."""
+    if (body := _split_quickly(text, separator, first_line, width, {}, ".")) is not None:
+        return body
+    rows = list(records(text, separator, first_line))
+    for line, row, _ in rows:
+        _check_length(line, row, width)
+    if strays := [record.line for record in rows if record.has_stray_quote]:
+        notes.add(
+            f"A quotation mark that does not enclose a cell is read as text on "
+            f"{plural(len(strays), 'line')}, from line {strays[0]}.",
+            doubt=True,
+        )
+    return text_frame([record.cells for record in rows], width)
 
 
-def _irregular_rows(text: bytes, separator: str, first_line: int, width: int) -> list[Row]:
-    """Split what polars rejects: inch marks, escaped quotes, rows that end in separators."""
-    quotings: list[dict[str, Any]] = [{}, {"escapechar": "\\"}]
-    if separator in ("\t", ONE_COLUMN):
-        quotings.append({"quoting": csv.QUOTE_NONE})
-    errors = []
-    for quoting in quotings:
-        try:
-            records = list(_records(text, separator, first_line, strict=True, **quoting))
-        except InputError as error:
-            errors.append(error)
-            continue
-        for line, row in records:
-            _check_length(line, row, width)
-        return [row for _, row in records]
-    raise errors[0]
+def _split_quickly(
+    text: bytes, separator: str, first_line: int, width: int, numbers: dict[str, Any], mark: str
+) -> pl.DataFrame | None:
+    """Split with polars, the columns in `numbers` as such, or return None if it cannot."""
+    start = text[: 2**16].replace(separator.encode(), b"\t")
+    if separator == " " or _IRREGULAR.search(start) or escapes_quotes(start, "\t"):
+        return None
+    try:
+        body = pl.read_csv(
+            text,
+            has_header=False,
+            separator=separator,
+            skip_lines=first_line - 1,
+            schema={str(position): pl.String for position in range(width)} | numbers,
+            missing_columns="insert",
+            decimal_comma=mark == ",",
+        )
+    except (pl.exceptions.PolarsError, OSError):
+        return None
+    offset = 0
+    for _ in range(first_line - 1):
+        offset = text.find(b"\n", offset) + 1
+    # polars reads 1.234 as a number beside decimal commas too, where it is a thousand times more.
+    has_points = mark == "," and text.find(b".", offset) >= 0
+    if has_points and _count_in_cells(body, ".") != _count(text, ".", offset):
+        return None
+    if text.find(b'"', offset) >= 0:
+        n_joined = _count(text, "\n", offset) + (text[-1:] != b"\n") - body.height
+        if n_joined and (n_joined != _count_in_cells(body, "\n") or _hides_rows(body, separator)):
+            return None
+    return body
+
+
+def _count(text: bytes, character: str, offset: int = 0) -> int:
+    pieces = blocks(memoryview(text)[offset:])
+    return sum(int(np.count_nonzero(block == ord(character))) for block in pieces)
+
+
+def _count_in_cells(body: pl.DataFrame, character: str) -> int:
+    counts = body.select(pl.col(pl.String).str.count_matches(character, literal=True).sum())
+    return sum(counts.row(0)) if counts.width else 0
+
+
+def _hides_rows(body: pl.DataFrame, separator: str) -> bool:
+    """Whether some cell of several lines is really rows between two stray quotes."""
+    for position, column in enumerate(body):
+        if column.dtype == pl.String:
+            n_breaks = column.str.count_matches("\n", literal=True)
+            n_separators = column.str.count_matches(separator, literal=True)
+            suspect = (n_breaks > 0) & (2 * n_separators >= n_breaks * (body.width - 1))
+            rows = body.filter(suspect).cast(pl.String).fill_null("").iter_rows()
+            if any(holds_rows(list(row), position, separator) for row in rows):
+                return True
+    return False
 
 
 def _check_length(line: int, row: Row, n_named: int) -> None:
@@ -248,7 +274,7 @@ def _check_lengths(
 ) -> None:
     """Refuse rows with more cells than the header, and point out those with fewer."""
     if any(column.null_count() < len(column) for column in body[:, n_named:]):
-        for line, row in _records(text, separator, first_line):
+        for line, row, _ in records(text, separator, first_line):
             _check_length(line, row, n_named)
     last = body.to_series(n_named - 1)
     if n_named < 3 or not last.null_count():
@@ -265,7 +291,7 @@ def _check_lengths(
         return
     short = [
         line
-        for line, row in _records(text, separator, first_line)
+        for line, row, _ in records(text, separator, first_line)
         if 1 < len(row) < n_named and any(row[1:])
     ]
     if short:

@@ -13,11 +13,11 @@ ONE_COLUMN = "\x1f"
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a text file was written. `bom` asks for the mark by which Excel knows UTF-8."""
+    """How a text file was written."""
 
     separator: str | None = None
     line_end: str = "\n"
-    bom: bool = False
+    encoding: str = "utf-8"
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Grid:
         Returns `body` with every column as text.
     number_cells
         For a sheet, returns which cells of `top` and `body` hold a number or a truth value.
+    durations
+        For a sheet, the positions of the columns that are formatted as durations.
+    decimal
+        The decimal mark of the columns that were read as numbers.
     """
 
     header: Header
@@ -45,6 +49,8 @@ class Grid:
     spelled: Callable[[], pl.DataFrame]
     number_cells: Callable[[], pl.DataFrame] | None = None
     dialect: Dialect = field(default_factory=Dialect)
+    durations: frozenset[int] = frozenset()
+    decimal: str = "."
 
     def all_cells(self) -> pl.DataFrame:
         """Return `top` and `body` together, as text."""

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import option
-from crossgrain.io.dates import looks_like_date, looks_like_time
+from crossgrain.io.dates import looks_like_date, looks_like_duration, looks_like_time
 from crossgrain.io.labels import BLANKS, tidy
 from crossgrain.io.missing import is_missing_word
 from crossgrain.io.notes import Notes, quoted
@@ -20,6 +20,9 @@ Row = list[str]
 HEAD_ROWS = 500
 _JUDGED_COLUMNS = 60
 _JUDGED_ROWS = 40
+# A group's name that is longer than this is a caption, and no part of its columns' names.
+_LONGEST_BAND = 30
+_MAY_BE_VALUE = re.compile(r"(?i)\d|inf|true|false")
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,14 @@ def find_header(
         notes.add(f"Skipped {where}, above the table: {first}.")
     if not rows:
         return Header([f"x{position}" for position in range(head.width)], None, start)
-    # Complete names stand above their units; a band of group names stands above the names.
-    order = rows if head.is_complete(rows[0]) else rows[::-1]
-    columns = zip(*(head.rows[index] for index in order), strict=True)
-    names = [next(filter(None, column), "") for column in columns]
+    names, main = head.names(rows)
     if len(rows) > 1:
         where = span(unit, lines[rows[0]], lines[rows[-1]])
-        notes.add(f"The header is on {where}; the names are from {unit} {lines[order[0]]}.")
-    return Header([" ".join(tidy(name).splitlines()) for name in names], order[0], rows[-1] + 1)
+        notes.add(
+            f"The header is on {where}; {option('header', lines[rows[0]])} reads the rest as data.",
+            doubt=chosen is None and main == rows[0],
+        )
+    return Header([" ".join(tidy(name).splitlines()) for name in names], main, rows[-1] + 1)
 
 
 def span(unit: str, first: int, last: int) -> str:
@@ -84,15 +87,17 @@ def shape_of(cell: str) -> str | None:
         return None
     if cell.lstrip("-").replace(".", "", 1).isdecimal():
         return "number"
-    if looks_like_date(cell) or looks_like_time(cell):
+    if not _MAY_BE_VALUE.search(cell):
+        return "text"
+    if looks_like_date(cell) or looks_like_time(cell) or looks_like_duration(cell):
         return "date"
     if looks_like_number(cell):
         return "number"
     return "truth" if cell.casefold() in ("true", "false") else "text"
 
 
-def _trimmed(cell: str) -> str:
-    return cell.strip(BLANKS)
+def _or_left(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _patterns(cells: Row, *, loose: bool = False) -> set[str]:
@@ -116,7 +121,9 @@ class _Head:
     def __init__(self, cells: Sequence[Row], lines: Sequence[int], unit: str) -> None:
         self.lines, self.unit = lines, unit
         self.width = max(map(len, cells), default=0)
-        self.rows = [[*map(_trimmed, row), *[""] * (self.width - len(row))] for row in cells]
+        self.rows = [
+            [*(c.strip(BLANKS) for c in row), *[""] * (self.width - len(row))] for row in cells
+        ]
         self.filled = [self.width - row.count("") for row in self.rows]
         self.used = [index for index, count in enumerate(self.filled) if count]
         if not self.used:
@@ -147,7 +154,7 @@ class _Head:
         for index in below[:3]:
             if not self._continues_header(rows[-1], index):
                 break
-            if self.is_complete(rows[-1]):
+            if self.is_complete(rows[-1]) and self._may_be_damaged_data(index):
                 self._refuse_two_headers(first, index)
             rows.append(index)
         if len(rows) == 1 and self._is_data(first):
@@ -158,6 +165,40 @@ class _Head:
                 "if these are the names."
             )
         return rows
+
+    def names(self, rows: list[int]) -> tuple[list[str], int]:
+        """Name the columns from the header's rows, and return the row that gives most names.
+
+        Names come from the first row, unless it is a band over a row that names every column.
+        The other rows are added to a name for as long as it is empty or shared.
+        """
+        if len(rows) == 1:
+            return self.rows[rows[0]], rows[0]
+        top = self.rows[rows[0]]
+        spread = list(accumulate(top, _or_left))
+        is_named = [any(self.rows[index][p] for index in rows) for p in range(self.width)]
+        counts = Counter(name for name, named in zip(spread, is_named, strict=True) if named)
+        own = [p for p, name in enumerate(top) if name and counts[name] == 1]
+        has_gaps = self.filled[rows[0]] + (not top[0]) < self.full
+        if has_gaps or 2 * len(own) < self.full:
+            for index in filter(self.is_complete, rows[1:]):
+                lower, shared = self.rows[index], Counter(self.rows[index])
+                # A row that leaves the first name to the row above only adds to the others too.
+                if lower[0] or not top[0] or not any(lower[p] for p in own):
+                    return [
+                        f"{band} {name}".strip()
+                        if name and shared[name] > 1 and len(band) <= _LONGEST_BAND
+                        else name or above
+                        for above, band, name in zip(top, spread, lower, strict=True)
+                    ], index
+        names = [name if named else "" for name, named in zip(spread, is_named, strict=True)]
+        for index in rows[1:]:
+            shared = Counter(names)
+            names = [
+                f"{name} {cell}".strip() if not name or shared[name] > 1 else name
+                for name, cell in zip(names, self.rows[index], strict=True)
+            ]
+        return names, rows[0]
 
     def is_complete(self, index: int) -> bool:
         """Whether a row could name the columns by itself: few gaps, and no name over a run."""
@@ -196,11 +237,37 @@ class _Head:
     def _continues_header(self, upper: int, lower: int) -> bool:
         if self.rows[lower] == self.rows[upper]:
             return False
+        fitting, foreign = self._among_labels(lower)
+        if not self._typed(self.rows[lower])[0] and len(foreign) > 1 and not fitting:
+            return True
+        if len(fitting) > len(foreign) and self.is_complete(upper):
+            return False
         if self.shapes:
             has_values = self._typed(self.rows[lower])[1] and self.rows[lower][0]
             return not (has_values and self.is_complete(upper)) and self._names_values(lower)
         is_band = 2 * len(set(self.rows[upper]) - {""}) <= self.full
         return is_band and self.is_complete(lower) and not self._recurs(lower)
+
+    def _among_labels(self, index: int) -> tuple[list[int], list[int]]:
+        """Find a row's cells in columns of a few labels: those that are such labels, and others."""
+        fitting: list[int] = []
+        foreign: list[int] = []
+        below = [row for row in self.rows[index + 1 :] if row != self.rows[index]]
+        for position, cell in enumerate(self.rows[index][:_JUDGED_COLUMNS]):
+            if position in self.shapes or is_missing_word(cell):
+                continue
+            labels = Counter(row[position].casefold() for row in below[2:] if row[position])
+            # By Good and Turing, the share of labels seen once is the chance of a new one.
+            if labels.total() >= 20 * (1 + sum(count == 1 for count in labels.values())):
+                is_known = cell.casefold() in labels or any(r[position] == cell for r in below[:2])
+                (fitting if is_known else foreign).append(position)
+        return fitting, foreign
+
+    def _may_be_damaged_data(self, index: int) -> bool:
+        """Whether a row's words above numbers could as well be remarks, such as "refused"."""
+        row = self.rows[index]
+        words = {row[position] for position in self._typed(row)[0]}
+        return bool(row[0]) and len(words) + len(self._among_labels(index)[1]) < 2
 
     def _names_values(self, index: int) -> bool:
         """Whether the row has names, and no data, above the columns of numbers and dates."""

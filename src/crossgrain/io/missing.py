@@ -14,6 +14,7 @@ ALWAYS_MISSING = frozenset(
     [
         *("", "?", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "(null)", "<NA>", "\\N"),
         *("#N/A", "#NA", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"),
+        *("#SPILL!", "#CALC!"),
     ]
 )
 # These are missing among numbers, dates and truth values. Among labels they may be real.

@@ -1,8 +1,9 @@
 """Numbers as people spell them: either decimal mark, thousands, signs and units."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -18,6 +19,7 @@ _WELL_FORMED = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}([, '’]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}([. '’]\d{3})+)(,\d+)?([eE][-+]?\d+)?$",
 }
+_PICKS = re.compile(r"[1-9]\d?(,[1-9]\d?)*")
 _LOOKALIKES = dict(
     zip("−–\u00a0\u202f\u2009０１２３４５６７８９．，－％", "--   0123456789.,-%", strict=True)
 )
@@ -59,6 +61,34 @@ def plain_numbers(text: pl.Series) -> pl.Series | None:
 def has_leading_zeros(text: pl.Series) -> bool:
     """Whether a cell starts with a zero and another digit, as in the code 007."""
     return bool(text.filter(text.str.starts_with("0")).str.contains(r"^0\d").any())
+
+
+def could_be_picks(cells: Iterable[str]) -> bool:
+    """Whether each cell is empty, or lists different small whole numbers, as 1,4 does."""
+    return all(
+        _PICKS.fullmatch(cell) and len(set(cell.split(","))) > cell.count(",")
+        for cell in cells
+        if cell
+    )
+
+
+def are_picks(cells: Collection[str]) -> bool:
+    """Whether a column's distinct cells are answers to "pick any", and no decimals.
+
+    What follows a comma is then an option like the others: it is also picked alone, or the pairs
+    are most of those that the options allow, each in rising order.
+    """
+    if not could_be_picks(cells):
+        return False
+    lists = [tuple(map(int, cell.split(","))) for cell in cells]
+    pairs = [picks for picks in lists if len(picks) > 1]
+    later = {pick for picks in pairs for pick in picks[1:]}
+    if len(pairs) < 3 or len(later) < 2:
+        return False
+    n_alone = sum((pick,) in lists for pick in later)
+    if any(list(picks) != sorted(picks) for picks in pairs):
+        return n_alone == len(later) and len(pairs) >= 2 * len(later)
+    return 2 * n_alone > len(later) or len(pairs) > 0.7 * math.comb(max(later), 2)
 
 
 def parse_numbers(text: pl.Series, sample: Sequence[str]) -> dict[str, Parsed]:

@@ -4,10 +4,10 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, BinaryIO, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -18,11 +18,12 @@ from crossgrain.io.arff import read_arff
 from crossgrain.io.columns import ColumnReader
 from crossgrain.io.delimited import read_delimited
 from crossgrain.io.grid import Grid
+from crossgrain.io.json_lines import read_json
 from crossgrain.io.missing import code_warnings, is_usual_code
 from crossgrain.io.notes import Notes
 from crossgrain.io.rows import data_rows, is_blank
 from crossgrain.io.source import check_cells, read_content, to_utf8
-from crossgrain.io.typed import read_json, read_parquet
+from crossgrain.io.statistical import read_statistical, statistical_format
 from crossgrain.io.workbook import read_workbook
 from crossgrain.table.names import unique_names
 from crossgrain.table.schema import Kind, Schema
@@ -38,7 +39,8 @@ class Origin:
     """What a writer needs to give the user's cells back as they were.
 
     A text file or sheet has a `grid`, in whose body the table is at `rows` and `positions`.
-    Other formats have the table as it was `stored`, and JSON also its text.
+    Other formats have the table as it was `stored`, JSON also its text, and Parquet its
+    Arrow table.
     """
 
     path: Path
@@ -48,6 +50,7 @@ class Origin:
     positions: tuple[int, ...] = ()
     stored: pl.DataFrame | None = None
     json: bytes | None = None
+    arrow: Any = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ def read_table(
     path: str | os.PathLike[str],
     *,
     sheet: str | int | None = None,
+    encoding: str | None = None,
     separator: str | None = None,
     decimal: Literal[".", ","] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -83,7 +87,7 @@ def read_table(
     flagged: Literal["number", "missing", "text"] | None = None,
     column_types: ColumnTypes = None,
 ) -> pl.DataFrame:
-    """Read a CSV or TSV file (gzipped too), a workbook, Parquet, JSON Lines or ARFF.
+    """Read CSV or TSV (gzipped too), a workbook, Parquet, JSON Lines, ARFF, SPSS, Stata or SAS.
 
     No option is needed unless the file is ambiguous, and then the error names the one to set.
     A warning points out rows that were left out, and numbers that look like a code for missing.
@@ -94,6 +98,8 @@ def read_table(
         The name of one local file. It is never a pattern or a URL.
     sheet
         The sheet of a workbook: its name, or its number counted from 1.
+    encoding
+        The encoding of the text, such as "cp1250". By default it is detected.
     separator
         The character between cells.
     decimal
@@ -115,6 +121,7 @@ def read_table(
     """
     options = ReadOptions(
         sheet=None if sheet is None else str(sheet),
+        encoding=encoding,
         separator=separator,
         decimal=decimal,
         date_order=date_order,
@@ -148,19 +155,21 @@ def read_file(
     if isinstance(source, Grid):
         cells, rows, positions = _table_of(source, notes)
         usual_mark = "." if source.dialect.separator == "," else None
-        kinds = known | chosen_kinds(cells.columns, column_types)
+        named = zip(cells.columns, positions, strict=True)
+        formatted = {name: Kind.DURATION for name, at in named if at in source.durations}
+        kinds = known | formatted | chosen_kinds(cells.columns, column_types)
         reader = ColumnReader(
             options, kinds, lambda row: source.place(rows[row]), usual_mark, notes
         )
-        frame = reader.read(cells)
+        frame = reader.read(cells, mark=source.decimal)
         origin = Origin(file, reader.styles, source, rows, positions)
     else:
-        cells, stored, json = source
+        cells, origin = source
         check_cells(*cells.shape)
         kinds = known | chosen_kinds(cells.columns, column_types)
         reader = ColumnReader(options, kinds, lambda row: f"row {row + 1}", ".", notes)
-        frame = reader.read(cells, parse_text=json is not None)
-        origin = Origin(file, reader.styles, stored=stored, json=json)
+        frame = reader.read(cells, parse_text=origin.json is not None)
+        origin = replace(origin, styles=reader.styles)
     notes.close()
     return Reading(frame, tuple(notes.sentences), tuple(notes.doubts), origin)
 
@@ -182,24 +191,34 @@ def _check_options(options: ReadOptions) -> None:
 
 def _open(
     file: Path, options: ReadOptions, as_text: bool, notes: Notes
-) -> Grid | tuple[pl.DataFrame, pl.DataFrame, bytes | None]:
-    """Tell the format by the content. Return a grid, or a table, its stored form and its JSON."""
+) -> Grid | tuple[pl.DataFrame, Origin]:
+    """Tell the format by the content. Return a grid, or a table and its origin."""
+
+    def parquet(stream: BinaryIO) -> tuple[pl.DataFrame, Origin]:
+        from crossgrain.io.parquet import read_parquet  # Arrow is slow to import.
+
+        frame, arrow = read_parquet(stream)
+        return frame, Origin(file, {}, stored=frame, arrow=arrow)
+
     if file.is_file():
-        with file.open("rb", buffering=0) as stream:
+        with file.open("rb") as stream:
             if stream.read(5) == b"PAR1\x15":  # Parquet has no limit in bytes.
-                stream.seek(0)
-                return (frame := read_parquet(stream)), frame, None
+                return parquet(stream)
     content = read_content(file)
     suffix = Path(file.name.casefold().removesuffix(".gz")).suffix
     if content.startswith(_WORKBOOK_MARKS):
         return read_workbook(content, options, notes)
     if content.startswith(b"PAR1\x15") or suffix == ".parquet":
-        return (frame := read_parquet(BytesIO(content))), frame, None
+        return parquet(BytesIO(content))
+    if form := statistical_format(content):
+        frame = read_statistical(content, form, options.encoding, notes)
+        return frame, Origin(file, {}, stored=frame)
     if suffix == ".arff" or _ARFF_START.match(content):
-        return *read_arff(to_utf8(content).decode()), None
+        frame, spelled = read_arff(to_utf8(content, options.encoding, notes)[0].decode())
+        return frame, Origin(file, {}, stored=spelled)
     if suffix in (".jsonl", ".ndjson", ".json") or _JSON_START.match(content):
-        text = to_utf8(content)
-        return (frame := read_json(text)), frame, text
+        text, _ = to_utf8(content, options.encoding, notes)
+        return (frame := read_json(text)), Origin(file, {}, stored=frame, json=text)
     return read_delimited(content, options, as_text, notes)
 
 

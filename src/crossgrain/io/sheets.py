@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, BinaryIO
 
 import polars as pl
 
 from crossgrain.core.errors import InputError
+from crossgrain.io.dates import parse_durations
 from crossgrain.io.grid import Grid
 from crossgrain.io.reading import Reading
 from crossgrain.io.spelling import spelled_like
@@ -19,7 +20,12 @@ _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 # A spreadsheet keeps fifteen digits, and has no dates before its calendar is right.
 _LONGEST_NUMBER = 10**15
 _FIRST_DAY = date(1900, 3, 1)
-_NUMBER_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
+_NUMBER_FORMATS = {
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    date: "yyyy-mm-dd",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
 
 
 def write_sheet(file: BinaryIO, columns: Iterable[list[Any]]) -> None:
@@ -32,7 +38,9 @@ def write_sheet(file: BinaryIO, columns: Iterable[list[Any]]) -> None:
             f"A sheet holds at most {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns. "
             "Write CSV or Parquet instead."
         )
-    with xlsxwriter.Workbook(file, {"remove_timezone": True, "use_zip64": True}) as book:
+    with xlsxwriter.Workbook(
+        file, {"remove_timezone": True, "use_zip64": True, "in_memory": True}
+    ) as book:
         sheet = book.add_worksheet()
         formats = {kind: book.add_format({"num_format": f}) for kind, f in _NUMBER_FORMATS.items()}
         for position, column in enumerate(table):
@@ -43,6 +51,8 @@ def write_sheet(file: BinaryIO, columns: Iterable[list[Any]]) -> None:
                     sheet.write_boolean(row, position, cell)
                 elif _is_number(cell):
                     sheet.write_number(row, position, cell)
+                elif isinstance(cell, timedelta):
+                    sheet.write_number(row, position, cell / timedelta(1), formats[timedelta])
                 elif (type(cell) in formats and str(cell) >= str(_FIRST_DAY)) or type(cell) is time:
                     sheet.write_datetime(row, position, cell, formats[type(cell)])
                 elif len(text := str(cell)) > _MAX_CHARACTERS:
@@ -76,6 +86,9 @@ def sheet_columns(
         name = name_at.get(position)
         if grid.number_cells is not None:
             cells = list(map(_sheet_value, cells, grid.number_cells().to_series(position)))
+            if position in grid.durations:
+                lengths = parse_durations(column)[""].values
+                cells = [c if v is None else v for c, v in zip(cells, lengths, strict=True)]
         elif name is not None and reading.frame[name].dtype != pl.String:
             for row, value in zip(rows, reading.frame[name], strict=True):
                 # A sign, unit or flag would be lost in a number, so such a cell stays text.

@@ -1,16 +1,18 @@
 """A file's bytes and text, within the limits on size."""
 
+import codecs
 import gzip
 import io
-import math
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 
 from crossgrain.core.errors import InputError
+from crossgrain.core.read_options import option
+from crossgrain.io.notes import Notes, quoted
 from crossgrain.table.limits import check_shape
 
 MAX_BYTES = 8 * 2**30
@@ -61,31 +63,60 @@ def read_content(path: Path) -> bytes:
         raise InputError(f"The gzip file is damaged or cut short: {error}.") from None
 
 
-def blocks(content: bytes, overlap: int = 0) -> Iterator[np.ndarray]:
+def blocks(content: bytes | memoryview, overlap: int = 0) -> Iterator[np.ndarray]:
     """Yield the bytes in pieces that fit the processor's cache."""
     codes = np.frombuffer(content, dtype=np.uint8)
     return (codes[start : start + BLOCK + overlap] for start in range(0, len(codes), BLOCK))
 
 
-def to_utf8(content: bytes) -> bytes:
-    """Return text in UTF-8, UTF-16 or Windows-1252 as UTF-8 with no byte-order mark."""
-    # A table is not prose. Judged for "mess", UTF-8 that is rich in signs loses to Windows-1252,
-    # so these settings leave only the test of which encoding the bytes are valid in.
-    match = charset_normalizer.from_bytes(
+def to_utf8(content: bytes, encoding: str | None, notes: Notes) -> tuple[bytes, str]:
+    """Return text as UTF-8 with no byte-order mark, and the encoding that it had."""
+    if encoding is None and content.isascii() and b"\0" not in content[:4]:
+        return content, "utf-8"  # To say the same, chardet takes as long as polars does to read it.
+    name = encoding or _detected(content)
+    try:
+        name = codecs.lookup(name).name
+        text = content.decode(name)
+    except LookupError:
+        raise InputError(f"There is no encoding {name!r}. Try utf-8, cp1252 or gbk.") from None
+    except UnicodeError as error:
+        if encoding is None:
+            raise not_text() from None
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(f"Line {line} is not valid in the encoding {name}.") from None
+    if not name.startswith("utf-8") and encoding is None:
+        word = re.search(r"\w{0,20}[^\0-\x7f][^\s,;|\"]{0,20}", text[: 2**18])
+        notes.add(
+            f"The text is read as {name}{f', which gives {quoted(word[0])}' if word else ''}. "
+            f"If that is wrong, name the encoding, as in {option('encoding', 'cp1252')}.",
+            doubt=not name.startswith("utf"),
+        )
+    if name.startswith("utf-8"):
+        has_mark = content.startswith(codecs.BOM_UTF8)
+        return content.removeprefix(codecs.BOM_UTF8), "utf-8-sig" if has_mark else "utf-8"
+    return text.removeprefix("\ufeff").encode(), name
+
+
+def _detected(content: bytes) -> str:
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB  # Those of DOS and old Macs would win many Windows files.
+    found = chardet.detect_all(
         content,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        preemptive_behaviour=False,
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-    ).best()
-    if match is None:
-        raise not_text()
-    return content if match.encoding == "utf_8" and not match.bom else match.output()
+        ignore_threshold=True,
+        max_bytes=len(content),
+        encoding_era=era,
+        prefer_superset=True,
+    )
+    # A table has few words to judge by, so the commonest encoding gets odds of two to one.
+    best = max(
+        found, key=lambda guess: guess["confidence"] * (1 + (guess["encoding"] == "Windows-1252"))
+    )
+    return best["encoding"] or "utf-8"
 
 
 def not_text() -> InputError:
     return InputError(
-        "The file is not a workbook, Parquet, or text in UTF-8, UTF-16 with a byte-order mark "
-        "or Windows-1252. Save it again as CSV in UTF-8."
+        "The file is not a workbook, Parquet, or text in a known encoding. Save it again as CSV "
+        f"in UTF-8, or name the encoding, as in {option('encoding', 'utf-16-le')}."
     )

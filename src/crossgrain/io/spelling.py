@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from crossgrain.io.dates import SERIAL, SERIAL_OF_1970
+from crossgrain.io.dates import SERIAL, SERIAL_OF_1970, spell_duration
 from crossgrain.io.labels import tidy
 from crossgrain.io.numbers import match_number
 from crossgrain.io.reading import Reading
@@ -25,6 +25,8 @@ def spelled_like(reading: Reading, cells: pl.Series, fill: pl.Series) -> pl.Seri
     spell: Callable[[Any], str]
     if fill.dtype.is_numeric():
         spell = _number_speller(neighbours, style or decimal_mark(reading))
+    elif fill.dtype == pl.Duration:
+        spell = spell_duration
     elif fill.dtype.is_temporal() and style:
         spell = _date_speller(neighbours, style)
     elif fill.dtype == pl.Boolean and neighbours:

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Callable
 from functools import cache, reduce
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +13,7 @@ import polars as pl
 
 from crossgrain.core.errors import InputError, unknown_name
 from crossgrain.core.read_options import ReadOptions, option
+from crossgrain.io.dates import spell_duration
 from crossgrain.io.grid import Grid
 from crossgrain.io.header import HEAD_ROWS, find_header, parse_header_option
 from crossgrain.io.notes import Notes, listed, quoted
@@ -37,10 +38,18 @@ def read_workbook(content: bytes, options: ReadOptions, notes: Notes) -> Grid:
     try:
         if content.startswith(b"PK"):
             _check_archive(content)
-        book = fastexcel.read_excel(content)
-        name, cells = _choose_sheet(book, options.sheet, notes)
+        try:
+            name, cells = _choose_sheet(book := fastexcel.read_excel(content), options.sheet, notes)
+        except fastexcel.FastExcelError as error:
+            if "cell error value" not in str(error):
+                raise
+            book = fastexcel.read_excel(_with_known_errors(content))
+            name, cells = _choose_sheet(book, options.sheet, notes)
         number_cells = cache(lambda: _load(book, name, "boolean").select(pl.all().is_not_null()))
         merged = _merged_cells(content, book, name) if content.startswith(b"PK") else []
+        durations = _duration_columns(book, name, cells)
+        if durations:
+            cells = _with_durations(cells, _load(book, name, "duration"), durations)
         cells = _respell(cells, _load(book, name, "float"))
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise InputError(
@@ -63,7 +72,9 @@ def read_workbook(content: bytes, options: ReadOptions, notes: Notes) -> Grid:
         return number_cells()[column.name].slice(header.end)
 
     marked = pl.DataFrame([_show_point(column, is_number) for column in body])
-    return Grid(header, head[: header.end], marked, place, lambda: body, number_cells)
+    return Grid(
+        header, head[: header.end], marked, place, lambda: body, number_cells, durations=durations
+    )
 
 
 def _show_point(cells: pl.Series, is_number: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -88,6 +99,17 @@ def _check_archive(content: bytes) -> None:
                             f"A sheet spans {n_cells:,} cells; the limit is {MAX_SHEET_CELLS:,}. "
                             "Delete any stray cells far from the table."
                         )
+
+
+def _with_known_errors(content: bytes) -> bytes:
+    """Make every error cell #N/A: fastexcel refuses a sheet with a newer one, such as #SPILL!."""
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(file := io.BytesIO(), "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"<v>#[A-Z_]+!?</v>", b"<v>#N/A</v>", old.read(name)))
+    return file.getvalue()
 
 
 def _n_cells(references: list[tuple[bytes, bytes]]) -> int:
@@ -134,7 +156,7 @@ def _fill_merged(cells: pl.DataFrame, merged: list[_Merged]) -> pl.DataFrame:
     )
 
 
-def _load(book: Any, name: str, dtype: Literal["string", "float", "boolean"]) -> pl.DataFrame:
+def _load(book: Any, name: str, dtype: str) -> pl.DataFrame:
     cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
     return cells.rename({old: str(position) for position, old in enumerate(cells.columns)})
 
@@ -171,6 +193,37 @@ def _choose_sheet(book: Any, wanted: str | None, notes: Notes) -> tuple[str, pl.
             doubt=True,
         )
     return found
+
+
+def _duration_columns(book: Any, name: str, cells: pl.DataFrame) -> frozenset[int]:
+    """Find the columns of durations, which fastexcel's text shows as moments around 1900."""
+
+    @cache
+    def types_in(row: int) -> list[str]:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=row, n_rows=1)
+        return [column.dtype for column in sheet.available_columns()]
+
+    found = set()
+    for position, column in enumerate(cells):
+        early = column.str.contains(r"^(1899|190\d)-\d\d-\d\d \d\d:")
+        if early.any():
+            first_day = column.filter(early).str.starts_with("1899-12-31")
+            overruns = first_day.any() and not first_day.all()
+            if overruns or types_in(early.arg_true()[0])[position] == "duration":
+                found.add(position)
+    return frozenset(found)
+
+
+def _with_durations(
+    text: pl.DataFrame, lengths: pl.DataFrame, found: frozenset[int]
+) -> pl.DataFrame:
+    columns = text.get_columns()
+    for position in found:
+        spelled = [None if v is None else spell_duration(v) for v in lengths.to_series(position)]
+        columns[position] = pl.Series(str(position), spelled, pl.String).fill_null(
+            columns[position]
+        )
+    return pl.DataFrame(columns)
 
 
 def _respell(text: pl.DataFrame, floats: pl.DataFrame) -> pl.DataFrame:

@@ -3,21 +3,23 @@
 import gzip
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import polars as pl
 
 from crossgrain.core.atomic import atomic_write
 from crossgrain.core.errors import InputError
+from crossgrain.io.dates import spell_duration
 from crossgrain.io.grid import ONE_COLUMN, Dialect, Grid
+from crossgrain.io.json_lines import json_rows, leaves
 from crossgrain.io.reading import Reading
 from crossgrain.io.sheets import sheet_columns, write_sheet
 from crossgrain.io.spelling import decimal_mark, spelled_like
-from crossgrain.io.typed import json_rows, leaves
 from crossgrain.table.names import unique_names
 
 Columns = pl.DataFrame | Mapping[str, Any]
@@ -69,7 +71,7 @@ def write_table(
     fills = {
         column.name: _only_gaps(frame[column.name], column)
         for column in _columns(filled, frame.height)
-        if frame[column.name].has_nulls()
+        if frame[column.name].has_nulls() and not frame[column.name].dtype.is_nested()
     }
     added = _columns(appended, frame.height)
     names = unique_names([*frame.columns, *(column.name for column in added)])[frame.width :]
@@ -81,6 +83,10 @@ def write_table(
             write_sheet(file, sheet_columns(reading, origin.grid, fills, added))
         elif origin.json is not None and form == "jsonl":
             _write_json(file, reading, origin.json, fills, added)
+        elif origin.arrow is not None and form == "parquet":
+            from crossgrain.io.parquet import write_parquet
+
+            write_parquet(file, origin.arrow, frame.columns, fills, added)
         else:
             is_text = form in ("csv", "tsv")
             stored = _stored_columns(reading, is_text)
@@ -101,12 +107,12 @@ def write_result(table: Columns, path: str | os.PathLike[str]) -> None:
 
 @contextmanager
 def _output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Collect the bytes first: each format's library has its own way to fail on a full disk."""
+    yield (buffer := BytesIO())
+    content = buffer.getbuffer()
     with atomic_write(path) as file:
-        if os.fspath(path).lower().endswith(".gz"):
-            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                yield cast(BinaryIO, packed)
-        else:
-            yield file
+        is_packed = os.fspath(path).lower().endswith(".gz")
+        file.write(gzip.compress(content, 6, mtime=0) if is_packed else content)
 
 
 def _columns(columns: Columns | None, n_rows: int) -> list[pl.Series]:
@@ -157,7 +163,9 @@ def _filled(reading: Reading, stored: pl.Series, fill: pl.Series | None) -> pl.S
 def _as_text(column: pl.Series) -> pl.Series:
     """Spell the values that have no place in a flat file, such as lists."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        spell = partial(json.dumps, default=str) if column.dtype.is_nested() else str
+        spell: Callable[[Any], str] = spell_duration if column.dtype == pl.Duration else str
+        if column.dtype.is_nested():
+            spell = partial(json.dumps, default=str)
         spelled = [None if value is None else spell(value) for value in column.to_list()]
         return pl.Series(column.name, spelled, dtype=pl.String)
     return column
@@ -184,7 +192,8 @@ def _write_frame(file: BinaryIO, frame: pl.DataFrame, form: str) -> None:
     elif form == "jsonl":
         frame.write_ndjson(file)
     elif form == "xlsx":
-        write_sheet(file, ([column.name, *_as_text(column)] for column in frame))
+        flat_columns = (c if c.dtype == pl.Duration else _as_text(c) for c in frame)
+        write_sheet(file, ([column.name, *column] for column in flat_columns))
     else:
         flat = pl.DataFrame([_as_text(column) for column in frame])
         flat.write_csv(file, separator="\t" if form == "tsv" else ",")
@@ -216,14 +225,15 @@ def _write_grid(
         if grid.header.row is not None:
             cells = cells.scatter(grid.header.row, column.name)
         columns.append(cells.alias(str(len(columns))))
-    frame = pl.DataFrame(columns)
-    frame.write_csv(
-        file,
+    content = pl.DataFrame(columns).write_csv(
         include_header=False,
         separator=_separator(grid.dialect, form, origin.path),
         line_terminator=grid.dialect.line_end,
-        include_bom=grid.dialect.bom,
     )
+    try:  # In the source's encoding, the old cells keep their bytes even if it was misjudged.
+        file.write(content.encode(grid.dialect.encoding))
+    except UnicodeEncodeError:
+        file.write(content.encode("utf-8-sig"))
 
 
 def _separator(dialect: Dialect, form: str, source: Path) -> str:

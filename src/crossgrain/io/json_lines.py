@@ -1,8 +1,8 @@
-"""Formats that state their own types: Parquet and JSON Lines."""
+"""JSON Lines, and arrays of JSON objects."""
 
 import json
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 import polars as pl
 
@@ -14,16 +14,6 @@ _NOT_ROWS = (
     "The JSON is one object, not an object for each row. Save it as JSON Lines or as an array of "
     "records."
 )
-
-
-def read_parquet(file: BinaryIO) -> pl.DataFrame:
-    try:
-        scan = pl.scan_parquet(file)
-        check_cells(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        return scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"The Parquet file is damaged or cut short ({reason}).") from None
 
 
 def read_json(text: bytes) -> pl.DataFrame:
