@@ -175,6 +175,12 @@ def test_row_names_before_blanks(read, text, last):
     assert (frame.columns, frame.row(-1)) == (["Unnamed: 0", "a", "b"], last)
 
 
+def test_an_empty_cell_between_blanks_keeps_its_place(read, tmp_path):
+    reading = read('"a" "b"\n"1" "" 7\n"2" "x" 8\n')
+    write_table(reading, out := tmp_path / "out.txt")
+    assert read(out.read_bytes()).frame.rows() == [(1, None, 7), (2, "x", 8)]
+
+
 def test_phrases_are_one_column(read):
     assert read("my note\nroom 4 left\nroom 5 to the right\n").frame.shape == (2, 1)
 

@@ -175,6 +175,7 @@ def test_a_rare_damaged_cell_is_missing_and_pointed_out(read):
 
 def test_numbers_are_dates_only_in_a_column_named_or_typed_as_one(column):
     assert column(["45322", "45323"], name="order_date") == [JAN_31, FEB_1]
+    assert column(["45322", "45323"], name="Joined") == [JAN_31, FEB_1]
     assert column(["20240131", "20240201"], name="Date") == [JAN_31, FEB_1]
     assert column(["45322.5"], column_types={"value": "date"}) == [datetime(2024, 1, 31, 12)]
     assert column(["45322", "45323"], name="sales to date") == [45322, 45323]

@@ -26,6 +26,7 @@ _DIGIT = re.compile(r"\d")
 _DATE_NAME = re.compile(
     r"(?i:(^|[\W_])(?<!to.)(date(time)?|datum|fecha|timestamp|dob|birthdate)($|[\W_]))"
     r"|(?i:(^|_)(at|on|when)$)|[a-z](?<!To)Date$"
+    r"|(?i:^(born|created|updated|modified|joined|hired|started|ended|opened|closed)$)"
 )
 _FLAGGED = re.compile(r"[-\d.,]+( [a-z]{1,3}| ?[*†‡]+| ?[(\[]\w{1,2}[)\]])|[<>≤≥~] ?\d*[.,]\d+")
 _CODE = re.compile(r"[A-Z]+[-/.]?\d[\w.]*|\d+-?[A-Z]\w*|\d+([-/.]\d+){2,}|\d+(,\d\d?){2,}")

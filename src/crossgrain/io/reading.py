@@ -179,7 +179,7 @@ def _kinds_of_cells(schema: Schema) -> dict[str, Kind]:
     return {
         column.name: column.kind
         for column in schema.used
-        if column.is_numeric or (column.kind is Kind.CATEGORY and type(column.levels[0]) is str)
+        if column.is_numeric or (column.kind is not Kind.BOOLEAN and type(column.levels[0]) is str)
     }
 
 

@@ -85,7 +85,8 @@ def to_utf8(content: bytes, encoding: str | None, notes: Notes) -> tuple[bytes, 
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"Line {line} is not valid in the encoding {name}.") from None
     if not name.startswith("utf-8") and encoding is None:
-        word = re.search(r"\w{0,20}[^\0-\x7f][^\s,;|\"]{0,20}", text[: 2**18])
+        at = first.start() if (first := re.search(r"[^\0-\x7f]", text)) else 0
+        word = re.search(r"\w*[^\0-\x7f][^\s,;|\"]*", text[max(0, at - 20) : at + 20])
         notes.add(
             f"The text is read as {name}{f', which gives {quoted(word[0])}' if word else ''}. "
             f"If that is wrong, name the encoding, as in {option('encoding', 'cp1252')}.",

@@ -225,9 +225,11 @@ def _write_grid(
         if grid.header.row is not None:
             cells = cells.scatter(grid.header.row, column.name)
         columns.append(cells.alias(str(len(columns))))
+    separator = _separator(grid.dialect, form, origin.path)
     content = pl.DataFrame(columns).write_csv(
         include_header=False,
-        separator=_separator(grid.dialect, form, origin.path),
+        separator=separator,
+        null_value='""' if separator == " " else "",  # A run of blanks is one separator.
         line_terminator=grid.dialect.line_end,
     )
     try:  # In the source's encoding, the old cells keep their bytes even if it was misjudged.
