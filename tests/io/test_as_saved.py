@@ -71,7 +71,17 @@ def test_a_stray_quote_is_text(read, separator, odd):
     assert read("\n".join(lines) + "\n").frame.rows() == rows
 
 
-@pytest.mark.parametrize("cell", ["12 Main St, Apt 4\nSalem, OR", "a\n\nb,c,d\ne", "x" * 200_000])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "12 Main St, Apt 4\nSalem, OR",
+        "Roy, Ann\n12, rue Cler",
+        "a\n\nb,c,d\ne",
+        "one, two\n" * 9 + "end",
+        "x" * 200_000,
+    ],
+    ids=len,
+)
 def test_a_quoted_cell_is_one_cell(read, cell):
     limit = csv.field_size_limit()
     reading = read(f'id,text,stars\n1,"{cell}",2\n2,b,3\n3,c,4\n')

@@ -30,6 +30,7 @@ _DATE_NAME = re.compile(
 )
 _FLAGGED = re.compile(r"[-\d.,]+( [a-z]{1,3}| ?[*†‡]+| ?[(\[]\w{1,2}[)\]])|[<>≤≥~] ?\d*[.,]\d+")
 _CODE = re.compile(r"[A-Z]+[-/.]?\d[\w.]*|\d+-?[A-Z]\w*|\d+([-/.]\d+){2,}|\d+(,\d\d?){2,}")
+_WHOLE_CODE = re.compile(rf"{_CODE.pattern}|[a-z]\d+|\d+[a-d]")
 
 
 @dataclass
@@ -214,10 +215,11 @@ class ColumnReader:
         text, is_number = candidate.text, candidate.setting == "decimal"
         name, noun = text.name, "numbers" if is_number else "dates"
         n_read = values.count()
+        code = _WHOLE_CODE if values.dtype == pl.Int64 else _CODE
         rare = n_strays <= max(1, (n_read + n_strays) / 10) and n_read >= 2
         if self.kinds.get(name) in NUMERIC_KINDS:
             measured = True
-        elif values.dtype == pl.Time or (is_number and _most(strays, _CODE.fullmatch)):
+        elif values.dtype == pl.Time or (is_number and _most(strays, code.fullmatch)):
             return False
         elif is_number:
             varied = values.dtype == pl.Float64 or values.n_unique() > min(

@@ -112,7 +112,7 @@ def _find_separator(text: bytes) -> str:
     best = max(fits, key=fits.__getitem__)
     if fits[best] > 0:
         return best
-    words = [cells for record in records(start, " ") if (cells := list(filter(None, record.cells)))]
+    words = [record.cells for record in records(start, " ") if record.cells]
     width = len(words[-1]) if words else 0
     # R writes no name above the row names.
     is_aligned = width > 2 and any(map(looks_like_number, words[-1])) and len(words[0]) >= width - 1

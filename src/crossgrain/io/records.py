@@ -6,8 +6,9 @@ stray quotation mark makes it swallow rows.
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from crossgrain.io.header import Row, shape_of
@@ -16,7 +17,8 @@ _QUOTED = re.compile(r'"((?:[^"]++|"")*+)" *')
 _ESCAPED = re.compile(r'"((?:[^"\\]++|\\.|"")*+)" *', re.DOTALL)
 _LINE_END = re.compile(r"\r\n?|\n")
 _BLANKS = re.compile(" *")
-# In a table of text alone, fewer lines than this may split like rows by chance.
+_LAST_BLANKS = re.compile(r" *([\r\n]|$)")
+# Fewer lines than this may split like rows by chance, so their cells must also be alike.
 _ROWS_BEYOND_CHANCE = 6
 
 
@@ -64,10 +66,15 @@ def holds_rows(cells: Row, position: int, separator: str) -> bool:
     rows[0], rows[-1] = cells[:position] + rows[0], rows[-1] + cells[position + 1 :]
     rows = [row for row in rows if row != [""]]
     even = [row for row in rows if len(row) == len(rows[0]) > 1]
-    if len(even) < max(2, 0.8 * len(rows)):
+    if len(even) < max(2, 0.8 * len(rows)) or len(rows[-1]) != len(rows[0]):
         return False
-    shapes = ({shape_of(cell.strip()) for cell in column} for column in zip(*even, strict=True))
-    return len(even) >= _ROWS_BEYOND_CHANCE or any(s - {None} and "text" not in s for s in shapes)
+    columns = zip(*even, strict=True)
+    shapes = [Counter(filter(None, (shape_of(c.strip()) for c in column))) for column in columns]
+    has_values = any(count.total() > 1 and count["text"] < count.total() / 10 for count in shapes)
+    is_mixed = any(0 < count["text"] < count.total() for count in shapes)
+    if len(even) >= _ROWS_BEYOND_CHANCE:
+        return has_values or not is_mixed
+    return has_values and not is_mixed and len(rows[0]) == len(cells)
 
 
 def _plain_row(line: str, separator: str) -> Row:
@@ -83,7 +90,6 @@ def _quoted_row(
     """Split a row. Also count the further lines that it takes, and tell of a stray quote."""
     text, start, is_stray = line, 0, False
     cells: Row = []
-    further: list[str] = []
     spanning = []
     while True:
         start = _BLANKS.match(text, start).end()  # type: ignore[union-attr]
@@ -97,17 +103,17 @@ def _quoted_row(
                         break
                 if not more:
                     break
-                further += more
-                text = "".join(chain([text], more))
+                text += "".join(more)
             found = _closed_cell(text, start, separator, quotings)
             is_stray |= found is None
         if found is None:
             end = re.compile(f"[{re.escape(separator)}\r\n]|$").search(text, start).start()  # type: ignore[union-attr]
             found = text[start:end], end
-        elif further and _LINE_END.search(found[0]):
+        elif _LINE_END.search(found[0]):
             spanning.append(len(cells))
         cells.append(found[0])
-        if not text.startswith(separator, found[1]):
+        is_padding = separator == " " and _LAST_BLANKS.match(text, found[1])
+        if is_padding or not text.startswith(separator, found[1]):
             break
         start = found[1] + 1
     if any(holds_rows(cells, position, separator) for position in spanning):
