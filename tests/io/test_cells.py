@@ -207,10 +207,8 @@ def test_suspect_missing_code(usual, extra, code):
     assert suspect_missing_code(np.array([*usual, *extra, np.nan])) == code
 
 
-def test_read_table_warns_of_a_code_until_it_is_declared(tmp_path, recwarn):
+def test_a_code_is_a_number_until_it_is_declared(tmp_path):
     path = tmp_path / "ages.csv"
     path.write_text("age\n" + "\n".join(map(str, [*range(20, 60), 999])))
-    assert read_table(path, missing=999)["age"].null_count() == 1
-    assert not recwarn
-    with pytest.warns(UserWarning, match="999 looks like a code for missing in 'age'"):
-        read_table(path)
+    assert read_table(path)["age"][-1] == 999
+    assert read_table(path, missing=999)["age"][-1] is None

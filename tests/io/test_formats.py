@@ -211,8 +211,7 @@ def test_real_files(data, name):
 
 
 def test_real_files_without_their_options(data):
-    with pytest.warns(UserWarning, match="damaged cell|-200 looks like a code") as caught:
+    with pytest.warns(UserWarning, match="damaged cell"):
         assert read_table(data / "messy" / "air_quality_semicolon.csv").shape == (9357, 15)
-    assert "and 9 more" in str(caught[-1].message)
     with pytest.raises(InputError, match="--flagged number"):
         read_table(data / "messy" / "eurostat_population.tsv")

@@ -30,6 +30,7 @@ def table(reading):
         "Who,Measures,Measures\n" + CLEAN,
         "name,age,score\n,-,-\n" + ROWS,
         CLEAN.encode("utf-16-le"),
+        CLEAN + "\x1a",
         "sep=,\n" + CLEAN,
         "\n\n" + CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n", "\r\r\n"),

@@ -12,7 +12,7 @@ from crossgrain.io.missing import ALWAYS_MISSING, is_missing_word
 from crossgrain.io.notes import Notes, quoted
 from crossgrain.table.limits import MAX_LEVELS
 
-BLANKS = " \t\r\n\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
+BLANKS = " \t\r\n\0\x1a\u00a0\u2009\u202f\u3000\u200b\ufeff"
 _STRAIGHT_QUOTES = str.maketrans("‘’“”–", "''\"\"-")
 _TWO_WAY = [{"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"}]
 _LETTER_PAIRS = [*_TWO_WAY, {"m", "f"}]

@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
@@ -19,7 +19,6 @@ from crossgrain.io.columns import ColumnReader
 from crossgrain.io.delimited import read_delimited
 from crossgrain.io.grid import Grid
 from crossgrain.io.json_lines import read_json
-from crossgrain.io.missing import code_warnings, is_usual_code
 from crossgrain.io.notes import Notes
 from crossgrain.io.rows import data_rows, is_blank
 from crossgrain.io.source import check_cells, read_content, to_utf8
@@ -90,7 +89,7 @@ def read_table(
     """Read CSV or TSV (gzipped too), a workbook, Parquet, JSON Lines, ARFF, SPSS, Stata or SAS.
 
     No option is needed unless the file is ambiguous, and then the error names the one to set.
-    A warning points out rows that were left out, and numbers that look like a code for missing.
+    A warning points out what to check, such as rows that were left out or a guessed encoding.
 
     Parameters
     ----------
@@ -131,7 +130,7 @@ def read_table(
         flagged=flagged,
     )
     reading = read_file(path, options, column_types)
-    for doubt in (*reading.doubts, *code_warnings(_numbers_with_codes(reading.frame))):
+    for doubt in reading.doubts:
         warnings.warn(doubt, stacklevel=2)
     return reading.frame
 
@@ -246,11 +245,3 @@ def _table_of(grid: Grid, notes: Notes) -> tuple[pl.DataFrame, np.ndarray, tuple
 def _spellings(values: Any) -> tuple[str, ...]:
     many = isinstance(values, Iterable) and not isinstance(values, str)
     return tuple(map(str, values if many else [values]))
-
-
-def _numbers_with_codes(frame: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield the columns whose extremes are spelled like codes: that costs less than a copy."""
-    for column in frame:
-        is_number = column.dtype.is_integer() or column.dtype.is_float()
-        if is_number and any(map(is_usual_code, (column.min(), column.max()))):
-            yield column.name, column.to_numpy()

@@ -71,7 +71,8 @@ def holds_rows(cells: Row, position: int, separator: str) -> bool:
     columns = zip(*even, strict=True)
     shapes = [Counter(filter(None, (shape_of(c.strip()) for c in column))) for column in columns]
     has_values = any(count.total() > 1 and count["text"] < count.total() / 10 for count in shapes)
-    is_mixed = any(0 < count["text"] < count.total() for count in shapes)
+    others = shapes[:position] + shapes[position + 1 :]
+    is_mixed = any(0 < count["text"] < count.total() for count in others)
     if len(even) >= _ROWS_BEYOND_CHANCE:
         return has_values or not is_mixed
     return has_values and not is_mixed and len(rows[0]) == len(cells)
