@@ -25,7 +25,7 @@ ROWS = range(100)
         ("wait", [timedelta(seconds=i % 9) for i in ROWS], "duration"),
         ("week", [i + 1 for i in ROWS], "count"),
         ("paid", [i * 7 for i in ROWS], "count"),
-        ("region_id", [i % 5 for i in ROWS], "count"),
+        ("region_id", [i % 5 for i in ROWS], "category"),
         ("flag", [i % 2 for i in ROWS], "boolean"),
         ("flag", [i % 2 == 0 if i else None for i in ROWS], "boolean"),
         ("flag", ["Yes", "No"] * 50, "boolean"),

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from crossgrain.core.text import listing, number, plural
-from crossgrain.io import code_warnings
 from crossgrain.report.section import Plain, Section
 from crossgrain.table import Column, Kind
 from crossgrain.table.roles import Roles
@@ -20,9 +19,8 @@ def describe_table(roles: Roles, file_notes: Sequence[str]) -> Section:
         for name in features.schema.names
         if name in roles.reasons and not (target and name == target.column.name)
     }
-    numbers = [(c.name, cells) for c, cells in described if c.kind in (Kind.NUMBER, Kind.COUNT)]
-    warnings = [*_role_warnings(roles), *code_warnings(numbers)]
-    notes = list(file_notes)
+    warnings = _role_warnings(roles)
+    notes = [*file_notes, *(note for column, _ in described for note in column.notes)]
     if target and (n_unknown := np.count_nonzero(~target.known)):
         notes.append(
             f"The target is empty in {plural(int(n_unknown), 'row')}. Such rows teach the column "

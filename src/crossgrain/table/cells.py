@@ -33,6 +33,7 @@ class Labels(NamedTuple):
     levels: Sequence[Level]
     declared: bool = False
     ordered: bool = False
+    storage: str | None = None
 
 
 Cells = Numbers | Labels
@@ -135,6 +136,7 @@ def from_objects(values: list[Any], time_zone: str | None = None) -> Cells:
         return from_polars(pl.Series(values, dtype=pl.Duration))
     if types == {time}:
         return from_polars(pl.Series(values, dtype=pl.Time))
+    is_lists = bool(types) and types <= {list, tuple, set, np.ndarray}
     plain = [None if value is None else plain_level(value) for value in values]
     types = set(map(type, plain)) - {type(None)}
     exact = not any(_beyond_floats(value, value) for value in plain if type(value) is int)
@@ -145,7 +147,9 @@ def from_objects(values: list[Any], time_zone: str | None = None) -> Cells:
         MISSING if value is None else code_of_level.setdefault(value, len(code_of_level))
         for value in plain
     ]
-    return Labels(np.array(codes, dtype=np.int64), list(code_of_level))
+    return Labels(
+        np.array(codes, dtype=np.int64), list(code_of_level), storage="list" if is_lists else None
+    )
 
 
 def plain_level(value: Any) -> Level:

@@ -9,6 +9,7 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.table.cells import Cells, Labels, Numbers, as_labels, look_up
 from crossgrain.table.schema import KINDS, MISSING, UNSEEN, Column, Kind, Level
+from crossgrain.table.spellings import folded, is_missing_word, meaning
 
 
 def to_labels(cells: Cells) -> Labels:
@@ -48,13 +49,13 @@ def reorder(labels: Labels, kept: Sequence[int]) -> Labels:
 def to_codes(cells: Cells, levels: Sequence[Level], literal: bool = False) -> np.ndarray:
     """Encode cells against fitted levels.
 
-    A label matches by value, or else by its spelling in any letter case and padding, unless the
-    fitted levels differ in just those.
+    A label matches by value, or else by its spelling in any letter case and padding, or else by
+    its `meaning`, unless two fitted levels share that.
     """
     labels = to_labels(cells)
     code_of = {level: code for code, level in enumerate(levels)}
     new_code = [code_of.get(level, UNSEEN) for level in labels.levels]
-    keys: list[Callable[[Level], object]] = [folded]
+    keys: list[Callable[[Level], object]] = [folded] if literal else [folded, meaning]
     for key in keys:
         if UNSEEN in new_code:
             by_key: dict[object, int] = {}
@@ -69,9 +70,8 @@ def to_values(name: str, cells: Cells, kind: Kind) -> Floats:
     """Read cells as the numbers, dates, times or durations that `kind` says they are."""
     if isinstance(cells, Labels):
         cells = tidy_labels(cells)[0]
-        parsed = KINDS[kind].parse(spellings(cells.levels))
-        if np.isnan(parsed).any():
-            example = cells.levels[int(np.isnan(parsed).argmax())]
+        parsed, example = _parse(cells.levels, kind)
+        if example is not None:
             raise InputError(f"Column {name!r} should hold a {kind}, but holds {example!r}.")
         values = look_up(parsed, cells.codes, np.nan)
     else:
@@ -87,28 +87,43 @@ def to_values(name: str, cells: Cells, kind: Kind) -> Floats:
 
 
 def promote_text(cells: Cells) -> Cells:
-    """Read text as the ISO dates or plain numbers that all of it spells, if it does.
+    """Read text as the ISO dates, times or plain numbers that all of it spells, if it does.
 
-    Frames often hold those as text. Codes with leading zeros, and few numbers, stay labels.
+    Frames often hold those as text, beside words such as NA. Codes with leading zeros, and few
+    numbers, stay labels.
     """
-    if isinstance(cells, Numbers) or cells.declared or not cells.levels:
+    if isinstance(cells, Numbers) or cells.declared:
         return cells
-    first = cells.levels[0]
-    if type(first) is not str or not first.lstrip("-+. ")[:1].isdigit():
+    words = (str(level).strip() for level in cells.levels)
+    first = next((word for word in words if not is_missing_word(word)), "")
+    if not first.lstrip("-+. ")[:1].isdigit() or str not in map(type, cells.levels):
         return cells
-    text = spellings(cells.levels)
-    is_codelike = len(text) <= 20 or text.str.contains(r"^0\d|^\d{16,}$").any()
-    for kind in (Kind.DATE,) if is_codelike else (Kind.DATE, Kind.NUMBER):
-        if np.isfinite(parsed := KINDS[kind].parse(text)).all():
-            return Numbers(look_up(parsed, cells.codes, np.nan), kind, storage="text")
-    return cells
+    kind = Kind.DATE if first[4:5] == "-" else Kind.TIME if ":" in first else Kind.NUMBER
+    parsed, unread = _parse(cells.levels, kind)
+    storage = "text with blanks" if np.isnan(parsed).any() else "text"
+    if kind is Kind.NUMBER and unread is None:
+        is_few = len(parsed) <= 20 and float not in map(type, cells.levels)
+        if (
+            is_few
+            or np.isinf(parsed).any()
+            or _spellings(cells.levels).str.contains(r"^0\d|^\d{16,}$").any()
+        ):
+            return cells
+    return (
+        cells
+        if unread is not None
+        else Numbers(look_up(parsed, cells.codes, np.nan), kind, storage=storage)
+    )
 
 
-def folded(level: Level) -> str:
-    return str(level).strip().casefold()
+def _parse(levels: Sequence[Level], kind: Kind) -> tuple[Floats, Level | None]:
+    """Read labels as cells. Also return the first that is neither a cell nor a word for missing."""
+    parsed = KINDS[kind].parse(_spellings(levels))
+    unread = (levels[code] for code in np.flatnonzero(np.isnan(parsed)).tolist())
+    return parsed, next((level for level in unread if not is_missing_word(folded(level))), None)
 
 
-def spellings(levels: Sequence[Level]) -> pl.Series:
+def _spellings(levels: Sequence[Level]) -> pl.Series:
     """Return labels as trimmed text, with truth values as 0 and 1."""
     texts = [str(int(level) if type(level) is bool else level) for level in levels]
     return pl.Series(texts, dtype=pl.String).str.strip_chars()

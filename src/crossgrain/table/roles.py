@@ -1,7 +1,7 @@
 """Give each column its role: feature, target, weight, unit, or set aside for a stated reason."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,25 +9,16 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed, sample_rows, spawn_generators
-from crossgrain.table import (
-    ColumnTypes,
-    Kind,
-    Table,
-    Target,
-    encode_target,
-    encode_units,
-    encode_weights,
-    infer_table,
-)
-from crossgrain.table.cells import Cells, Numbers
+from crossgrain.table.cells import Numbers
 from crossgrain.table.containers import Frame
 from crossgrain.table.leakage import find_copies
 from crossgrain.table.limits import check_shape
-from crossgrain.table.schema import find_position
-from crossgrain.table.units import find_originals, find_unit
-from crossgrain.table.vectors import number_units, read_vector, to_times
+from crossgrain.table.schema import Kind, find_position
+from crossgrain.table.structure import Structure as Structure
+from crossgrain.table.structure import find_structure as find_structure
+from crossgrain.table.table import ColumnTypes, Table, infer_table
+from crossgrain.table.vectors import Target, encode_target, encode_weights
 
-_TARGET_TYPES = {"category": "class", "boolean": "class", "number": "number", "count": "number"}
 _REASONS = {
     Kind.IDENTIFIER: "an identifier",
     Kind.TEXT: "free text",
@@ -53,6 +44,10 @@ class Roles:
         Whether the unit was recognised rather than named by the user.
     distinct_rows
         Every row's index or, where `units` are the sets of exact copies, the first of each set.
+    names
+        The column that has each role.
+    notes
+        One sentence for the unit and one for the time, if they were found and not given.
     """
 
     frame: Frame
@@ -66,55 +61,20 @@ class Roles:
     distinct_rows: Ints
     copies: list[str]
     reasons: dict[str, str]
+    time: Floats | None
+    time_name: str | None
+    names: dict[str, str]
+    notes: tuple[str, ...]
+
+    def vector(self, role: str) -> Any:
+        """Return the column that has a role, such as "treatment", as the caller holds it."""
+        name = self.names.get(role)
+        return None if name is None else self.frame.column(self.frame.names.index(name))
 
     def sample_rows(self, limit: int, random_state: Seed) -> Ints:
         """Return the distinct rows or, past `limit`, a random sample of them, in order."""
         (generator,) = spawn_generators(random_state, 1)
         return self.distinct_rows[sample_rows(len(self.distinct_rows), limit, generator)]
-
-
-@dataclass(frozen=True)
-class Structure:
-    """How a table's rows depend on each other.
-
-    Attributes
-    ----------
-    table
-        The table without its unit column.
-    units
-        Each row's unit, numbered from 0, or None if the rows are independent.
-    time
-        Each row's time, never NaN, or None if the rows have no order.
-    notes
-        One sentence for each thing that was found and not given.
-    """
-
-    table: Table
-    units: Ints | None
-    unit_name: str | None
-    time: Floats | None
-    time_name: str | None
-    notes: tuple[str, ...] = ()
-
-
-def find_structure(
-    table: Table, units: Any = None, time: Any = None, target: Target | None = None
-) -> Structure:
-    """Read the units and the time: each a vector, a column's name, None to find it, or False."""
-    unit_name, unit_cells = _given(table, units, "units")
-    time_name, time_cells = _given(table, time, "time")
-    times = None if time_cells is None else to_times(time_cells)
-    codes = None if unit_cells is None else number_units(unit_cells)
-    rest = table.without({units}) if isinstance(units, str) else table
-    return Structure(rest, codes, unit_name, times, time_name)
-
-
-def _given(table: Table, given: Any, what: str) -> tuple[str | None, Cells | None]:
-    if given is None or given is False:
-        return None, None
-    if isinstance(given, str):
-        return given, table.cells_of(table.schema.find(given))
-    return None, read_vector(given, table, what)
 
 
 def assign_roles(
@@ -127,8 +87,13 @@ def assign_roles(
     keep: Iterable[object] = (),
     column_types: ColumnTypes = None,
     find_units: bool = True,
+    time: object = None,
+    others: Mapping[str, object] | None = None,
 ) -> Roles:
-    """Encode a table for `analyze`, whose docstring explains the arguments."""
+    """Encode a table for `analyze`, whose docstring explains the arguments.
+
+    `others` names the columns with further roles, such as "treatment". They are no features.
+    """
     frame = Frame(data)
     check_shape(frame.n_rows, len(frame.names))
     position_of = {name: position for position, name in enumerate(frame.names)}
@@ -136,53 +101,55 @@ def assign_roles(
     def name_of(key: object) -> str:
         return frame.names[find_position(position_of, key)]
 
-    def vector(name: str | None) -> Any:
-        return None if name is None else frame.column(position_of[name])
-
-    named = {"target": target, "weight": weight, "unit": unit}
-    role = {what: name_of(key) for what, key in named.items() if key is not None}
+    named = {"target": target, "weight": weight, "unit": unit, **(others or {})}
+    role = {
+        what: name_of(key) for what, key in named.items() if key is not None and key is not False
+    }
     ignored, kept = ({name_of(key) for key in _listed(keys)} for keys in (ignore, keep))
     _check_one_role_each(role, ignored, kept)
     kinds = {name_of(key): kind for key, kind in (column_types or {}).items()}
-    others = dict.fromkeys([*ignored, *role.values()], "ignore")
-    features = infer_table(frame.data, kinds | others)
+    aside = dict.fromkeys([*ignored, *role.values()], "ignore")
+    features = infer_table(frame.data, kinds | aside)
     if rescued := _kinds_to_keep(frame, features, kept):
-        features = infer_table(frame.data, kinds | rescued | others)
+        features = infer_table(frame.data, kinds | rescued | aside)
     reasons = {c.name: _REASONS[c.kind] for c in features.schema.columns if not c.is_used}
 
-    unit_was_found = find_units and "unit" not in role
-    if unit_was_found and (found := find_unit(frame, features, kept | set(kinds))) is not None:
-        role["unit"] = found
-        features = features.without({found})
+    outcome = None
+    if (name := role.get("target")) is not None:
+        y = frame.column(position_of[name])
+        outcome = encode_target(y, frame.n_rows, name=name, chosen=kinds.get(name))
+        _check_target(outcome)
+    # What the user keeps is never taken as the unit.
+    features = replace(features, declared={**dict.fromkeys(kept), **features.declared})
+    units = role.get("unit", None if find_units and unit is not False else False)
+    clock = time if time is None or time is False else name_of(time)
+    structure = find_structure(features, units, clock, outcome)
+    if structure.unit_name is not None:
+        role["unit"] = structure.unit_name
     reasons |= {name: f"the {what}" for what, name in role.items()}
 
-    outcome, copies = None, {}
-    if (name := role.get("target")) is not None:
-        target_type = _TARGET_TYPES.get(str(kinds.get(name)), "auto")
-        outcome = encode_target(vector(name), frame.n_rows, target_type, name)
-        _check_target(outcome)
-        copies = {c: how for c, how in find_copies(features, outcome).items() if c not in kept}
-        features = features.without(copies)
-        reasons |= {c: f"all but copies the target, by its {how}" for c, how in copies.items()}
+    copies = find_copies(structure.table, outcome) if outcome else {}
+    copies = {name: how for name, how in copies.items() if name not in kept}
+    features = structure.table.without(copies)
+    reasons |= {c: f"all but copies the target, by its {how}" for c, how in copies.items()}
     _check_features(features, reasons)
-    units = encode_units(vector(role.get("unit")), frame.n_rows)
-    distinct_rows = np.arange(frame.n_rows)
-    if units is None and find_units:
-        originals = find_originals([*features.cells, *([outcome.cells] if outcome else [])])
-        if originals is not None:
-            distinct_rows, units = np.unique(originals, return_inverse=True)
+    weights = frame.column(position_of[role["weight"]]) if "weight" in role else None
     return Roles(
         frame,
         features,
         outcome,
         role.get("weight"),
-        encode_weights(vector(role.get("weight")), frame.n_rows),
-        role.get("unit"),
-        units,
-        unit_was_found,
-        distinct_rows,
+        encode_weights(weights, frame.n_rows),
+        structure.unit_name,
+        structure.units,
+        units is None,
+        np.arange(frame.n_rows) if structure.originals is None else structure.originals,
         list(copies),
         reasons,
+        structure.time,
+        structure.time_name,
+        role,
+        structure.notes,
     )
 
 

@@ -123,7 +123,7 @@ class Column:
         require(self.is_labelled == bool(self.levels), "levels")
         require(len(set(self.levels)) == len(self.levels), "levels")
         require(self.kind is not Kind.BOOLEAN or len(self.levels) <= 2, "levels")
-        require(not self.levels or set(self.special) <= set(range(len(self.levels))), "special")
+        require(all(map(np.isfinite, self.special)), "special")
         require((self.part == "item") == (self.item is not None), "item")
         require(self.separator or not (self.kind is Kind.MULTI or self.item), "separator")
 

@@ -1,5 +1,6 @@
 """The typed, encoded table that every engine starts from."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,9 @@ import numpy as np
 from crossgrain.core.arrays import Mask
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed, sample_rows
+from crossgrain.core.text import listing
 from crossgrain.table.cells import Cells, Labels, Numbers, plain_level
+from crossgrain.table.codes import find_codes
 from crossgrain.table.containers import Container, Frame
 from crossgrain.table.convert import promote_text
 from crossgrain.table.kinds.base import Profile
@@ -35,6 +38,8 @@ class Table:
         and of new rows of a multiple choice (whose items may come in new combinations).
     index
         The labels of the rows of a pandas frame.
+    declared
+        What the user chose in `column_types`, by name.
     """
 
     schema: Schema
@@ -44,6 +49,7 @@ class Table:
     container: Container
     raw: Mapping[str, Cells] = field(default_factory=dict)
     index: Any = None
+    declared: Mapping[str, Any] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[tuple[Column, np.ndarray]]:
         return zip(self.columns, self.cells, strict=True)
@@ -137,18 +143,22 @@ def infer_table(data: Any, column_types: ColumnTypes = None) -> Table:
     frame = Frame(data)
     check_shape(frame.n_rows, len(frame.names))
     chosen = _by_name(frame.names, column_types)
-    columns, encoded, raw = [], [], {}
+    inferred, raw = {}, {}
     for position, name in enumerate(frame.names):
         cells = frame.cells(position)
-        column, coded = infer_column(name, position, cells, chosen.get(name))
-        columns.append(column)
-        if coded is None:
+        inferred[name] = infer_column(name, position, cells, chosen.get(name))
+        if inferred[name][1] is None:
             raw[name] = cells
-        else:
-            encoded.append(coded)
-    schema = Schema(tuple(columns), frame.named)
+    used = [(column, coded) for column, coded in inferred.values() if coded is not None]
+    for column, values in find_codes(used):
+        if column.name not in chosen:
+            raw[column.name] = Numbers(values)
+            profile = Profile(column.name, column.position, Numbers(values), numbers_things=True)
+            inferred[column.name] = _recognise(profile)
+    schema = Schema(tuple(column for column, _ in inferred.values()), frame.named)
+    encoded = tuple(coded for _, coded in inferred.values() if coded is not None)
     return Table(
-        schema, schema.used, tuple(encoded), frame.n_rows, frame.container, raw, frame.index
+        schema, schema.used, encoded, frame.n_rows, frame.container, raw, frame.index, chosen
     )
 
 
@@ -174,7 +184,20 @@ def encode(
         if column.kind is Kind.MULTI:
             raw[column.name] = cells
     table = Table(schema, sources, tuple(encoded), frame.n_rows, frame.container, raw, frame.index)
+    if warn and (strange := [column.name for column, cells in table if _is_strange(column, cells)]):
+        warnings.warn(
+            f"Most cells of {listing(strange, 6)} are empty or hold labels that the fit never saw.",
+            stacklevel=2,
+        )
     return table.select(wanted)
+
+
+def _is_strange(column: Column, cells: np.ndarray) -> bool:
+    """Whether under half as many new cells are usable as in the fit, in enough rows to tell."""
+    some = cells[:: len(cells) // 1024 | 1]
+    lost = np.isnan(some) if column.is_numeric else some == MISSING if column.items else some < 0
+    expected = column.filled * len(some)
+    return bool(expected >= 5 and np.count_nonzero(~lost) < expected / 2)
 
 
 def locate(frame: Frame, schema: Schema, columns: Sequence[Column]) -> list[int]:
@@ -195,18 +218,25 @@ def infer_column(
 ) -> tuple[Column, np.ndarray | None]:
     """Describe and encode one column, as `chosen` says if the user gave it a type."""
     if chosen is None:
-        profile = Profile(name, position, promote_text(cells))
-        return next(rules for rules in KINDS.values() if rules.recognises(profile)).fit(profile)
-    kind = _kind_of(name, chosen)
-    order = None if isinstance(chosen, str) else list(map(plain_level, chosen))
-    profile = Profile(name, position, cells, True, order)
+        return _recognise(Profile(name, position, promote_text(cells)))
+    if (kind := _kind_of(name, chosen)) is None:
+        profile = Profile(name, position, promote_text(cells), special=list(chosen["special"]))
+        kind = Kind.NUMBER if profile.form is Kind.CATEGORY else profile.form
+    else:
+        order = None if isinstance(chosen, str) else list(map(plain_level, chosen))
+        profile = Profile(name, position, cells, True, order)
     is_empty = Column(name, position, kind).is_used and KINDS[Kind.EMPTY].recognises(profile)
     return KINDS[Kind.EMPTY if is_empty else kind].fit(profile)
 
 
+def _recognise(profile: Profile) -> tuple[Column, np.ndarray | None]:
+    return next(rules for rules in KINDS.values() if rules.recognises(profile)).fit(profile)
+
+
 def chosen_kinds(names: list[str], column_types: ColumnTypes) -> dict[str, Kind]:
     """Check the user's kinds, and key them by column name."""
-    return {name: _kind_of(name, chosen) for name, chosen in _by_name(names, column_types).items()}
+    kinds = {name: _kind_of(name, chosen) for name, chosen in _by_name(names, column_types).items()}
+    return {name: kind for name, kind in kinds.items() if kind is not None}
 
 
 def _by_name(names: list[str], column_types: ColumnTypes) -> dict[str, Any]:
@@ -215,8 +245,13 @@ def _by_name(names: list[str], column_types: ColumnTypes) -> dict[str, Any]:
     return {names[find_position(position_of_name, key)]: chosen for key, chosen in pairs}
 
 
-def _kind_of(name: str, chosen: Any) -> Kind:
-    if isinstance(chosen, list | tuple):
+def _kind_of(name: str, chosen: Any) -> Kind | None:
+    """Read one entry of `column_types`. One that only lists special values chooses no kind."""
+    if isinstance(chosen, Mapping):
+        if set(chosen) != {"special"} or not isinstance(chosen["special"], list | tuple):
+            raise InputError(f"List the special values of {name!r} as {{'special': [-1, 999]}}.")
+        return None
+    if isinstance(chosen, list | tuple | np.ndarray):
         return Kind.ORDINAL
     check_choice(f"The kind of column {name!r}", chosen, [option.value for option in Kind])
     return Kind(chosen)

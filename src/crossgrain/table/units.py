@@ -1,65 +1,120 @@
-"""Find the rows that are not independent: those of one customer or country, and copies."""
+"""Find the rows that are not independent: those of one customer or clinic, and copies."""
 
 import re
 
 import numpy as np
-import polars as pl
 
-from crossgrain.core.arrays import Ints
-from crossgrain.table import Column, Kind, Table, encode_units
-from crossgrain.table.containers import Frame
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.table.codes import (
+    MAX_CANDIDATES,
+    MIN_CODES,
+    Columns,
+    clocks_of,
+    constant_within,
+    is_panel,
+    paired_sample,
+)
+from crossgrain.table.kinds.orders import evident_order
+from crossgrain.table.names import is_clock_name, is_key_name, is_unit_name, plain_name
+from crossgrain.table.schema import Column, Kind
+from crossgrain.table.table import Table
+from crossgrain.table.vectors import number_units
 
 # An identifier with fewer repeats than this has a few namesakes, not repeated units.
 _MIN_SHARE_OF_REPEATS = 0.1
-_MIN_PANEL_UNITS = 20
+_MIN_NAMED_UNITS = 10
+# The weight of constant columns that makes a label the unit. A name such as "clinic" counts 2.
+_ENOUGH = 3
 # Rows repeat by chance in few or coarse columns, but not where one column tells most rows apart.
 _MIN_COLUMNS_OF_COPIES = 3
 _MIN_SHARE_TOLD_APART = 0.9
-_TIME_NAME = re.compile(
-    r"(?i)(^|[\W_])(year|quarter|month|week|day|wave|visit|period|time)($|[\W_])"
-)
+_NO_UNIT = re.compile(r"(.* )?((first|given|fore|middle|last|sur) ?name|title|salutation)")
 
 
-def find_unit(frame: Frame, table: Table, keep: set[str]) -> str | None:
-    """Name a repeated identifier, or the category that a panel follows through time.
+def find_unit(table: Table, columns: Columns) -> tuple[str, Ints, str] | None:
+    """Return the name of the column whose values are the units, each row's unit, and the reason.
 
-    Of several, take the one with the fewest units, which claims the least evidence.
+    `columns` are the table's and the target. Of several candidates, take the one with the fewest
+    units, which claims the least evidence.
     """
-    n_units = {}
-    for column in table.schema.columns:
-        if column.kind is Kind.IDENTIFIER:
-            units = encode_units(frame.column(column.position), table.n_rows)
-            if units is not None and units.max() < (1 - _MIN_SHARE_OF_REPEATS) * table.n_rows:
-                n_units[column.name] = int(units.max()) + 1
-    clocks = [cells for column, cells in table if _is_clock(column)]
-    for column, cells in table:
-        many = len(column.levels) >= _MIN_PANEL_UNITS and not _is_clock(column)
-        if many and column.name not in keep and any(_is_panel(cells, clock) for clock in clocks):
-            n_units[column.name] = len(column.levels)
-    return min(n_units, key=n_units.__getitem__, default=None)
+    candidates = [column for column in table.schema.columns if _may_be_unit(column, table)]
+    rows, clocks, found = paired_sample(table.n_rows), clocks_of(columns), []
+    for column in candidates[:MAX_CANDIDATES]:
+        cells = table.cells_of(column)
+        codes, is_named = cells[0], is_unit_name(column.name)
+        some = codes[rows][codes[rows] >= 0]
+        if len(np.unique(some)) == len(some):
+            continue
+        if column.kind is Kind.IDENTIFIER and (is_named or is_key_name(column.name)):
+            reason = "it repeats"
+        elif len(some) == len(rows) and any(is_panel(codes, clock, rows) for clock in clocks):
+            reason = "it has one row at each time"
+        else:
+            others = [pair for pair in columns if pair[0].name != column.name]
+            traits = sorted(constant_within(codes, others, rows), key=lambda t: -_weight(*t))
+            # Columns that split the codes in one way are one trait.
+            weights = {_partition(values): _weight(c, values) for c, values in traits[::-1]}
+            if sum(weights.values()) + 2 * is_named < _ENOUGH:
+                continue
+            reason = f"“{traits[0][0].name}” never changes within it"
+        units = number_units(cells)
+        if _MIN_NAMED_UNITS <= units.max() + 1 <= (1 - _MIN_SHARE_OF_REPEATS) * table.n_rows:
+            found.append((column.name, units, reason))
+    return min(found, key=lambda unit: unit[1].max(), default=None)
 
 
 def find_originals(columns: list[np.ndarray]) -> Ints | None:
     """If many rows are exact copies, as after a faulty join, return the first row like each row."""
     if len(columns) < _MIN_COLUMNS_OF_COPIES:
         return None
-    hashes = pl.DataFrame({str(index): cells for index, cells in enumerate(columns)}).hash_rows()
-    if not _MIN_PANEL_UNITS <= hashes.n_unique() < (1 - _MIN_SHARE_OF_REPEATS) * len(hashes):
-        return None
-    _, firsts, kind_of_row = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
-    enough = _MIN_SHARE_TOLD_APART * len(firsts)
-    is_no_chance = any(len(np.unique(cells[firsts])) >= enough for cells in columns)
-    return firsts[kind_of_row] if is_no_chance else None
+    for rows in (paired_sample(len(columns[0])), slice(None)):
+        hashes = np.zeros(len(columns[0][rows]), np.uint64)
+        for index, cells in enumerate(columns):
+            bits = np.nan_to_num(cells[rows].astype(float), nan=np.inf).view(np.uint64)
+            hashes = (hashes ^ bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> 29
+            if index & (index + 1) == 0 and len(np.unique(hashes)) == len(hashes):
+                return None
+        _, firsts, kind_of_row = np.unique(hashes, return_index=True, return_inverse=True)
+        enough = _MIN_SHARE_TOLD_APART * len(firsts)
+        if len(firsts) == len(hashes) or not any(
+            len(np.unique(cells[rows][firsts])) >= enough for cells in columns
+        ):
+            return None
+    is_many = MIN_CODES <= len(firsts) < (1 - _MIN_SHARE_OF_REPEATS) * len(hashes)
+    return firsts[kind_of_row] if is_many else None
 
 
-def _is_clock(column: Column) -> bool:
-    return column.kind is Kind.DATE or bool(_TIME_NAME.search(column.name))
+def _may_be_unit(column: Column, table: Table) -> bool:
+    if column.kind is Kind.IDENTIFIER:
+        return not _NO_UNIT.fullmatch(plain_name(column.name))
+    return (
+        len(column.levels) >= _MIN_NAMED_UNITS
+        and len(column.levels) >= (0 if is_unit_name(column.name) else MIN_CODES)
+        and column.kind is not Kind.MULTI
+        and column.name not in table.declared
+        and not (is_clock_name(column.name) or _NO_UNIT.fullmatch(plain_name(column.name)))
+        and not (
+            column.ordered
+            and type(column.levels[0]) is str
+            and evident_order(column.name, column.levels)
+        )
+    )
 
 
-def _is_panel(codes: np.ndarray, clock: np.ndarray) -> bool:
-    """Whether each label has at most one row at each time, and a row at most of the times."""
-    times, time_of_row = np.unique(clock, return_inverse=True)
-    n_slots = (int(codes.max()) + 1) * len(times)
-    if codes.min() < 0 or not n_slots / 2 <= len(codes) <= n_slots:
-        return False
-    return bool(np.bincount(codes.astype(np.int64) * len(times) + time_of_row).max() == 1)
+def _weight(column: Column, values: Floats) -> int:
+    """How strongly a column that is constant within some labels, at `values`, makes them units.
+
+    A measurement does so alone. A coarser label does not: zones lie in boroughs, and first names
+    have a sex. A recoding, such as education's number, says nothing.
+    """
+    n_distinct = len(np.unique(values))
+    is_numbering = column.is_labelled or (column.whole and np.ptp(values) < 2 * n_distinct)
+    if is_numbering:
+        return int(n_distinct < len(values))
+    return _ENOUGH if n_distinct >= _MIN_NAMED_UNITS else 1
+
+
+def _partition(values: Floats) -> bytes:
+    _, firsts, places = np.unique(values, return_index=True, return_inverse=True)
+    return bytes(firsts[places].tobytes())

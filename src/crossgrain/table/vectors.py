@@ -1,7 +1,8 @@
 """The vectors that come with a table: its target, row weights and units."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from sklearn.exceptions import DataConversionWarning
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.table.cells import Cells, Labels, Numbers
+from crossgrain.core.text import listing, plural
+from crossgrain.table.cells import Cells, Numbers
 from crossgrain.table.containers import Frame, vector_cells
 from crossgrain.table.convert import promote_text, tidy_labels, to_labels, to_values
-from crossgrain.table.kinds.base import is_whole
-from crossgrain.table.schema import Column, Kind
+from crossgrain.table.kinds.base import Profile, is_whole
+from crossgrain.table.schema import KINDS, NUMERIC_KINDS, Column, Kind
 from crossgrain.table.table import Table, infer_column
 
 # Whole numbers are class codes when there are at most this many of them, each used several times.
@@ -41,32 +43,75 @@ class Target:
 
 
 def encode_target(
-    y: Any, rows: Table | int, target_type: str = "auto", name: object = None
+    y: Any, rows: Table | int, target_type: str = "auto", name: object = None, chosen: Any = None
 ) -> Target:
     """Encode `y` as classes ("class"), as numbers ("number"), or as whichever it looks like.
 
-    A `Target` passes through.
+    `chosen` is the target's entry in `column_types`. A `Target` passes through.
     """
     check_choice("target_type", target_type, ("auto", "class", "number"))
     if isinstance(y, Target):
         return y
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    name = name or getattr(y, "name", None)
-    name = "target" if name in (None, "") else str(name)
+    name = target_name(y) if name is None else str(name)
     cells = read_vector(y, rows, "The target")
-    if target_type == "auto":
-        cells = promote_text(cells)
-        target_type = "class" if _looks_like_classes(cells) else "number"
+    if chosen is None and isinstance(rows, Table):
+        chosen = rows.declared.get(name)
+    if target_type == "auto" and chosen is not None and not isinstance(chosen, Mapping):
+        target_type = "number" if str(chosen) in NUMERIC_KINDS else "class"
+    cells = promote_text(cells) if target_type == "auto" else cells
     if isinstance(cells, Numbers) and cells.kind is Kind.DATE:
         raise InputError(f"The target {name!r} holds dates; it must hold classes or numbers.")
-    kind = Kind.CATEGORY if target_type == "class" else Kind.NUMBER
-    column, encoded = infer_column(name, -1, cells, kind)
-    if encoded is None:
+    if np.isnan(Profile(name, -1, cells).range[0]):
         raise InputError(f"The target {name!r} is missing in every row.")
+    if target_type == "number" or (target_type == "auto" and isinstance(cells, Numbers)):
+        numbers = _numbers(name, cells, chosen)
+        if target_type == "number" or not _looks_like_classes(numbers.cells):
+            return numbers
+        classes = _classes(name, Numbers(numbers.cells), chosen)
+        column = replace(classes.column, notes=numbers.column.notes)
+        return Target(column, classes.cells, numbers.n_special)
+    return _classes(name, cells, chosen)
+
+
+def target_name(y: Any) -> str:
+    name = getattr(y, "name", None)
+    return "target" if name is None or name == "" else str(name)
+
+
+def _numbers(name: str, cells: Cells, chosen: Any) -> Target:
+    """Encode numbers, with the special ones as unknown."""
+    kind = cells.kind if isinstance(cells, Numbers) else Kind.NUMBER
+    values = to_values(name, cells, kind)
+    special = list(chosen["special"]) if isinstance(chosen, Mapping) else None
+    profile = Profile(name, -1, Numbers(values, kind), chosen is not None, special=special)
+    column = KINDS[kind].fit(profile)[0]
+    if not (n_special := int(np.count_nonzero(np.isin(values, column.special)))):
+        return Target(column, values)
+    listed = listing([column.format(value) for value in column.special], quote=str)
+    note = (
+        f"The target “{name}” holds {listed} in {plural(n_special, 'row')}. That is read as a code "
+        "or a cap and not as an amount, so means and models leave those rows out."
+    )
+    return Target(replace(column, notes=(note,)), column.amounts(values), n_special)
+
+
+def _classes(name: str, cells: Cells, chosen: Any) -> Target:
+    profile = Profile(name, -1, cells)
+    if chosen is None or isinstance(chosen, Mapping) or str(chosen) in NUMERIC_KINDS:
+        is_scale = profile.is_integer and len(profile.labels.levels) > 2
+        chosen = "ordinal" if is_scale or KINDS[Kind.ORDINAL].recognises(profile) else "category"
+    column, codes = infer_column(
+        name, -1, profile.labels, "category" if chosen == "boolean" else chosen
+    )
+    if codes is None:
+        raise InputError(f"The target {name!r} cannot be of the kind {chosen!r}.")
     if np.inf in column.levels or -np.inf in column.levels:
         raise InputError(f"The target {name!r} holds infinity.")
-    return Target(column, encoded)
+    if column.special:  # Each class counts, so a scale with labels beside it is no scale.
+        column = replace(column, kind=Kind.CATEGORY, ordered=False, special=())
+    return Target(column, codes)
 
 
 def encode_weights(sample_weight: Any, rows: Table | int) -> Floats | None:
@@ -96,19 +141,6 @@ def number_units(cells: Cells) -> Ints:
     return codes
 
 
-def to_times(cells: Cells) -> Floats:
-    """Read dates, numbers or ordered labels as times. A row with none stands in the middle."""
-    cells = promote_text(cells)
-    times = (
-        cells[0]
-        if isinstance(cells, Numbers)
-        else np.where(cells[0] < 0, np.nan, tidy_labels(cells)[0].codes)
-    )
-    if np.isnan(times).all():
-        raise InputError("The time is missing in every row.")
-    return np.where(np.isnan(times), np.nanmedian(times), times)
-
-
 def read_vector(vector: Any, rows: Table | int, what: str) -> Cells:
     """Read one value for each row of a table."""
     n_rows = rows.n_rows if isinstance(rows, Table) else rows
@@ -126,13 +158,24 @@ def read_vector(vector: Any, rows: Table | int, what: str) -> Cells:
         vector, shape = Frame(vector).column(0), shape[:1]
     if shape != (n_rows,):
         raise InputError(f"{what} must have one value for each of {n_rows:,} rows, not {shape}.")
+    if isinstance(rows, Table) and _is_reordered(getattr(vector, "index", None), rows.index):
+        raise InputError(
+            f"{what} has the table's index in another order. Match the rows by label with "
+            ".loc[X.index], or by position with .to_numpy()."
+        )
     return vector_cells(vector)
 
 
-def _looks_like_classes(cells: Cells) -> bool:
-    if isinstance(cells, Labels):
-        return True
-    values = cells.values
+def _is_reordered(index: Any, wanted: Any) -> bool:
+    """Either order may be right, since pandas numbers new rows from 0, so neither is taken."""
+    if wanted is None or not hasattr(index, "equals") or index.equals(wanted):
+        return False
+    return bool(
+        index.nlevels == wanted.nlevels and index.isin(wanted).all() and wanted.isin(index).all()
+    )
+
+
+def _looks_like_classes(values: Floats) -> bool:
     for part in (values[:256], values):
         distinct = np.unique(part[~np.isnan(part)])
         if len(distinct) > _MAX_CLASS_CODES:

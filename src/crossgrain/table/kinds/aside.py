@@ -1,30 +1,20 @@
 """The kinds that are set aside: identifiers, free text, and columns that say nothing."""
 
-import re
-
 import numpy as np
 
 from crossgrain.table.kinds.base import ColumnKind, Profile
 from crossgrain.table.limits import MAX_LEVELS
+from crossgrain.table.names import is_key_name, is_measure_name, is_subject_name
 from crossgrain.table.schema import Kind
 
 # With fewer rows than this, values that never repeat are no sign of an identifier.
 _MIN_ROWS_FOR_IDENTIFIER = 10
 _MIN_ROWS_FOR_COUNTER = 50
-# A column named like an identifier, with more values than this, labels units and not groups.
+# A code with more values than this, and fewer rows for each, labels units and not groups.
 _MAX_NAMED_GROUPS = 30
-
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key)$|^(id|uuid)[\W_]|^(pid|uid|index|rowid|unnamed: 0|)$)"
-    r"|^__index_level_\d+__$|[a-z](ID|Id)$"
-)
-_UNIT_NAME = re.compile(
-    r"(?i)^(account|client|customer|employee|household|member|participant|patient|person"
-    r"|respondent|student|subject|user)([\W_]?(id|no|nr|number|code|name))?$"
-)
-_MEASURE_NAME = re.compile(
-    r"(?i)^[a-z]\d*$|time|date|year|quarter|month|week|day|hour|minute|second|age|period|step|rank"
-)
+_MIN_ROWS_PER_GROUP = 10
+# An amount whose sorted values lay this close together would have ties.
+_MAX_MEAN_STEP = 5
 
 
 class Ignore(ColumnKind):
@@ -60,9 +50,17 @@ class Identifier(ColumnKind):
     kind = Kind.IDENTIFIER
 
     def recognises(self, profile: Profile) -> bool:
-        if profile.form is Kind.CATEGORY:
-            return _is_mostly_distinct(profile) or _is_named_identifier(profile)
-        return profile.is_integer and (_is_row_counter(profile) or _is_named_identifier(profile))
+        if profile.form is not Kind.CATEGORY and not profile.is_code:
+            return profile.is_integer and _is_row_counter(profile)
+        if _is_mostly_distinct(profile):
+            return True
+        n_levels, name = len(profile.labels.levels), profile.name
+        if is_subject_name(name):
+            return n_levels > (
+                _MIN_ROWS_FOR_IDENTIFIER - 1 if is_key_name(name) else _MAX_NAMED_GROUPS
+            )
+        is_sparse = n_levels > max(_MAX_NAMED_GROUPS, profile.n_known / _MIN_ROWS_PER_GROUP)
+        return is_sparse and (profile.is_code or is_key_name(name))
 
 
 def _is_mostly_distinct(profile: Profile) -> bool:
@@ -71,26 +69,15 @@ def _is_mostly_distinct(profile: Profile) -> bool:
     return n_levels >= _MIN_ROWS_FOR_IDENTIFIER and n_levels > min(most, MAX_LEVELS)
 
 
-def _is_named_identifier(profile: Profile) -> bool:
-    """Whether the name says that the column labels rows or units, and its values bear that out."""
-    is_key, is_unit = _IDENTIFIER_NAME.search(profile.name), _UNIT_NAME.search(profile.name)
+def _is_row_counter(profile: Profile) -> bool:
+    """Whether the cells run 1, 2, 3, ... down the table, perhaps with small, uneven gaps."""
+    (lowest, highest), n_rows = profile.range, len(profile.values)
     if (
-        not (is_key or is_unit)
-        or (n_levels := len(profile.labels.levels)) < _MIN_ROWS_FOR_IDENTIFIER
+        n_rows < _MIN_ROWS_FOR_COUNTER
+        or not n_rows - 1 <= highest - lowest <= _MAX_MEAN_STEP * n_rows
     ):
         return False
-    return bool(
-        n_levels > _MAX_NAMED_GROUPS or (is_key and (is_unit or n_levels == profile.n_known))
-    )
-
-
-def _is_row_counter(profile: Profile) -> bool:
-    """Whether the cells run 1, 2, 3, ... down the table, under a name that is not a quantity."""
-    (lowest, highest), values = profile.range, profile.values
-    return bool(
-        len(values) >= _MIN_ROWS_FOR_COUNTER
-        and lowest in (0, 1)
-        and highest - lowest == len(values) - 1
-        and not _MEASURE_NAME.search(profile.name)
-        and (np.diff(values) == 1).all()
-    )
+    if is_measure_name(profile.name) or not (np.diff(profile.sample) > 0).all():
+        return False
+    steps = np.diff(profile.values)
+    return bool(steps.min() == 1 and (lowest in (0, 1) or steps.max() > 1))

@@ -10,6 +10,7 @@ import polars as pl
 from crossgrain.core.arrays import Floats
 from crossgrain.table.cells import Cells, Labels, Numbers
 from crossgrain.table.convert import tidy_labels, to_labels
+from crossgrain.table.names import is_code_name, is_unit_name
 from crossgrain.table.schema import Column, Kind, Level, Value
 
 _SAMPLE = 1024
@@ -20,6 +21,7 @@ class Profile:
     """One column as it came, with facts about it that are each worked out once.
 
     `declared` says that the user chose its kind, perhaps with an `order` or `special` values.
+    `numbers_things` says that the rest of the table shows its numbers to be codes.
     """
 
     name: str
@@ -28,6 +30,7 @@ class Profile:
     declared: bool = False
     order: list[Level] | None = None
     special: list[Any] | None = None
+    numbers_things: bool = False
 
     def __post_init__(self) -> None:
         self.form = self.cells.kind if isinstance(self.cells, Numbers) else Kind.CATEGORY
@@ -62,6 +65,17 @@ class Profile:
     @cached_property
     def is_integer(self) -> bool:
         return self.form is Kind.NUMBER and is_whole(self.values)
+
+    @cached_property
+    def is_code(self) -> bool:
+        """Whether these are whole numbers that name things."""
+        if self.numbers_things or is_code_name(self.name):
+            return self.is_integer
+        if not (is_unit_name(self.name) and self.is_integer and self.range[0] > 0):
+            return False
+        # "School" and "household" also name amounts. Codes stand in runs, or count up from 1.
+        n_codes, n_runs = len(self.labels.levels), 1 + np.count_nonzero(np.diff(self.labels.codes))
+        return bool(n_runs == n_codes or self.range == (1, n_codes))
 
 
 class ColumnKind:

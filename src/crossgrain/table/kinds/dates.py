@@ -1,14 +1,17 @@
 """Dates with their hour, weekday and month; times of day; and durations. All are in seconds."""
 
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crossgrain.core.arrays import Floats
-from crossgrain.core.text import number
+from crossgrain.core.text import listing, number
 from crossgrain.table.cells import Cells, from_polars
+from crossgrain.table.kinds.base import Profile
 from crossgrain.table.kinds.numbers import Number
 from crossgrain.table.schema import MISSING, SECONDS_PER_DAY, Column, Kind, Value
 
@@ -19,12 +22,33 @@ _EPOCH = datetime(1970, 1, 1)
 # The last microsecond of the year 9999, a usual placeholder, rounds up to this in float64.
 _END_OF_9999 = 253_402_300_800
 _ISO_MOMENTS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M")
+_PLACEHOLDER = re.compile(
+    r"(000\d|1753|1800|190[014]|1970|2[1-9]00)-01-01|(1899|\d[01]?9+)-12-3[01]|([3-9]|10)\d{3}-.*"
+)
 _UNITS = (("d", SECONDS_PER_DAY), ("h", 3600), ("min", 60), ("s", 1))
 
 
 class Date(Number):
     kind = Kind.DATE
     unit = SECONDS_PER_DAY
+
+    def fit(self, profile: Profile) -> tuple[Column, np.ndarray | None]:
+        """A part must come round again to say more than the date, and must not be fixed by it."""
+        column, seconds = super().fit(profile)
+        assert seconds is not None
+        known = column.amounts(seconds)
+        some = np.unique(known[:: len(known) // 5000 | 1])
+        some = some[~np.isnan(some)]
+        days = np.unique(some // SECONDS_PER_DAY)
+        span, step = (np.ptp(days), np.diff(days).min()) if len(days) > 1 else (0, 0)
+        recurs = {"hour": span >= 2, "weekday": span >= 14 and step < 7, "month": span > 366}
+        parts: Any = tuple(p for p in recurs if recurs[p] and np.ptp(_part(some, p)) > 0)
+        note = f"“{column.name}” also counts by its {listing(parts, quote=str)}."
+        return replace(column, parts=parts, notes=column.notes + (note,) * bool(parts)), seconds
+
+    def is_code(self, cell: float) -> bool:
+        day = str(np.datetime64(int(cell // SECONDS_PER_DAY), "D"))
+        return _PLACEHOLDER.fullmatch(day) is not None
 
     def parse(self, text: pl.Series) -> Floats:
         forms = [text.str.to_datetime(form, time_unit="us", strict=False) for form in _ISO_MOMENTS]
@@ -67,6 +91,9 @@ class Date(Number):
 
 class Time(Number):
     kind = Kind.TIME
+
+    def is_code(self, cell: float) -> bool:
+        return False
 
     def parse(self, text: pl.Series) -> Floats:
         forms = [text.str.to_time(form, strict=False) for form in ("%H:%M:%S%.f", "%H:%M")]

@@ -20,10 +20,16 @@ class Category(ColumnKind):
 
     def recognises(self, profile: Profile) -> bool:
         # A column of one value and blanks is a tick box: the blanks say something.
-        return profile.form is Kind.CATEGORY or profile.range[0] == profile.range[1]
+        is_tick_box = profile.range[0] == profile.range[1]
+        return profile.form is Kind.CATEGORY or is_tick_box or profile.is_code
 
     def fit(self, profile: Profile) -> tuple[Column, np.ndarray | None]:
-        return self._fitted(profile, profile.labels)
+        labels = profile.labels
+        note = f"“{profile.name}” holds codes, so its numbers are read as labels and not amounts."
+        is_code = not profile.declared and profile.is_code and len(labels.levels) > 2
+        # Between two labels, an order only says which comes first.
+        labels = labels._replace(ordered=labels.ordered and len(labels.levels) <= 2)
+        return self._fitted(profile, labels, notes=(note,) * is_code)
 
     def _fitted(self, profile: Profile, labels: Labels, **fields: Any) -> tuple[Column, np.ndarray]:
         if len(labels.levels) > self.max_levels:
@@ -33,7 +39,11 @@ class Category(ColumnKind):
             )
         levels = tuple(labels.levels)
         return profile.column(
-            self.kind, levels=levels, ordered=labels.ordered, **fields
+            self.kind,
+            levels=levels,
+            ordered=labels.ordered,
+            storage=profile.cells.storage,
+            **fields,
         ), labels.codes
 
     def encode(self, column: Column, cells: Cells) -> np.ndarray:

@@ -1,15 +1,20 @@
 """Amounts and counts."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
-from crossgrain.core.text import number
+from crossgrain.core.text import listing, number, plural
 from crossgrain.table.cells import Cells, Numbers
+from crossgrain.table.containers import vector_cells
 from crossgrain.table.convert import to_values
 from crossgrain.table.kinds.base import ColumnKind, Profile, is_whole
 from crossgrain.table.schema import LARGEST_EXACT_INTEGER, Column, Kind, Value
+from crossgrain.table.special import find_special
+from crossgrain.table.spellings import is_usual_code
 
 
 class Number(ColumnKind):
@@ -22,9 +27,27 @@ class Number(ColumnKind):
 
     def fit(self, profile: Profile) -> tuple[Column, np.ndarray | None]:
         cells, values = profile.cells, to_values(profile.name, profile.cells, self.kind)
-        zone, storage = cells[2:] if isinstance(cells, Numbers) else (None, "text")
+        zone, storage = cells[2:] if isinstance(cells, Numbers) else (None, "text with blanks")
         whole = is_whole(values, self.unit)
-        return profile.column(self.kind, whole=whole, time_zone=zone, storage=storage), values
+        column = profile.column(self.kind, whole=whole, time_zone=zone, storage=storage)
+        if profile.special is not None:
+            given = self.encode(column, vector_cells(profile.special))
+            given = given.astype(np.float32 if storage == "float32" else float)
+            return replace(column, special=tuple(sorted(set(given.tolist())))), values
+        if not profile.declared and (
+            found := find_special(values, profile.sample, profile.range, self.is_code)
+        ):
+            listed = listing([column.format(value) for value in found], len(found), str)
+            note = (
+                f"“{column.name}” holds {listed} in {plural(sum(found.values()), 'row')}, far from "
+                "its other values, which is read as a state of its own and not as an amount."
+            )
+            column = replace(column, special=tuple(found), notes=(note,))
+        return column, values
+
+    def is_code(self, cell: float) -> bool:
+        """Whether a cell is spelled as placeholders are."""
+        return is_usual_code(cell)
 
     def encode(self, column: Column, cells: Cells) -> np.ndarray:
         return to_values(column.name, cells, self.kind)

@@ -1,0 +1,1 @@
+"""How columns are read: the decisions on real tables, and their cost."""
