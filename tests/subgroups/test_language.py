@@ -1,6 +1,7 @@
 """Descriptions: they read well, and their words, masks and SQL select the same rows."""
 
 import sqlite3
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from crossgrain.subgroups import Missing, Range, Values
 from crossgrain.subgroups.cuts import AUTO_QUANTILES, bin_values, choose_cuts
 from crossgrain.subgroups.search import codes
 from crossgrain.subgroups.search.language import Grammar, make_language
-from crossgrain.table import infer_table
+from crossgrain.table import Column, Kind, infer_table
+
+NUMBER = Column("x", 0, Kind.NUMBER)
 
 
 @pytest.fixture
@@ -109,7 +112,7 @@ def test_an_unseen_label_is_only_in_a_negated_set():
 
 def test_a_common_value_leaves_cuts_for_the_others():
     values = np.r_[np.zeros(9500), np.linspace(100, 10_000, 500)]
-    cuts = choose_cuts(values, None, AUTO_QUANTILES, is_date=False)
+    cuts = choose_cuts(values, None, AUTO_QUANTILES, NUMBER)
     assert cuts[0] == 0
     assert len(cuts) >= 6
 
@@ -118,7 +121,7 @@ def test_a_common_value_leaves_cuts_for_the_others():
 def test_every_bin_holds_values_at_any_scale(values, cut_everywhere):
     values = np.array(values)
     known = ~np.isnan(values)
-    cuts = choose_cuts(values, None, None if cut_everywhere else AUTO_QUANTILES, is_date=False)
+    cuts = choose_cuts(values, None, None if cut_everywhere else AUTO_QUANTILES, NUMBER)
     codes = bin_values(values, cuts, is_date=False)
     assert (codes == np.where(known, np.searchsorted(cuts, values), -1)).all()
     assert len(set(codes[known])) == len(cuts) + known.any()
@@ -127,15 +130,92 @@ def test_every_bin_holds_values_at_any_scale(values, cut_everywhere):
 
 @pytest.mark.parametrize("sets", [False, True])
 def test_the_prior_over_descriptions_adds_up_to_at_most_one(frame, sets):
-    grammar = Grammar(sets, True, AUTO_QUANTILES, slice(None), None)
-    language = make_language(infer_table(frame), grammar, 3, n_jobs=1)
-    for index, n_bins in enumerate(np.diff(language.bins.starts).tolist()):
+    frame = frame.assign(grade=np.resize(list("ABCDEFG"), 400), age=frame.age.replace(18, -200))
+    table = with_special(infer_table(frame, {"grade": "ordinal"}), "age", -200.0)
+    language = make_language(table, Grammar(sets, True, AUTO_QUANTILES, slice(None), None), 3, 1)
+    priors = dict.fromkeys(frame, 0.0)
+    for index, view in enumerate(language.views):
+        n_bins = view.n_values + 1
         runs = [(a, b) for a in range(1, n_bins) for b in range(a, n_bins)]
-        if language.columns[index].is_labelled:
+        if view.form != codes.INTERVALS:
             runs = [(a, b) for a, b in runs if a == b or (sets and b - a == n_bins - 2)]
         options = [codes.run_code(index, *run) for run in [(0, 0), *runs]]
-        if language.bins.forms[index] == codes.SETS:
+        if view.form == codes.SETS:
             members = [m for m in range(2, 2**n_bins - 2, 2) if m.bit_count() > 1]
             options += [codes.set_code(index, m) for m in members]
-        assert 0.6 < sum(np.exp(-language.decode(code)[1]) for code in options) <= 1 + 1e-9
-    assert np.exp(-language.depth_costs[1:]) @ [6, 15, 20] == pytest.approx(1)
+        shapes = [codes.shape_of(code, view.form, view.n_values) for code in options]
+        priors[view.column.name] += np.exp(-language.costs[index, shapes]).sum()
+    assert len(language.views) == 8 + sets
+    assert all(0.75 < prior <= 1 + 1e-9 for prior in priors.values())
+    assert np.exp(-language.depth_costs[1:]) @ [7, 21, 35] == pytest.approx(1)
+
+
+def with_special(table, name, *values):
+    columns = tuple(replace(c, special=values) if c.name == name else c for c in table.columns)
+    return replace(table, columns=columns, schema=replace(table.schema, columns=columns))
+
+
+def best_of(X, planted, **parameters):
+    y = np.random.default_rng(1).random(len(planted)) < np.where(planted, 0.5, 0.1)
+    return SubgroupDiscovery(target_class=True, **parameters).fit(X, y).subgroups_[0]
+
+
+@pytest.mark.parametrize(
+    ("planted", "description", "words"),
+    [
+        (range(9, 20), "grade >= 'B5'", "grade is from B5 to D5"),
+        (range(3), "grade <= 'A3'", "grade is A1, A2 or A3"),
+        (range(4, 13), "'A5' <= grade <= 'C3'", "grade is from A5 to C3"),
+        ((18, 19), "grade in {'D4', 'D5'}", "grade is D4 or D5"),
+        ((1, 8, 17), "grade in {'A2', 'B4', 'D3'}", "grade is A2, B4 or D3"),
+    ],
+)
+def test_an_order_adds_ranges_and_hides_no_set(planted, description, words):
+    grades = [letter + digit for letter in "ABCD" for digit in "12345"]
+    places = np.arange(3000) % 20
+    X = pl.DataFrame({"grade": np.array(grades)[places]})
+    best = best_of(X, np.isin(places, planted), column_types={"grade": grades})
+    assert (best.description, best.words) == (description, words)
+    assert not best.mask(pl.DataFrame({"grade": ["Z9", None, *X["grade"]]}))[:2].any()
+
+
+def test_no_range_holds_a_special_value_and_a_condition_may_name_it():
+    frame = pd.DataFrame({"x": np.resize([-200.0, -200, *range(10), np.nan], 3000)})
+    table = with_special(infer_table(frame), "x", -200.0)
+    low = best_of(table, frame.x.between(0, 3))
+    assert (low.description, low.words) == (
+        "x <= 3 and x != -200",
+        "x is at most 3 (and x is not -200)",
+    )
+    assert len(frame.query(low.description)) == low.size == frame.x.between(0, 3).sum()
+    assert best_of(table, frame.x == -200).description == "x = -200"
+    assert best_of(table, frame.x.isna()).description == "x is missing"
+    assert best_of(table, frame.x > 6).description == "x > 6"
+
+
+def test_a_description_uses_one_view_of_a_column():
+    frame = pl.DataFrame({"x": np.resize([-200.0, *range(6)], 210), "b": np.arange(210) % 2})
+    table = with_special(infer_table(frame), "x", -200.0)
+    options = {"selection": "top", "significance": None, "top_k": 500}
+    found = SubgroupDiscovery(**options).fit(table, np.arange(210) % 3 == 0).subgroups_
+    assert len({s.description for s in found}) == len(found) > 50
+    assert all(len({c.name for c in s.conditions}) == len(s.conditions) for s in found)
+
+
+def test_times_durations_and_items_read_in_their_own_units():
+    step = np.random.default_rng(0).integers(0, 1440, 4000)
+    tools = np.array(["SQL;R", "NoSQL", "R;Go", "SQL"])[step % 4]
+    for cells, planted, description, words in [
+        (pl.Series(step * 60 * 10**9).cast(pl.Time), step >= 720, "x >= 12:00", "12:00 or later"),
+        (
+            pl.Series((step // 60 * 86_400_000).astype("m8[ms]")),
+            step < 660,
+            "x <= 10 d",
+            "at most 10 d",
+        ),
+        (tools, step % 4 % 3 == 0, "x includes 'SQL'", "x includes SQL"),
+    ]:
+        types = {"x": "multi"} if cells is tools else None
+        best = best_of(pl.DataFrame({"x": cells}), planted, column_types=types)
+        assert best.description == description
+        assert best.words.endswith(words)

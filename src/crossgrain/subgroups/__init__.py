@@ -5,7 +5,7 @@
 to report, with the help of `inference`, and they become `findings`.
 """
 
-from crossgrain.subgroups.conditions import Condition, Missing, Range, Values
+from crossgrain.subgroups.conditions import Condition, LabelRange, Missing, Range, Values
 from crossgrain.subgroups.discovery import SubgroupDiscovery
 from crossgrain.subgroups.findings import Subgroup
 from crossgrain.subgroups.measures import subgroup_score
@@ -16,6 +16,7 @@ __all__ = [
     "Band",
     "ClassSummary",
     "Condition",
+    "LabelRange",
     "Missing",
     "NumberSummary",
     "Range",

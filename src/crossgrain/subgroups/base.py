@@ -100,7 +100,7 @@ class SubgroupEstimator(TableEstimator):
         # Weights, baselines and units bring long, thin products, which BLAS threads only slow down.
         is_plain = sample_weight is None and baseline is None and units is None
         with nullcontext() if is_plain else one_blas_thread():
-            selected, self.optimal_ = self._select(table, outcome.sample)
+            selected, self.optimal_ = self._select(table.with_parts(), outcome.sample)
             covers = self._store(selected, outcome, table.schema)
         self.coding_ = outcome.coding
         self.target_name_ = target.column.name

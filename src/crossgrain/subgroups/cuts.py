@@ -6,24 +6,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from crossgrain.core.arrays import Codes, Floats
+from crossgrain.subgroups.conditions import is_calendar
+from crossgrain.table import Column, Kind
 from crossgrain.table.binning import distinct_values, nearest_places
 
 # The tails have cuts of their own, since that is where small subgroups lie.
 AUTO_QUANTILES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97)
 FINE_QUANTILES = (0.002, 0.005, 0.01, *np.linspace(0.02, 0.98, 65).tolist(), 0.99, 0.995, 0.998)
 
-_CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
+_CALENDAR_UNITS = ("Y", "M", "D", "h", "15m", "m", "s", "ms", "us")
+_DURATION_UNITS = (86_400, 3_600, 60)
 _BLOCK = 1 << 16
 # Comparing many values at a time with every cut beats a binary search, up to this many cuts.
 _MAX_COMPARED = 126
 
 
 def choose_cuts(
-    values: Floats, counts: Floats | None, quantiles: Sequence[float] | None, is_date: bool
+    values: Floats, counts: Floats | None, quantiles: Sequence[float] | None, column: Column
 ) -> Floats:
     """Return rising cuts, each between two of the values. No `quantiles` means every such cut.
 
-    A number at a cut lies below it (x <= 40), and a date above it (day >= 2020-01-01).
+    A number at a cut lies below it (x <= 40), and a date or hour above it (day >= 2020-01-01).
     """
     distinct, mass = distinct_values(values, counts)
     if len(distinct) < 2:
@@ -40,9 +43,17 @@ def choose_cuts(
         lowest = np.minimum(np.searchsorted(below, quantiles - leeway), nearest)
         highest = np.maximum(np.searchsorted(below, quantiles + leeway) - 1, nearest)
     windows = np.stack([distinct[lowest], distinct[nearest], distinct[highest + 1]], axis=1)
-    roundest = _roundest_moment if is_date else _roundest_number
+    if column.part == "hour":
+        return np.unique(distinct[nearest + 1])
+    roundest = _ROUNDEST.get(column.kind, _roundest_number)
     cuts = np.array(sorted(roundest(*window) for window in windows.tolist()))
-    n_below = np.searchsorted(distinct, cuts, side="left" if is_date else "right")
+    n_below = np.searchsorted(distinct, cuts, side="left" if is_calendar(column) else "right")
+    if column.storage == "float32":
+        # A database may hold 0.2 or 0.200000003, so no cut may lie on such a value.
+        sides, narrow = distinct[np.array([n_below - 1, n_below])], cuts.astype(np.float32)
+        is_on_value = (sides.astype(np.float32) == narrow).any(axis=0)
+        for i in np.flatnonzero(is_on_value & (cuts != narrow)):
+            cuts[i] = _roundest_number(*np.linspace(sides[0, i], sides[1, i], 5)[1:-1].tolist())
     return cuts[np.diff(n_below, prepend=0) > 0]
 
 
@@ -75,6 +86,15 @@ def _roundest_number(low: float, ideal: float, high: float) -> float:
     return ideal
 
 
+def _roundest_duration(low: float, ideal: float, high: float) -> float:
+    """A round number of days in [low, high), or failing that of hours, minutes or seconds."""
+    for unit in _DURATION_UNITS:
+        cut = _roundest_number(low / unit, ideal / unit, high / unit)
+        if cut.is_integer() and low <= cut * unit < high:
+            return cut * unit
+    return _roundest_number(low, ideal, high)
+
+
 def _roundest_moment(low: float, ideal: float, high: float) -> float:
     """The start of a year, or failing that a month, a day and so on, in (low, high]."""
     moment = np.datetime64(round(ideal * 1e6), "us")
@@ -88,3 +108,10 @@ def _roundest_moment(low: float, ideal: float, high: float) -> float:
         if inside:
             return min(inside, key=lambda cut: abs(cut - ideal))
     return high
+
+
+_ROUNDEST = {
+    Kind.DATE: _roundest_moment,
+    Kind.TIME: _roundest_moment,
+    Kind.DURATION: _roundest_duration,
+}

@@ -51,12 +51,21 @@ class Subgroup:
 
     @property
     def description(self) -> str:
-        """The conditions, in words."""
+        """The conditions, such as `tenure <= 12 and plan != 'pro'`."""
         return " and ".join(map(str, self.conditions))
 
-    def to_sql(self) -> str:
-        """The conditions as a standard SQL expression, to follow WHERE."""
-        return " AND ".join(condition.to_sql() for condition in self.conditions)
+    @property
+    def words(self) -> str:
+        """The conditions in plain words, such as "tenure is at most 12 and plan is not pro"."""
+        return " and ".join(condition.words for condition in self.conditions)
+
+    def to_sql(self, dialect: str | None = None) -> str:
+        """The conditions as an SQL expression, to follow WHERE.
+
+        `dialect` is sqlite, duckdb, postgres, mysql, bigquery, snowflake or tsql. Without one, the
+        expression is plain SQL that SQLite and DuckDB both run.
+        """
+        return " AND ".join(condition.to_sql(dialect) for condition in self.conditions)
 
     def mask(self, X: Any) -> Mask:
         """Say which rows of a table meet the conditions, as a NumPy array."""

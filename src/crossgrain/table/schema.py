@@ -83,8 +83,9 @@ class Column:
         What the cells of a multiple choice list, and what stands between two items.
     parts
         The parts that a date has, of "hour", "weekday" and "month".
-    part, source, item
-        For a derived column: which part it is, of which input column, and for which item.
+    part, source, item, origin
+        For a derived column: which part it is, of which input column (by name, and in `origin`
+        whole), and for which item.
     storage
         How the input held the cells, if a query must know: "text", "float32", or "nan" for floats
         with NaN beside null.
@@ -110,6 +111,7 @@ class Column:
     part: Literal["hour", "weekday", "month", "item"] | None = None
     source: str = ""
     item: str | None = None
+    origin: "Column | None" = field(default=None, compare=False, repr=False)
     storage: str | None = field(default=None, compare=False)
     filled: float = field(default=0.0, compare=False)
     literal: bool = False

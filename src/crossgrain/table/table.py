@@ -93,7 +93,8 @@ class Table:
 
     @cached_property
     def _with_parts(self) -> "Table":
-        parted = self.select([part for c in self.columns for part in KINDS[c.kind].parts(c)])
+        pairs = [(part, c) for c in self.columns for part in KINDS[c.kind].parts(c)]
+        parted = self.select([replace(part, origin=c) if part.part else part for part, c in pairs])
         replaced = {c.name: self.cells_of(c) for c in self.columns if c.kind is Kind.MULTI}
         return replace(parted, raw={**self.raw, **replaced})
 

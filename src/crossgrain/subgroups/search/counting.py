@@ -41,6 +41,8 @@ class Bins(NamedTuple):
         The rows of each bin, for the first `n_packed` columns. The others have too many bins.
     forms
         EQUALS, INTERVALS or SETS, by column.
+    sources
+        Columns here that are views of one column of the table have the same number.
     """
 
     cells: Codes
@@ -48,6 +50,7 @@ class Bins(NamedTuple):
     bitsets: Bits
     n_packed: int
     forms: Ints
+    sources: Ints
 
 
 class Outcomes(NamedTuple):

@@ -184,7 +184,7 @@ def _expand(
         counters[WORK] += 50 + len(histogram) // 2
         has_children = step.max_children > 0
         for column in range(first, n_columns):
-            if not step.exact and _has_column(node, column):
+            if _has_source(bins, node[:depth], column):
                 continue
             start, form = bins.starts[column] - bins.starts[first], bins.forms[column]
             n_values = bins.starts[column + 1] - bins.starts[column] - 1
@@ -222,8 +222,8 @@ def _column_ceiling(ceilings: Floats, form: int) -> float:
 
 
 @inlined
-def _has_column(node: Ints, column: int) -> bool:
+def _has_source(bins: Bins, node: Ints, column: int) -> bool:
     found = False
     for position in range(len(node)):
-        found |= column_of(node[position]) == column
+        found |= bins.sources[column_of(node[position])] == bins.sources[column]
     return found

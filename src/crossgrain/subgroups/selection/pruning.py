@@ -4,19 +4,22 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
-from functools import lru_cache, reduce
-from itertools import combinations
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats
 from crossgrain.subgroups.bits import Bits, count, pack
-from crossgrain.subgroups.conditions import Condition, Missing, Range, Values, both, opposites
-from crossgrain.subgroups.cuts import FINE_QUANTILES
+from crossgrain.subgroups.conditions import (
+    Condition,
+    Missing,
+    both,
+    opposites,
+    simpler,
+)
 from crossgrain.subgroups.inference.evidence import against_rest
 from crossgrain.subgroups.measures import score_counts
-from crossgrain.subgroups.search.codes import IS_NOT_MISSING, ONE_TERM
 from crossgrain.subgroups.search.language import Grammar, Language, make_language
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
@@ -29,8 +32,6 @@ _LEAST_GAIN = 0.05
 _LEAST_GAIN_PER_NAT = 0.006
 # Cohen's w.
 _MEDIUM_EFFECT = 0.3
-# The fine cuts have a quarter of a column's prior, and the usual ones three quarters.
-_FINE_COST = math.log(3)
 
 
 class Role(Enum):
@@ -86,10 +87,9 @@ class Trimmer:
     ) -> None:
         self._problem, self._table, self._grammar = problem, table, grammar
         self._level, self._fine = level, fine
-        self._cells = {column.name: cells for column, cells in table}
         self._everything = pack(np.ones(table.n_rows, dtype=np.bool_))
-        self._rows_of: Callable[[Condition], Bits] = lru_cache(128)(self._select)
-        self._language_of: Callable[[Column], Language] = lru_cache(8)(self._one_column_language)
+        self._rows_of: Callable[[Condition], Bits] = problem.language.select
+        self._language_of: Callable[[Column], Language] = self._one_column_language
 
     def draft(self, scope: Scope, parts: Iterable[tuple[Condition, float]]) -> Draft:
         """Join new conditions and their costs to those of the scope."""
@@ -172,7 +172,6 @@ class Trimmer:
             search.exact(math.inf)
             for description in search.best:
                 condition, cost = narrow.language.decode(description[0])
-                cost += _FINE_COST * (self._fine and column.is_numeric)
                 option = draft | {column: self.draft(scope, [(condition, cost)])[column]}
                 fits = problem.sample.support(self.cover(option)) <= problem.max_rows
                 if fits and self._is_sharper(option, draft, scope, penalty, column.is_numeric):
@@ -198,27 +197,10 @@ class Trimmer:
             if len(draft) > 1:
                 parent = {other: clause for other, clause in draft.items() if other != column}
                 yield parent, role, cost + math.log(len(language.columns))
-            if role is Role.NEW and isinstance(condition, Range) and len(opposites(condition)) == 2:
-                for threshold in (replace(condition, low=None), replace(condition, high=None)):
-                    cost = self._threshold_cost(threshold)
-                    yield draft | {column: Clause(threshold, cost, role)}, role, cost
-            elif role is Role.NEW and isinstance(condition, Values) and condition.negated:
-                n_left = len(condition.values) - 1
-                cost = language.costs[language.columns.index(column), IS_NOT_MISSING + n_left]
-                for values in combinations(condition.values, n_left) if cost < math.inf else ():
-                    wider = replace(condition, values=values) if values else Missing(column, True)
-                    yield (
-                        draft | {column: Clause(wider, cost, role)},
-                        role,
-                        math.log(len(column.levels)),
-                    )
-
-    def _threshold_cost(self, threshold: Range) -> float:
-        language, column = self._problem.language, threshold.column
-        index = language.columns.index(column)
-        if not self._fine or np.isin(language.edges[index], [threshold.low, threshold.high]).any():  # type: ignore[arg-type]
-            return float(language.costs[index, ONE_TERM])
-        return float(self._language_of(column).costs[0, ONE_TERM]) + _FINE_COST
+            for wider in simpler(condition) if role is Role.NEW else ():
+                if (cost := language.cost(wider)) < math.inf:
+                    step = math.log(len(column.levels)) if column.levels else cost
+                    yield draft | {column: Clause(wider, cost, role)}, role, step
 
     def _rival_score(self, draft: Draft, parent: Draft, role: Role, scope: Scope) -> float:
         """A parent's score if that is about as high as the draft's, else −∞."""
@@ -254,14 +236,7 @@ class Trimmer:
             expected[0] *= observed[0].sum() / max(expected[0].sum(), 1e-300)
         return observed[:1], expected[:1]
 
-    def _select(self, condition: Condition) -> Bits:
-        # Bins are quicker to read than the numbers, which may be strided across a whole array.
-        rows = self._problem.language.select(condition) if isinstance(condition, Range) else None
-        if rows is None:
-            rows = condition.select(self._cells[condition.name])
-        return pack(rows[: self._table.n_rows])
-
     def _one_column_language(self, column: Column) -> Language:
-        table = replace(self._table, columns=(column,), cells=(self._cells[column.name],))
-        grammar = self._grammar._replace(quantiles=FINE_QUANTILES) if self._fine else self._grammar
-        return make_language(table, grammar, 1, n_jobs=1)
+        if self._fine:
+            return self._problem.language.refined(column)
+        return make_language(self._table.select([column]), self._grammar, 1, n_jobs=1)
