@@ -144,7 +144,7 @@ def test_sampling_and_suspect_codes_are_said(monkeypatch):
     table = customers(500).with_columns(pl.col("age").fill_null(999))
     summary = cg.analyze(table).to_dict()
     assert "a random sample of 200 of the 500 rows" in summary["columns"]["notes"][0]
-    assert "999 looks like a code for missing in 'age'" in summary["table"]["warnings"][0]
+    assert "“age” holds 999 in" in " ".join(summary["table"]["notes"])
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 6, 12])

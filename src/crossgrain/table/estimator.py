@@ -14,6 +14,7 @@ from crossgrain.core.records import require
 from crossgrain.table.containers import Container
 from crossgrain.table.schema import Column, Schema
 from crossgrain.table.table import ColumnTypes, Table, encode, infer_table
+from crossgrain.table.vectors import target_name
 
 
 class TableEstimator(BaseEstimator):
@@ -42,9 +43,9 @@ class TableEstimator(BaseEstimator):
         """Refuse fitted state whose parts do not fit together. `load` calls this."""
         require(self.n_features_in_ == len(self.schema_.columns), "n_features_in_")
 
-    def _read_table(self, X: Any) -> Table:
+    def _read_table(self, X: Any, y: Any = None) -> Table:
         """Encode the table to fit, and record its columns."""
-        table = infer_table(X, self.column_types)
+        table = infer_table(X, self.column_types, None if y is None else target_name(y))
         self.schema_ = table.schema
         self.container_ = table.container
         self.set_aside_ = table.schema.set_aside

@@ -11,9 +11,9 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed, sample_rows, spawn_generators
 from crossgrain.table.cells import Numbers
 from crossgrain.table.containers import Frame
-from crossgrain.table.leakage import find_copies
+from crossgrain.table.leakage import Leak, find_copies, find_leaks
 from crossgrain.table.limits import check_shape
-from crossgrain.table.schema import Kind, find_position
+from crossgrain.table.schema import Kind, Schema, find_position
 from crossgrain.table.structure import Structure as Structure
 from crossgrain.table.structure import find_structure as find_structure
 from crossgrain.table.table import ColumnTypes, Table, infer_table
@@ -48,6 +48,8 @@ class Roles:
         The column that has each role.
     notes
         One sentence for the unit and one for the time, if they were found and not given.
+    leaks
+        The features that probably restate the target, short of copying it.
     """
 
     frame: Frame
@@ -65,6 +67,19 @@ class Roles:
     time_name: str | None
     names: dict[str, str]
     notes: tuple[str, ...]
+    leaks: list[Leak]
+
+    def with_target(self) -> Table:
+        """Return the features and the target as one table."""
+        if self.target is None:
+            return self.features
+        name, features = self.target.column.name, self.features
+        column = replace(self.target.column, position=self.frame.names.index(name))
+        every = tuple(column if other.name == name else other for other in features.schema.columns)
+        schema = Schema(every, features.schema.named)
+        cells_of = {other.name: cells for other, cells in features} | {name: self.target.cells}
+        cells = tuple(cells_of[other.name] for other in schema.used)
+        return replace(features, schema=schema, columns=schema.used, cells=cells)
 
     def vector(self, role: str) -> Any:
         """Return the column that has a role, such as "treatment", as the caller holds it."""
@@ -133,6 +148,7 @@ def assign_roles(
     features = structure.table.without(copies)
     reasons |= {c: f"all but copies the target, by its {how}" for c, how in copies.items()}
     _check_features(features, reasons)
+    leaks = find_leaks(features, outcome) if outcome else []
     weights = frame.column(position_of[role["weight"]]) if "weight" in role else None
     return Roles(
         frame,
@@ -150,6 +166,7 @@ def assign_roles(
         structure.time_name,
         role,
         structure.notes,
+        [leak for leak in leaks if not kept.issuperset(leak.columns)],
     )
 
 

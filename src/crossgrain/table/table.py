@@ -134,16 +134,18 @@ def container_of(data: Any) -> Container:
     return data.container if isinstance(data, Table) else Container.of(data)
 
 
-def infer_table(data: Any, column_types: ColumnTypes = None) -> Table:
+def infer_table(data: Any, column_types: ColumnTypes = None, target: str | None = None) -> Table:
     """Decide the kind of each column of an array or frame, and encode those in use.
 
     A `Table` passes through, so that one estimator can hand its table to another.
+    `column_types` may have an entry for the `target`, which `encode_target` then follows.
     """
     if isinstance(data, Table):
         return data
     frame = Frame(data)
     check_shape(frame.n_rows, len(frame.names))
-    chosen = _by_name(frame.names, column_types)
+    extra = [] if target is None or target in frame.names else [target]
+    chosen = _by_name(frame.names + extra, column_types)
     inferred, raw = {}, {}
     for position, name in enumerate(frame.names):
         cells = frame.cells(position)

@@ -56,7 +56,7 @@ def encode_target(
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     name = target_name(y) if name is None else str(name)
     cells = read_vector(y, rows, "The target")
-    if chosen is None and isinstance(rows, Table):
+    if chosen is None and isinstance(rows, Table) and name not in rows.schema.names:
         chosen = rows.declared.get(name)
     if target_type == "auto" and chosen is not None and not isinstance(chosen, Mapping):
         target_type = "number" if str(chosen) in NUMERIC_KINDS else "class"
@@ -99,18 +99,22 @@ def _numbers(name: str, cells: Cells, chosen: Any) -> Target:
 
 def _classes(name: str, cells: Cells, chosen: Any) -> Target:
     profile = Profile(name, -1, cells)
-    if chosen is None or isinstance(chosen, Mapping) or str(chosen) in NUMERIC_KINDS:
+    if chosen is None or isinstance(chosen, Mapping) or str(chosen) in (*NUMERIC_KINDS, "boolean"):
         is_scale = profile.is_integer and len(profile.labels.levels) > 2
-        chosen = "ordinal" if is_scale or KINDS[Kind.ORDINAL].recognises(profile) else "category"
-    column, codes = infer_column(
-        name, -1, profile.labels, "category" if chosen == "boolean" else chosen
-    )
+        kind = (
+            Kind.ORDINAL if is_scale or KINDS[Kind.ORDINAL].recognises(profile) else Kind.CATEGORY
+        )
+        column, codes = KINDS[kind].fit(
+            replace(profile, cells=profile.labels, declared=profile.is_integer)
+        )
+    else:
+        column, codes = infer_column(name, -1, cells, chosen)
     if codes is None:
         raise InputError(f"The target {name!r} cannot be of the kind {chosen!r}.")
     if np.inf in column.levels or -np.inf in column.levels:
         raise InputError(f"The target {name!r} holds infinity.")
     if column.special:  # Each class counts, so a scale with labels beside it is no scale.
-        column = replace(column, kind=Kind.CATEGORY, ordered=False, special=())
+        column = replace(column, kind=Kind.CATEGORY, ordered=False, special=(), notes=())
     return Target(column, codes)
 
 
