@@ -71,11 +71,9 @@ def blocks(content: bytes | memoryview, overlap: int = 0) -> Iterator[np.ndarray
 
 def to_utf8(content: bytes, encoding: str | None, notes: Notes) -> tuple[bytes, str]:
     """Return text as UTF-8 with no byte-order mark, and the encoding that it had."""
-    if encoding is None and content.isascii() and b"\0" not in content[:4]:
-        return content, "utf-8"  # To say the same, chardet takes as long as polars does to read it.
     name = encoding or _detected(content)
     try:
-        name = codecs.lookup(name).name
+        name = codecs.lookup(name).name.replace("ascii", "utf-8")
         text = content.decode(name)
     except LookupError:
         raise InputError(f"There is no encoding {name!r}. Try utf-8, cp1252 or gbk.") from None
@@ -105,9 +103,8 @@ def _detected(content: bytes) -> str:
     found = chardet.detect_all(
         content,
         ignore_threshold=True,
-        max_bytes=len(content),
+        max_bytes=len(content) + 1,
         encoding_era=era,
-        prefer_superset=True,
     )
     # A table has few words to judge by, so the commonest encoding gets odds of two to one.
     best = max(
