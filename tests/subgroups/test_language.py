@@ -39,6 +39,7 @@ def frame():
 def everything(frame, **parameters):
     y = np.arange(len(frame)) % 3 == 0
     options = {"selection": "top", "significance": None, "max_depth": 1, "top_k": 1000}
+    options["nominal"] = "equals" if "day" in frame else "sets"  # Months make 4,094 sets.
     return SubgroupDiscovery(**options | parameters).fit(frame, y).subgroups_
 
 
@@ -99,7 +100,7 @@ def test_many_cuts_and_many_rows_are_binned_alike():
 def test_a_missing_cell_meets_nothing_but_is_missing(frame):
     for subgroup in everything(frame):
         (condition,) = subgroup.conditions
-        selected = subgroup.mask(frame)[frame[condition.name].isna()]
+        selected = subgroup.mask(frame)[frame[condition.column.source].isna()]
         assert selected.all() if isinstance(condition, Missing) else not selected.any()
 
 

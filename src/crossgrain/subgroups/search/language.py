@@ -51,6 +51,8 @@ MAX_CUTS = 10_000
 _MAX_PACKED_BINS = 64
 # A readable set, or its complement, lists at most this many values.
 _MAX_LISTED = 6
+# Finer cuts share an eighth of the prior as the usual ones share seven.
+_FINE_COST = math.log(7)
 _MAX_REMEMBERED = 128
 
 
@@ -168,7 +170,14 @@ class Language:
         """The language of one column alone, with finer cuts."""
         table = replace(self.table, columns=(column,), cells=(self._cells[column.name],))
         grammar = self.grammar._replace(quantiles=FINE_QUANTILES)
-        return self._remember(column, lambda: make_language(table, grammar, 1, n_jobs=1))
+
+        def make() -> Language:
+            alone = make_language(table, grammar, 1, n_jobs=1)
+            if column.is_numeric and not column.part:
+                alone.costs[alone.bins.forms == INTERVALS, ONE_TERM:] += _FINE_COST
+            return alone
+
+        return self._remember(column, make)
 
     def covers(self, descriptions: Sequence[Sequence[int]], scope: Bits) -> Bits:
         """The rows of `scope` that meet each description."""
@@ -182,8 +191,13 @@ class Language:
         if isinstance(condition, Missing):
             return costs[int(condition.negated)]
         if isinstance(condition, Range):
-            n_ends = (condition.low is not None) + (condition.high is not None)
-            return costs[1 + n_ends] if view.form == INTERVALS else math.inf
+            if view.form != INTERVALS:
+                return math.inf
+            ends = [end for end in (condition.low, condition.high) if end is not None]
+            if not set(ends) <= set(np.asarray(view.edges).tolist()):
+                fine = self.refined(view.column)
+                costs = fine.costs[fine.bins.forms == INTERVALS][0]
+            return costs[1 + len(ends)]
         held = sorted(codes_of(condition))
         if view.form == INTERVALS:
             n_labels = len(scale_of(view.column))
@@ -320,9 +334,9 @@ def _size_of_view(view: View) -> tuple[bool, int]:
 def _condition_costs(form: int, n_values: int, has_missing: bool, readable: bool) -> Floats:
     """Share a view's prior among its shapes, and each shape's evenly among its conditions."""
     priors = np.zeros(N_SHAPES + 1)
-    if form == INTERVALS:
+    if form == INTERVALS:  # The last eighth is kept for finer cuts.
         priors[2] = 3 / 4 / max(1, 2 * (n_values - 1))
-        priors[3] = 1 / 4 / max(1, math.comb(n_values - 1, 2))
+        priors[3] = 1 / 8 / max(1, math.comb(n_values - 1, 2))
     elif form == EQUALS or n_values <= 2:
         priors[2] = 1 / n_values
     else:
