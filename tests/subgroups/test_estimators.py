@@ -66,7 +66,7 @@ def test_a_numeric_finding_is_in_the_targets_units(scale):
 
 
 def test_a_change_of_spread_is_named_and_has_no_direction():
-    y = (NUMBERS - 10 - 2 * INSIDE) * (1 + 2 * INSIDE)
+    y = np.random.default_rng(1).normal(size=len(X)) * (1 + 2 * INSIDE)
     summary = SubgroupDiscovery().fit(X, y).subgroups_[0].summary
     assert (summary.shift, summary.spread_change) == (None, "wider")
     assert SubgroupDiscovery(direction="higher").fit(X, y).subgroups_ == []
@@ -127,7 +127,9 @@ def test_weights_are_relative():
     weights = np.random.default_rng(0).lognormal(size=len(X))
     one, ten = (SubgroupDiscovery().fit(X, NUMBERS, w).to_frame() for w in (weights, 10 * weights))
     assert one["weight"][0] == pytest.approx(weights[INSIDE].sum())
-    pd.testing.assert_frame_equal(one.assign(weight=10 * one["weight"]), ten)
+    pd.testing.assert_frame_equal(
+        one.assign(weight=10 * one["weight"], excess=10 * one["excess"]), ten
+    )
 
 
 def test_counts_equal_repeated_rows():

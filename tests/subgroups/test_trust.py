@@ -14,9 +14,9 @@ from benchmarks.subgroups.tables import jaccard, mixed_noise, real
 from crossgrain import SubgroupDiscovery
 from crossgrain.subgroups.bits import pack
 from crossgrain.subgroups.inference import permutations
-from crossgrain.subgroups.inference.evidence import against_reference
-from crossgrain.subgroups.selection.novelty import Strata
-from crossgrain.subgroups.statistics.counts import Sample
+from crossgrain.subgroups.measures import make_measure
+from crossgrain.subgroups.statistics.counts import ClassSample
+from crossgrain.subgroups.statistics.design import Design
 from crossgrain.subgroups.statistics.offsets import fit_offset
 
 
@@ -57,18 +57,6 @@ def test_findings_on_real_tables_are_distinct(data, name):
     assert found.overlap_[np.triu_indices(len(masks), 1)] == pytest.approx(overlaps)
 
 
-def test_a_finding_that_earlier_ones_explain_is_no_news():
-    generator = np.random.default_rng(0)
-    first, other = generator.random((2, 4000)) < 0.3
-    echo = first & (generator.random(4000) < 0.4)
-    labels = generator.random(4000) < 0.1 + 0.5 * first + 0.15 * other + 0.03 * echo
-    strata = Strata(Sample(labels.astype(np.int16), np.arange(2.0), False))
-    assert strata.is_news(pack(echo))
-    strata.add(pack(first))
-    assert strata.is_news(pack(other))
-    assert not strata.is_news(pack(echo))
-
-
 def test_a_clear_finding_is_cut_at_its_true_edge():
     X, y = load_iris(return_X_y=True)
     assert (SubgroupDiscovery().fit(X, y).subgroups_[0].mask(X) == (y == 0)).all()
@@ -76,9 +64,8 @@ def test_a_clear_finding_is_cut_at_its_true_edge():
 
 def test_the_test_is_the_g_test_with_yates_correction():
     labels = np.repeat([0, 1, 0, 1], [30, 20, 120, 30]).astype(np.int16)
-    evidence = against_reference(
-        Sample(labels, np.arange(2.0), False), pack(np.arange(200) < 50)[None]
-    )
+    sample = ClassSample(Design(np.ones(200, bool)), labels, make_measure("psr_log", 1, 0.5, 2))
+    evidence = sample.test(pack(np.arange(200) < 50)[None], None)
     expected = chi2_contingency([[30, 20], [120, 30]], lambda_="log-likelihood")
     assert evidence.p_values(0.0)[0] == pytest.approx(expected.pvalue)
 
@@ -110,7 +97,7 @@ def test_copies_of_a_unit_are_no_extra_evidence():
     generator = np.random.default_rng(1)
     X, y = mixed_noise(generator, 60, 5), generator.random(60) < 0.4
     units = np.arange(1200) // 20
-    assert SubgroupDiscovery().fit(X.iloc[units], y[units]).subgroups_
+    assert SubgroupDiscovery().fit(X.iloc[units], y[units], units=False).subgroups_
     assert not SubgroupDiscovery().fit(X.iloc[units], y[units], units=units).subgroups_
 
 

@@ -41,6 +41,14 @@ def percent(share: float) -> str:
     return f"{shown}%"
 
 
+def percents(first: float, second: float) -> tuple[str, str]:
+    """Word two shares with enough digits to tell them apart."""
+    if percent(first) != percent(second) or math.isclose(first, second):
+        return percent(first), percent(second)
+    decimals = next((d for d in range(1, 6) if f"{first:.{d}%}" != f"{second:.{d}%}"), 6)
+    return f"{first:.{decimals}%}", f"{second:.{decimals}%}"
+
+
 def plural(count: int, noun: str) -> str:
     """Word a count, such as "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from crossgrain.core.text import apart, number, percent, plural
+from crossgrain.core.text import number, percent, plural
 from crossgrain.report.section import Picture, Plain, Section
-from crossgrain.subgroups import ClassSummary, NumberSummary, Subgroup, SubgroupDiscovery
-from crossgrain.subgroups.targets.summaries import Summary
+from crossgrain.subgroups import ClassSummary, Subgroup, SubgroupDiscovery
+from crossgrain.subgroups.targets.base import Summary
 
 _HEADLINE_FINDINGS = 3
 
@@ -54,7 +54,7 @@ def search_notes(found: SubgroupDiscovery) -> list[str]:
 def _focused(summary: Summary, found: SubgroupDiscovery) -> Summary:
     """Of two classes, speak always of the same, so that findings can be compared at a glance."""
     overall = found.reference_
-    if isinstance(summary, NumberSummary) or len(summary.classes) != 2:
+    if not isinstance(summary, ClassSummary) or len(summary.classes) != 2:
         return summary
     assert isinstance(overall, ClassSummary)
     is_second = overall.shares[1] <= overall.shares[0] or found.target_class is not None
@@ -65,11 +65,7 @@ def _remainder(found: SubgroupDiscovery, target: str) -> str | None:
     """Word the rows that no finding covers. They were not tested."""
     if (rest := found.remainder_) is None:
         return None
-    summary = _focused(rest.summary, found)
-    if isinstance(summary, ClassSummary):
-        contrast = _class_contrast(summary, target, "overall")
-    else:
-        contrast = _mean_contrast(summary, target)
+    contrast = rest.summary.sentence(target)
     return f"Among the {plural(rest.n_known, 'row')} in no subgroup, {contrast}."
 
 
@@ -80,10 +76,9 @@ def _describe(
     word: Callable[[float], str]
     if isinstance(summary, ClassSummary):
         kind, word = "classes", percent
-        contrast = _class_contrast(summary, target, reference)
     else:
         kind, word = "numbers", number
-        contrast = _number_contrast(summary, target)
+    contrast = summary.sentence(target, reference)
     rows = plural(subgroup.size, "row")
     known = "" if subgroup.n_known == subgroup.size else f" ({subgroup.n_known:,} of them usable)"
     return {
@@ -100,37 +95,3 @@ def _describe(
         "sql": subgroup.to_sql(),
         kind: asdict(summary),
     }
-
-
-def _class_contrast(summary: ClassSummary, target: str, reference: str) -> str:
-    return ", and ".join(
-        f"{percent(summary.shares[index])} have “{target}” = {summary.classes[index]!r}, "
-        f"against {percent(summary.reference[index])} {reference}"
-        for index in summary.named_classes()
-    )
-
-
-def _number_contrast(summary: NumberSummary, target: str) -> str:
-    """Word what changed: the mean, the spread, or only the shape."""
-    spreads = "with a spread of {} against {}".format(
-        *apart(summary.spread, summary.reference_spread)
-    )
-    if summary.of_errors:
-        side = "low" if summary.mean > 0 else "high"
-        bias = f"the model is {number(abs(summary.mean))} too {side} on average"
-        if summary.spread_change != "wider":
-            return bias
-        wider = f"the model's error varies more, {spreads}"
-        return f"{bias}, and {wider}" if summary.shift else wider
-    if summary.spread_change and not summary.shift:
-        return (
-            f"“{target}” varies {'more' if summary.spread_change == 'wider' else 'less'}, {spreads}"
-        )
-    if summary.band:
-        return f"“{target}” is distributed differently: {summary.band} overall"
-    return _mean_contrast(summary, target)
-
-
-def _mean_contrast(summary: NumberSummary, target: str) -> str:
-    inside, overall = apart(summary.mean, summary.reference)
-    return f"“{target}” averages {inside}, against {overall} overall"

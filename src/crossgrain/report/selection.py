@@ -11,7 +11,7 @@ from crossgrain.groups import FeatureGroups
 from crossgrain.report.rows import describe_findings, search_notes
 from crossgrain.report.section import Picture, Plain, Section
 from crossgrain.sparse import GroupLassoCV, LogisticGroupLassoCV
-from crossgrain.subgroups import ClassSummary, Subgroup, SubgroupDiscovery
+from crossgrain.subgroups import ClassSummary, NumberSummary, Subgroup, SubgroupDiscovery
 from crossgrain.table import Target
 from crossgrain.table.containers import result_rows
 from crossgrain.table.roles import Roles
@@ -108,6 +108,7 @@ def _is_serious(failure: Subgroup) -> bool:
         seen, predicted = np.array(summary.shares), np.array(summary.reference)
         rare_and_missed = np.array(summary.lows) > 2 * predicted
         return bool(np.abs(seen - predicted).max() >= _SERIOUS_SHARE or rare_and_missed.any())
+    assert isinstance(summary, NumberSummary)
     is_far = abs(summary.mean) >= _SERIOUS_SHIFT * summary.reference_spread
     return summary.spread_change == "wider" or (summary.shift is not None and is_far)
 

@@ -7,10 +7,11 @@ to report, with the help of `inference`, and they become `findings`.
 
 from crossgrain.subgroups.conditions import Condition, LabelRange, Missing, Range, Values
 from crossgrain.subgroups.discovery import SubgroupDiscovery
-from crossgrain.subgroups.findings import Subgroup
+from crossgrain.subgroups.findings import Sizes, Subgroup
 from crossgrain.subgroups.measures import subgroup_score
 from crossgrain.subgroups.predictors import SubgroupClassifier, SubgroupRegressor
-from crossgrain.subgroups.targets.summaries import Band, ClassSummary, NumberSummary
+from crossgrain.subgroups.targets.classes import ClassSummary
+from crossgrain.subgroups.targets.numbers import Band, NumberSummary
 
 __all__ = [
     "Band",
@@ -20,6 +21,7 @@ __all__ = [
     "Missing",
     "NumberSummary",
     "Range",
+    "Sizes",
     "Subgroup",
     "SubgroupClassifier",
     "SubgroupDiscovery",

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import nullcontext
+from functools import partial
 from numbers import Integral, Real
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,32 +11,44 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError, check_choice
+from crossgrain.core.records import require, require_shape
 from crossgrain.core.seeds import Seed
 from crossgrain.core.workers import one_blas_thread
-from crossgrain.subgroups.bits import Bits, count, count_shared, rows_of
+from crossgrain.subgroups.bits import Bits, count_shared
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
-from crossgrain.subgroups.findings import Remainder, Subgroup, findings_frame
-from crossgrain.subgroups.inference.shrinkage import shrinkage
-from crossgrain.subgroups.measures import Measure, make_measure
-from crossgrain.subgroups.search.language import MAX_CUTS, Grammar, make_language
+from crossgrain.subgroups.findings import Remainder, Subgroup, describe, findings_frame
+from crossgrain.subgroups.inference.serial import calendar_columns, serial_note, serial_time
+from crossgrain.subgroups.measures import make_measure
+from crossgrain.subgroups.search.language import MAX_CUTS, Grammar, Language, make_language
 from crossgrain.subgroups.search.parallel import LazyWorkers
-from crossgrain.subgroups.search.problem import Problem
+from crossgrain.subgroups.search.problem import Problem, rows_for_cuts
 from crossgrain.subgroups.selection.diverse import DiverseSelection
-from crossgrain.subgroups.selection.pruning import Trimmer
 from crossgrain.subgroups.selection.top import Selected, select_top
-from crossgrain.subgroups.statistics.counts import Sample
-from crossgrain.subgroups.targets.base import Outcome, read_outcome
+from crossgrain.subgroups.selection.twins import without_twins
+from crossgrain.subgroups.statistics.design import Design
+from crossgrain.subgroups.targets.base import Coding, Given, Outcome, Summary
 from crossgrain.subgroups.targets.classes import ClassCoding
-from crossgrain.table import ColumnTypes, Schema, Table, TableEstimator, Target, encode_target
+from crossgrain.subgroups.targets.numbers import NumberCoding
+from crossgrain.table import ColumnTypes, Table, TableEstimator, Target, encode_target
+from crossgrain.table.structure import Structure, find_structure
 
-_MAX_ROWS_FOR_CUTS = 50_000
 _MAX_OVERLAPS = 100
-_POSITION = attrgetter("column.position")
 
 
 class SubgroupEstimator(TableEstimator):
     """Finds subgroups. `SubgroupDiscovery` documents the parameters and the attributes."""
+
+    subgroups_: list[Subgroup]
+    optimal_: bool
+    reference_: Summary
+    remainder_: Remainder | None
+    overlap_: Floats
+    notes_: list[str]
+    coding_: Coding
+    target_name_: str
+    has_baseline_: bool
 
     def __init__(
         self,
@@ -84,111 +95,116 @@ class SubgroupEstimator(TableEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def check_loaded(self) -> None:
+        super().check_loaded()
+        require_shape(self.overlap_, (min(len(self.subgroups_), _MAX_OVERLAPS),) * 2, "overlap_")
+        require({type(s.summary) for s in self.subgroups_} <= {type(self.reference_)}, "summary")
+
     def _discover(
-        self, table: Table, target: Target, sample_weight: Any, baseline: Any, units: Any
+        self, table: Table, target: Target, sample_weight: Any, baseline: Any, units: Any, time: Any
     ) -> tuple[Outcome, Bits]:
         """Find and store the subgroups, and return the prepared target and their covers."""
-        coding = (
-            ClassCoding.fit(target, self.target_class, self.reference)
-            if target.is_class
-            else self.direction
-        )
-        seed = self.random_state
-        outcome = read_outcome(
-            target, coding, sample_weight, self.weights == "counts", baseline, units, seed
-        )
-        # Weights, baselines and units bring long, thin products, which BLAS threads only slow down.
-        is_plain = sample_weight is None and baseline is None and units is None
-        with nullcontext() if is_plain else one_blas_thread():
-            selected, self.optimal_ = self._select(table.with_parts(), outcome.sample)
-            covers = self._store(selected, outcome, table.schema)
-        self.coding_ = outcome.coding
-        self.target_name_ = target.column.name
-        self.has_baseline_ = baseline is not None
-        return outcome, covers
-
-    def _store(self, selected: list[Selected], outcome: Outcome, schema: Schema) -> Bits:
-        """Summarise the findings, and return their covers."""
-        sample = outcome.sample
-        covers = np.array([sample.known, *(finding.cover for finding in selected), sample.known])
-        n_rest = 0
-        if selected and self.selection == "diverse":
-            covers[-1] &= ~np.bitwise_or.reduce(covers[1:-1])
-            n_rest = int(count(covers[-1]))
-        # Neither all the rows nor the rest were selected, so they count as findings beyond doubt.
-        strengths = np.array([np.inf, *(finding.strength for finding in selected), np.inf])
-        margins = np.array([np.inf, *(finding.margin for finding in selected), np.inf])
-        lines = slice(None if n_rest else -1)
-        kept = shrinkage(strengths, margins)
-        self.reference_, *summaries = outcome.summarise(covers[lines], kept[lines])
-        self.remainder_ = Remainder(n_rest, summaries.pop()) if n_rest else None
-        covers = covers[1:-1]
-        n_known = count(covers & sample.known)
-        weights = n_known if sample.weights is None else sample.observed(covers).sum(axis=1)
-        weights = weights * outcome.weight_unit
-        sizes = zip(count(covers).tolist(), n_known.tolist(), weights.tolist(), strict=True)
-        self.subgroups_ = [
-            Subgroup(
-                tuple(sorted(finding.conditions, key=_POSITION)),
-                *size,
-                finding.score,
-                finding.p_value,
-                summary,
-                schema,
+        if self.significance is None:  # With no test, there is nothing to look for them for.
+            units, time = (False if each is None else each for each in (units, time))
+        structure = find_structure(table, units, time, target)
+        given = self._given(structure, target, sample_weight, baseline)
+        self.coding_ = self._coding(given)
+        self.target_name_, self.has_baseline_ = target.column.name, baseline is not None
+        outcome, table = self.coding_.outcome(given), structure.table.with_parts()
+        notes: list[str] = []
+        if self.selection == "diverse":
+            table, notes = without_twins(table)
+        # The products here are long and thin, and BLAS threads only slow them down.
+        with one_blas_thread():
+            language = self._language(table, outcome.design) if table.columns else None
+            selected, self.optimal_ = self._select(language, outcome, structure.time_name)
+            is_tested, has_rest = self.significance is not None, self.selection == "diverse"
+            self.subgroups_, self.reference_, self.remainder_ = describe(
+                selected, outcome, given, self.schema_, language if is_tested else None, has_rest
             )
-            for finding, size, summary in zip(selected, sizes, summaries, strict=True)
-        ]
+        covers = np.array([finding.cover for finding in selected], np.uint64)
+        covers = covers.reshape(len(selected), len(outcome.design.bits))
         shared = count_shared(covers[:_MAX_OVERLAPS], covers[:_MAX_OVERLAPS])
         self.overlap_ = shared / (shared.diagonal() + shared.diagonal()[:, None] - shared)
-        return covers
+        if selected and is_tested and structure.time is None and structure.units is None:
+            notes += serial_note(target, table, self.subgroups_)
+        read = *target.column.notes, *structure.notes, *outcome.notes, *outcome.design.notes
+        self.notes_ = [*read, *notes]
+        return outcome, covers
 
-    def _select(self, table: Table, sample: Sample) -> tuple[list[Selected], bool]:
-        measure = self._measure(sample)
-        support = self._support(sample)
-        if not table.columns or (np.count_nonzero(sample.shares) < 2 and not sample.is_stated):
-            return [], True
-        grammar = self._grammar(table, sample)
-        language = make_language(table, grammar, self.max_depth, self.n_jobs)
-        problem = Problem(language, sample, measure, *support)
-        level, seed = self.significance, self.random_state
-        with LazyWorkers(problem, self.n_jobs) as workers:
-            if self.selection == "top":
-                return select_top(workers, self.top_k, level, self.effort, seed)
-            trimmer = Trimmer(problem, table, grammar, level, fine=self.cut_points == "auto")
-            selection = DiverseSelection(workers, trimmer, level, self.effort, seed)
-            return selection.run(self.top_k), selection.optimal
-
-    def _measure(self, sample: Sample) -> Measure:
-        has_baseline = sample.baseline is not None
-        return make_measure(self.measure, self.prior, self.gamma, sample.n_classes, has_baseline)
-
-    def _support(self, sample: Sample) -> tuple[float, float]:
-        """The least and the most rows of a subgroup. A fraction is a share of all the rows."""
-        least, most = self.min_support, self.max_support or math.inf
-        if isinstance(most, float) and most == 1:
-            most = math.inf
-        least, most = (
-            float(round(n * sample.support(sample.known), 6) if n < 1 else n) for n in (least, most)
+    def _given(self, structure: Structure, y: Any, sample_weight: Any, baseline: Any) -> Given:
+        time = serial_time(y, structure.time) if isinstance(y, Target) else structure.time
+        counted, seed = self.weights == "counts", self.random_state
+        measure = partial(make_measure, self.measure, self.prior, self.gamma)
+        return Given(
+            structure.table,
+            y,
+            sample_weight,
+            counted,
+            baseline,
+            structure.units,
+            time,
+            seed,
+            measure,
         )
-        if least > most:
-            raise InputError("min_support must not be above max_support.")
-        return least, most
 
-    def _grammar(self, table: Table, sample: Sample) -> Grammar:
+    def _coding(self, given: Given) -> Coding:
+        """Choose the kind of target."""
+        column = given.y.column
+        if not given.y.is_class:
+            return NumberCoding.fit(given, self.direction)
+        # Numbers that the user calls classes are codes.
+        are_codes = self._calls_for_classes and not isinstance(column.levels[0], str)
+        ordered = column.ordered and not are_codes
+        return ClassCoding.fit(given.y, self.target_class, self.reference, ordered)
+
+    @property
+    def _calls_for_classes(self) -> bool:
+        return self.target_type == "class"
+
+    def _language(self, table: Table, design: Design) -> Language:
         quantiles: Any = AUTO_QUANTILES if self.cut_points == "auto" else None
         if isinstance(self.cut_points, Integral):
             quantiles = np.linspace(0, 1, int(self.cut_points) + 2)[1:-1]
         rows: Any = slice(None)
         sets = self.nominal == "sets"
         if sets or any(column.is_numeric for column in table.columns):
-            rows = rows_of(sample.known)
-            if quantiles is not None and len(rows) > _MAX_ROWS_FOR_CUTS:
-                # A fixed seed: the cuts belong to the table, and a stride could meet a pattern.
-                rows = np.sort(np.random.default_rng(0).choice(rows, _MAX_ROWS_FOR_CUTS))
-        counts = sample.weights[rows] if sample.counted and sample.weights is not None else None
-        return Grammar(sets, self.selection == "diverse", quantiles, rows, counts)
+            rows = (
+                np.flatnonzero(design.known) if quantiles is None else rows_for_cuts(design.known)
+            )
+        counts = design.weights[rows] if design.counted and design.weights is not None else None
+        grammar = Grammar(sets, self.selection == "diverse", quantiles, rows, counts)
+        return make_language(table, grammar, self.max_depth, self.n_jobs)
 
-    def _read_target(self, y: Any, n_rows: int, target_type: str) -> Target:
+    def _select(
+        self, language: Language | None, outcome: Outcome, time_name: str | None, n_lists: int = 1
+    ) -> tuple[list[Selected], bool]:
+        """Select one of `n_lists` lists that share the significance level."""
+        sample = outcome.samples[-1]
+        support = self._support(sample.support(sample.known))
+        if language is None or not (sample.is_stated or sample.varies(sample.known)):
+            return [], True
+        calendar = calendar_columns(language.columns, time_name)
+        problem = Problem(language, outcome.samples, *support, calendar)
+        level, seed = self.significance and self.significance / n_lists, self.random_state
+        with LazyWorkers(problem, self.n_jobs) as workers:
+            if self.selection == "top":
+                return select_top(workers, self.top_k, level, self.effort, seed)
+            fine = self.cut_points == "auto"
+            selection = DiverseSelection(workers, outcome, level, self.effort, fine, seed)
+            return selection.run(self.top_k), selection.optimal
+
+    def _support(self, n_rows: float) -> tuple[float, float]:
+        """The least and the most rows of a subgroup. A fraction is a share of all the rows."""
+        least, most = self.min_support, self.max_support or math.inf
+        if isinstance(most, float) and most == 1:
+            most = math.inf
+        least, most = (float(round(n * n_rows, 6) if n < 1 else n) for n in (least, most))
+        if least > most:
+            raise InputError("min_support must not be above max_support.")
+        return least, most
+
+    def _read_target(self, y: Any, table: Table, target_type: str) -> Target:
         """Check the parameters, and read the target as the kind that they call for."""
         self._check_parameters()
         check_choice("target_type", self.target_type, ("auto", "class", "number"))
@@ -196,7 +212,7 @@ class SubgroupEstimator(TableEstimator):
         for_numbers = self.direction != "any"
         if target_type == "auto" and for_classes != for_numbers:
             target_type = "class" if for_classes else "number"
-        target = encode_target(y, n_rows, target_type)
+        target = encode_target(y, table, target_type)
         if for_numbers and target.is_class:
             raise InputError("direction is for a numeric target; for classes, use target_class.")
         if for_classes and not target.is_class:
@@ -227,11 +243,10 @@ class SubgroupEstimator(TableEstimator):
 
         `observed`, `reference`, `estimate`, `low` and `high` are shares of the class in the column
         `class`, or means. A numeric target adds `median`, `spread`, `shift` and `spread_change`.
+        The fields of each finding's `sizes`, and `interaction`, come last.
         """
         check_is_fitted(self)
-        return findings_frame(
-            self.subgroups_, isinstance(self.coding_, ClassCoding), self.container_
-        )
+        return findings_frame(self.subgroups_, self.reference_, self.container_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,16 +8,17 @@ from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.errors import InputError
-from crossgrain.core.text import plural
+from crossgrain.core.text import percent, plural, printable
 from crossgrain.subgroups import plots
 from crossgrain.subgroups.base import SubgroupEstimator
 from crossgrain.subgroups.evaluation import evaluate
 from crossgrain.subgroups.findings import columns_of, masks, table_html
-from crossgrain.subgroups.selection.top import USUAL_LEVEL
-from crossgrain.subgroups.targets.base import read_outcome
+from crossgrain.subgroups.inference.serial import calendar_columns
+from crossgrain.subgroups.inference.significance import USUAL_LEVEL
 from crossgrain.subgroups.targets.classes import ClassCoding
-from crossgrain.table import container_of, encode_target
+from crossgrain.table import container_of, encode_target, infer_table
 from crossgrain.table.containers import rows_like
+from crossgrain.table.structure import find_structure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,8 +83,10 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         The `n_known` and `summary` of the rows in no subgroup of a diverse list, if there are any.
     overlap_
         The Jaccard index of each pair of subgroups, for the first 100.
+    notes_
+        A sentence for each thing that the fit found in the table, and allowed for.
     target_name_, has_baseline_, coding_
-        The target's name, whether the fit had a baseline, and how the target became classes.
+        The target's name, whether the fit had a baseline, and how the target was read.
     schema_, set_aside_, n_features_in_, feature_names_in_
         The fitted table's columns, and those that were not used.
 
@@ -97,7 +100,13 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
     """
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, baseline: Any = None, units: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        baseline: Any = None,
+        units: Any = None,
+        time: Any = None,
     ) -> Self:
         """Find the subgroups.
 
@@ -113,12 +122,13 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
             A model's out-of-sample prediction for each row, to find where that model is wrong.
             For classes, a column of probabilities for each class in sorted order, or one vector:
             the probability of `target_class`, or of the second of two classes.
-        units
-            A label for each row. Rows with the same label are not independent evidence.
+        units, time
+            Each row's unit, whose rows are not independent evidence, and its date or place in
+            time. Each is a vector, the name of a column of `X`, None to look for one, or False.
         """
         table = self._read_table(X)
-        target = self._read_target(y, table.n_rows, self.target_type)
-        self._discover(table, target, sample_weight, baseline, units)
+        target = self._read_target(y, table, self.target_type)
+        self._discover(table, target, sample_weight, baseline, units, time)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -134,7 +144,13 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         return np.array([subgroup.description for subgroup in self.subgroups_], dtype=object)
 
     def evaluate(
-        self, X: Any, y: Any, sample_weight: Any = None, baseline: Any = None, units: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        baseline: Any = None,
+        units: Any = None,
+        time: Any = None,
     ) -> Any:
         """Check each finding on new rows, which are given as to `fit`.
 
@@ -147,12 +163,15 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         selected = self._masks(X)
         if (baseline is not None) != self.has_baseline_:
             raise InputError("evaluate needs a baseline if, and only if, fit had one.")
-        is_class = isinstance(self.coding_, ClassCoding)
-        target = encode_target(y, selected.shape[1], "class" if is_class else "number")
-        counted, seed = self.weights == "counts", self.random_state
-        outcome = read_outcome(target, self.coding_, sample_weight, counted, baseline, units, seed)
-        level, measure = self.significance or USUAL_LEVEL, self._measure(outcome.sample)
-        checks = evaluate(self.subgroups_, selected, outcome, measure, level)
+        table = infer_table(X)
+        target = encode_target(
+            y, table, "class" if isinstance(self.coding_, ClassCoding) else "number"
+        )
+        structure = find_structure(table, units, time, target)
+        outcome = self.coding_.outcome(self._given(structure, target, sample_weight, baseline))
+        calendar = calendar_columns(columns_of(self.subgroups_), structure.time_name)
+        level = self.significance or USUAL_LEVEL
+        checks = evaluate(self.subgroups_, selected, outcome, level, calendar)
         return container_of(X).result_table(checks)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -179,15 +198,24 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
     def __str__(self) -> str:
         if not hasattr(self, "subgroups_"):
             return repr(self)
-        lines = [f"{rank}. {subgroup!r}" for rank, subgroup in enumerate(self.subgroups_, 1)]
+        lines = [self._caption()]
+        for rank, subgroup in enumerate(self.subgroups_, 1):
+            lines.append(f"{rank}. {subgroup!r}")
+            remarks = subgroup.remarks
+            if rank > 1 and (sizes := subgroup.sizes):
+                held, rows = percent(sizes.covered), percent(sizes.covered_rows)
+                remarks.insert(1, f"The list so far holds {held} in {rows} of the rows.")
+            if remarks:
+                lines.append(" " * len(f"{rank}. ") + " ".join(remarks))
         if rest := self.remainder_:
             lines.append(f"In none of these: {plural(rest.n_known, 'row')}, {rest.summary}")
-        return "\n".join([self._caption(), *lines])
+        return "\n".join([*lines, *map(printable, self.notes_)])
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "subgroups_"):
             return estimator_html_repr(self)
-        return table_html(self.subgroups_, self._caption(), self.remainder_)
+        caption = " ".join([f"{self._caption()}.", *self.notes_])
+        return table_html(self.subgroups_, caption, self.remainder_)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": str(self), "text/html": self._repr_html_()}

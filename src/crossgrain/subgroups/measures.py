@@ -8,6 +8,9 @@ the counts c, so f(a + b) ≤ f(a) + f(b). The smoothed scores are at most f(c +
 
 Kernels read a set of rows from its *totals*: the number of rows, the observed weight of each
 class, the expected weight of each class, and the baseline's loss.
+
+Rows with a score and a weight are one class with a baseline. They are set against the other rows,
+which multiplies χ² by a factor that grows with their weight. Poisson's score is below that χ².
 """
 
 import math
@@ -20,7 +23,7 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.kernels import helper, inlined, kernel
 
-LOG, BRIER, ABSOLUTE, CHI2 = range(4)
+LOG, BRIER, ABSOLUTE, CHI2, POISSON = range(5)
 PLAIN, SMOOTHED, AVERAGED = range(3)
 
 MEASURES = {
@@ -47,6 +50,8 @@ class Measure(NamedTuple):
     has_baseline
         Whether each row has a reference of its own. A subgroup's p is then the mean of its rows',
         and the prior keeps its sum but is centred on that p.
+    whole
+        For scores and weights, the expected weight of all the rows that a subgroup is part of.
     """
 
     divergence: int
@@ -54,6 +59,7 @@ class Measure(NamedTuple):
     prior: Floats
     log_odds: float
     has_baseline: bool
+    whole: float = math.inf
 
 
 class Bounds(NamedTuple):
@@ -194,6 +200,15 @@ def score(
     measure: Measure, observed: Floats, expected: Floats, weight: float, needed: float
 ) -> float:
     """Score one subgroup. A result below `needed` may be an overestimate."""
+    if measure.whole < np.inf:
+        seen, usual, whole = observed[0], expected[0], measure.whole
+        if not 0 < usual < whole * (1 - 1e-9):
+            return 0.0
+        if measure.divergence == CHI2:
+            return (seen - usual) ** 2 / usual * against_rest(measure, usual)
+        result = seen * math.log(seen / usual) if seen > 0 else 0.0
+        seen, usual = whole - seen, whole - usual
+        return max(0.0, result + (seen * math.log(seen / usual) if seen > 0 else 0.0))
     own = 1.0
     for averaged in (False, True):  # q̂ scores at least as much as q̃, and is cheaper.
         if averaged:
@@ -217,6 +232,12 @@ def score(
 
 
 @inlined
+def against_rest(measure: Measure, weight: float) -> float:
+    """The most by which the other rows raise the score of any part of this expected weight."""
+    return 1 / max(1 - weight / measure.whole, 1e-9)
+
+
+@inlined
 def ceiling(divergence: int, observed: float, expected: float, weight: float) -> float:
     """One class's part of the plain score: exact, but for the log a close bound from above."""
     gap = observed - expected
@@ -236,7 +257,7 @@ def optimistic_estimate(measure: Measure, bounds: Bounds, totals: Floats) -> flo
     least one class. For two classes that is the exact maximum of the plain score.
     """
     if measure.has_baseline:
-        return totals[len(totals) - 1]
+        return totals[len(totals) - 1] * against_rest(measure, totals[len(totals) - 2])
     alone, least, ratio = 0.0, np.inf, 0.0
     for j in range(len(bounds.reference)):
         if bounds.reference[j] > 0:

@@ -10,7 +10,9 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
 from crossgrain.core.text import percent
 from crossgrain.subgroups.findings import Subgroup
-from crossgrain.subgroups.targets.summaries import ClassSummary, NumberSummary, Summary
+from crossgrain.subgroups.targets.base import Summary
+from crossgrain.subgroups.targets.classes import ClassSummary
+from crossgrain.subgroups.targets.numbers import NumberSummary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,19 +29,18 @@ def plot_estimates(subgroups: list[Subgroup], target: str, ax: "Axes | None") ->
     summaries = _on_one_class(summaries)
     _, reference, estimate, low, high = np.array([s.headline() for s in summaries]).T
     names, first = _names(subgroups), summaries[0]
+    axis = first.axis(target)
     if isinstance(first, NumberSummary):
         ends = np.array([s.quantiles for s in summaries if isinstance(s, NumberSummary)]).T
         ax.hlines(places, ends[0], ends[-1], color=COLORS[4], alpha=0.35, lw=9, label="middle 80%")
-        ax.set_xlabel(f"mean {'error in ' if first.of_errors else ''}{label(target)}")
-    else:
+    elif isinstance(first, ClassSummary):
         shown = [label(s.classes[s.focus], 20) for s in summaries if isinstance(s, ClassSummary)]
         if len(set(shown)) > 1:
             names = [f"{name} → {focus}" for name, focus in zip(names, shown, strict=True)]
-        ax.set_xlabel(
-            f"share of {label(target)} = {shown[0] if len(set(shown)) == 1 else 'the class named'}"
-        )
+            axis = f"share of {target} = the class named"
         ax.set_xlim(-0.02, 1.02)
         ax.xaxis.set_major_formatter(lambda share, _: f"{share:.0%}")
+    ax.set_xlabel(label(axis, 80))
     ax.plot(
         reference, places, "|", color=MUTED, markersize=16, markeredgewidth=2, label="reference"
     )

@@ -8,14 +8,18 @@ from crossgrain.saving.objects import restore
 from crossgrain.subgroups import SubgroupClassifier, SubgroupDiscovery, SubgroupRegressor
 from crossgrain.subgroups.conditions import Missing, Range, Values
 from crossgrain.subgroups.findings import Remainder, Subgroup
-from crossgrain.subgroups.targets.classes import ClassCoding
-from crossgrain.subgroups.targets.numbers import NumberCoding
-from crossgrain.subgroups.targets.summaries import Band, ClassSummary, NumberSummary
+from crossgrain.subgroups.targets.classes import ClassCoding, ClassSummary
+from crossgrain.subgroups.targets.numbers import Band, NumberCoding, NumberSummary
+
+
+def _estimator(kind: type, /, **fields: Any) -> Any:
+    return restore(kind, **fields, **({"notes_": []} if "subgroups_" in fields else {}))
+
 
 BUILDERS: dict[str, Callable[..., Any]] = {
-    "SubgroupClassifier": partial(restore, SubgroupClassifier),
-    "SubgroupDiscovery": partial(restore, SubgroupDiscovery),
-    "SubgroupRegressor": partial(restore, SubgroupRegressor),
+    "SubgroupClassifier": partial(_estimator, SubgroupClassifier),
+    "SubgroupDiscovery": partial(_estimator, SubgroupDiscovery),
+    "SubgroupRegressor": partial(_estimator, SubgroupRegressor),
     "subgroups.classes.ClassCoding": ClassCoding,
     "subgroups.conditions.Range": Range,
     "subgroups.conditions.Values": Values,

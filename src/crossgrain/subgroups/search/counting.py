@@ -66,6 +66,10 @@ class Outcomes(NamedTuple):
         Whether a row of weight w stands for w rows.
     baseline
         A line per row: the probability of each class, then the loss. Empty if there is none.
+    mix
+        Empty for classes. Otherwise there are none, and `baseline` holds each row's u and v. It
+        adds mix₀·u + mix₁·v to the observed weight and mix₂·v to the expected. Its loss is χ²,
+        times mix₃ if it lies below what was expected.
     """
 
     labels: Codes
@@ -73,6 +77,7 @@ class Outcomes(NamedTuple):
     weights: Floats
     weights_are_rows: bool
     baseline: Floats
+    mix: Floats
 
 
 class Scratch(NamedTuple):
@@ -87,7 +92,9 @@ def make_scratch(outcomes: Outcomes) -> Scratch:
     n_classes, width = outcomes.class_bits.shape
     rows, places = np.empty((2, BLOCK_ROWS + 64), dtype=np.uint32)
     by_class = empty_bitsets(n_classes, min(width, BLOCK_WORDS))
-    return Scratch(np.empty(width, np.uint64), by_class, rows, places, np.empty(BLOCK_ROWS + 64))
+    return Scratch(
+        np.empty(width, np.uint64), by_class, rows, places, np.empty(4 * (BLOCK_ROWS + 64))
+    )
 
 
 @kernel
@@ -182,7 +189,7 @@ def fill_histograms(
 @shared
 def n_lines(outcomes: Outcomes) -> int:
     """The number of lines in a histogram."""
-    return 1 + len(outcomes.class_bits) + outcomes.baseline.shape[1]
+    return 4 if len(outcomes.mix) else 1 + len(outcomes.class_bits) + outcomes.baseline.shape[1]
 
 
 @inlined
@@ -231,10 +238,12 @@ def _visit_rows(
     """Add each row to the bins that it falls in, and return the number of passes that took.
 
     Pass 0 adds the weights to their classes, pass 1 counts rows, and later ones add the baseline.
+    Scores and weights take one pass, which is about as long as two others.
     """
     rows, places, amounts = scratch.rows, scratch.places, scratch.amounts
     n_classes, base = len(outcomes.class_bits), bins.starts[len(bins.forms)] - width
-    n_passes = 2 + outcomes.baseline.shape[1]
+    mix = outcomes.mix
+    n_passes = 1 if len(mix) else 2 + outcomes.baseline.shape[1]
     word = 0
     while word < len(scratch.cover):
         n_rows = 0
@@ -250,7 +259,14 @@ def _visit_rows(
                 continue
             for i in range(n_rows):
                 weight = outcomes.weights[rows[i]] if len(outcomes.weights) else 1.0
-                if step == 0:
+                if len(mix):
+                    u, v = outcomes.baseline[rows[i], 0], outcomes.baseline[rows[i], 1]
+                    seen, usual = mix[0] * u + mix[1] * v, mix[2] * v
+                    loss = (seen - usual) ** 2 / max(usual, 1e-100)
+                    places[i], amounts[4 * i], amounts[4 * i + 1] = 0, weight, seen
+                    amounts[4 * i + 2] = usual
+                    amounts[4 * i + 3] = loss if seen > usual else loss * mix[3]
+                elif step == 0:
                     places[i], amounts[i] = (1 + outcomes.labels[rows[i]]) * width, weight
                 elif step == 1:
                     places[i], amounts[i] = 0, 1.0
@@ -266,6 +282,12 @@ def _visit_rows(
                 stride *= bins.starts[column + 1] - bins.starts[column]
             for column in range(first, len(bins.forms)):
                 cells, part = bins.cells[column], histogram[bins.starts[column] - base :]
-                for i in range(n_rows):
-                    part[np.uint32(places[i] + cells[rows[i]] + 1)] += amounts[i]
-    return n_passes - outcomes.weights_are_rows
+                if len(mix):
+                    for i in range(n_rows):
+                        place = np.uint32(places[i] + cells[rows[i]] + 1)
+                        for line in range(4):
+                            part[np.uint32(place + line * width)] += amounts[4 * i + line]
+                else:
+                    for i in range(n_rows):
+                        part[np.uint32(places[i] + cells[rows[i]] + 1)] += amounts[i]
+    return 2 if len(mix) else n_passes - outcomes.weights_are_rows

@@ -7,6 +7,7 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.kernels import inlined, kernel
 from crossgrain.subgroups.bits import Bits
+from crossgrain.subgroups.measures import against_rest, total
 from crossgrain.subgroups.search.cells import (
     MIN_SHARING_NODES,
     add_cells,
@@ -189,6 +190,7 @@ def _expand(
             start, form = bins.starts[column] - bins.starts[first], bins.forms[column]
             n_values = bins.starts[column + 1] - bins.starts[column] - 1
             reach = _column_ceiling(ceilings[start : start + 1 + n_values], form)
+            reach *= against_rest(goal.measure, total(ceilings[width + start :][: 1 + n_values]))
             reach = (reach + goal.bounds.slack) * (1 + ROUNDING)
             reach -= penalty + goal.penalties[column, N_SHAPES] + goal.depth_penalties[depth + 1]
             scoring = reach >= findings.heap.values[0]

@@ -9,6 +9,7 @@ from crossgrain.core.kernels import helper, inlined
 from crossgrain.subgroups.measures import (
     Bounds,
     Measure,
+    against_rest,
     ceiling,
     optimistic_estimate,
     score,
@@ -104,15 +105,18 @@ class Site(NamedTuple):
 
 @helper
 def fill_ceilings(measure: Measure, reference: Floats, histogram: Floats, ceilings: Floats) -> None:
-    """Bound the plain score of each bin. No union of bins scores more than their bounds' sum."""
+    """Bound the plain score of each bin. No union of bins scores more than their bounds' sum.
+
+    The second half of `ceilings` gets each bin's weight.
+    """
     width, n_classes = len(ceilings) // 2, len(reference)
     weights = ceilings[width:]
     for place in range(len(ceilings)):
         ceilings[place] = 0.0
     for j in range(n_classes):
-        observed = histogram[(1 + j) * width :]
+        line = histogram[(1 + j + n_classes * measure.has_baseline) * width :]
         for place in range(width):
-            weights[place] += observed[place]
+            weights[place] += line[place]
     for j in range(n_classes):
         observed = histogram[(1 + j) * width :]
         expected = histogram[(1 + n_classes + j) * width :] if measure.has_baseline else weights
@@ -162,12 +166,13 @@ def scan(goal: Goal, site: Site, findings: Findings, scoring: bool, branching: b
         if not scoring or totals[0] > goal.max_rows:
             continue
 
-        weight, trend, plain = total(observed), 0.0, 0.0
+        weight, trend, plain = total(expected if goal.measure.has_baseline else observed), 0.0, 0.0
         for j in range(n_classes):
             if not goal.measure.has_baseline:
                 expected[j] = weight * goal.bounds.reference[j]
             trend += goal.class_scores[j] * (observed[j] - expected[j])
             plain += ceiling(goal.measure.divergence, observed[j], expected[j], weight)
+        plain *= against_rest(goal.measure, weight)
         is_up = trend > ROUNDING * weight
         penalty += goal.depth_penalties[site.depth + 1]
         needed = max(heap.values[0], best_up if is_up else best_down) + penalty
@@ -229,7 +234,8 @@ def _list_sets(goal: Goal, site: Site, findings: Findings) -> int:
         for index in range(1, n_bins + 1):
             weight = 0.0
             for other in range(n_classes):
-                weight += histogram[(1 + other) * site.stride + index]
+                line = 1 + other + n_classes * goal.measure.has_baseline
+                weight += histogram[line * site.stride + index]
             if weight == 0:
                 continue
             expected = weight * goal.bounds.reference[j]

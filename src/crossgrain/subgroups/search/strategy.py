@@ -14,8 +14,8 @@ from crossgrain.subgroups.search.codes import EQUALS, NONE, column_of, last_of_r
 from crossgrain.subgroups.search.expansion import Expansion, Step, expand
 from crossgrain.subgroups.search.heap import rank
 from crossgrain.subgroups.search.parallel import LazyWorkers
-from crossgrain.subgroups.search.problem import Problem
-from crossgrain.subgroups.search.scanning import ROUNDING, Goal
+from crossgrain.subgroups.search.problem import Problem, Task
+from crossgrain.subgroups.search.scanning import ROUNDING
 
 Description = tuple[int, ...]
 
@@ -41,11 +41,6 @@ class _Frontier(NamedTuple):
 class Search:
     """A search of the rows `scope` for the `n_best` descriptions of the highest value.
 
-    Parameters
-    ----------
-    goal
-        A goal and its baseline, as `Problem.goal` gives them.
-
     Attributes
     ----------
     best
@@ -57,12 +52,12 @@ class Search:
     def __init__(
         self,
         workers: LazyWorkers[Problem],
-        goal: tuple[Goal, Floats | None],
+        task: Task,
         scope: Bits,
         max_depth: int,
         n_best: int,
     ) -> None:
-        self._workers, self._goal, self._scope = workers, goal, scope
+        self._workers, self._task, self._scope = workers, task, scope
         self._max_depth, self._n_best = max_depth, n_best
         language = workers.shared.language
         self._bins = language.bins
@@ -206,7 +201,7 @@ class Search:
         )
         tasks = [
             (
-                *self._goal,
+                self._task,
                 step._replace(
                     nodes=step.nodes[first:stop],
                     node_bounds=step.node_bounds[first:stop],
@@ -225,6 +220,6 @@ def _by_columns(nodes: Ints) -> Ints:
     return np.lexsort([column_of(codes).astype(np.int32) for codes in nodes.T[::-1]])
 
 
-def _expand_task(problem: Problem, task: tuple[Goal, Floats | None, Step]) -> Expansion:
-    goal, baseline, step = task
-    return expand(problem.language.bins, problem.outcomes(baseline), goal, step)
+def _expand_task(problem: Problem, job: tuple[Task, Step]) -> Expansion:
+    (goal, index, reference), step = job
+    return expand(problem.language.bins, problem.samples[index].outcomes(reference), goal, step)

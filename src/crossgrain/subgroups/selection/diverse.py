@@ -1,59 +1,42 @@
 """selection="diverse": a short list in which each finding says something that the others do not.
 
-The findings so far split the rows into *scopes*: the rows of each finding, and those of none. Each
-scope is searched against its own distribution, so what a finding explains cannot be found again.
-The best candidate of any scope that passes every test becomes the next finding, and splits that
-scope in two.
+The findings so far split the rows into parts. Each part is searched against its own distribution,
+so what a finding explains cannot be found again. The candidate of the highest value, as `objective`
+defines it, becomes the next finding if it is significant.
 """
 
+import heapq
 import math
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import count as counter
 
 import numpy as np
 
+from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
-from crossgrain.subgroups.bits import Bits, count
-from crossgrain.subgroups.conditions import Condition
-from crossgrain.subgroups.inference.evidence import Evidence, against_reference, against_rest
-from crossgrain.subgroups.inference.permutations import HOPELESS, PermutationTest
+from crossgrain.subgroups.bits import Bits, count, pack
+from crossgrain.subgroups.inference.significance import Significance
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
-from crossgrain.subgroups.selection.novelty import LARGE_EFFECT, Strata, agree
-from crossgrain.subgroups.selection.pruning import Draft, Role, Scope, Trimmer
-from crossgrain.subgroups.selection.top import USUAL_LEVEL, Selected
+from crossgrain.subgroups.selection.objective import Draft, Finding, Listing, emphasis, value
+from crossgrain.subgroups.selection.pruning import Candidate, Editor, in_order, joined
+from crossgrain.subgroups.selection.top import Selected
+from crossgrain.subgroups.statistics.sample import Evidence
+from crossgrain.subgroups.targets.base import Outcome
 
-MAX_OVERLAP = 0.5
-
-# In a large table everything is significant. So a later finding also needs this share of the
-# first one's evidence, or else a large effect on its own rows.
-_LEAST_SHARE = 0.05
+# In a large table everything is significant. So a finding is of weight only if it adds this share
+# to the list's gain, or this many nats for each of its rows, which is Cohen's large effect.
+_LEAST_SHARE = 0.01
+_LARGE_EFFECT = 0.125
 
 _BEAM_WIDTH = 10
-# A scope is given up after this many of its candidates prove to be noise.
-_PATIENCE = 4
 _WORK = 0.4e9
 _WORK_PER_CELL = 250
-
-
-class _Candidate(NamedTuple):
-    """A draft and its penalised score. Once trimmed, it has the margin of its weakest condition."""
-
-    value: float
-    draft: Draft
-    margin: float | None = None
-
-
-@dataclass
-class _Queue:
-    """A scope's candidates, best last, and the drafts that have been trimmed already."""
-
-    scope: Scope
-    candidates: list[_Candidate]
-    patience: int = _PATIENCE
-    seen: set[frozenset[Condition]] = field(default_factory=set)
+# No test or edit saves a candidate whose gain is this many nats short of its cost.
+_HOPELESS = 4.0
+# A finer cut is one of about eight times as many, with a seventh of the prior.
+_FINE_COST = math.log(8 * 7)
 
 
 class DiverseSelection:
@@ -68,157 +51,189 @@ class DiverseSelection:
     def __init__(
         self,
         workers: LazyWorkers[Problem],
-        trimmer: Trimmer,
+        outcome: Outcome,
         level: float | None,
         effort: float,
+        fine: bool,
         seed: Seed,
     ) -> None:
-        self._workers, self._problem, self._trimmer = workers, workers.shared, trimmer
-        self._sample, self._level = self._problem.sample, level
-        self._test = None if level is None else PermutationTest(workers, level, True, seed)
+        self._workers, self._problem, self._outcome = workers, workers.shared, outcome
+        self._level, self._fine = level, fine
+        self._significance = Significance(workers, level, True, seed)
         self._work_left = effort * (_WORK + _WORK_PER_CELL * self._problem.language.bins.cells.size)
-        self._findings: list[tuple[Draft, Selected]] = []
+        self._prices = self._column_prices()
+        self._adopt(Listing(outcome))
+        # A value goes stale when the list changes, so each entry names the editor that gave it.
+        self._queue: list[tuple[float, int, Candidate, Editor | None]] = []
+        self._order = counter()
+        self._searched: dict[Draft, Bits] = {}
+        self._accepted: set[Draft] = set()
         self.optimal = True
 
     def run(self, top_k: int) -> list[Selected]:
         """Return at most `top_k` findings, best first."""
         with stage("Searching for subgroups", top_k) as advance:
-            queues = [self._search(Scope(self._sample.known, {}, {}))]
-            while queues := [queue for queue in queues if queue.candidates and queue.patience]:
-                queue = max(queues, key=lambda queue: queue.candidates[-1].value)
-                candidate = queue.candidates.pop()
-                if candidate.margin is None:
-                    self._trim(candidate.draft, queue)
-                elif selected := self._judge(candidate.draft, candidate.margin, queue):
-                    self._findings.append((candidate.draft, selected))
-                    advance()
-                    if len(self._findings) == top_k:
-                        break
-                    queue.candidates = []
-                    queues += map(self._search, queue.scope.split(candidate.draft, selected.cover))
-        return self._best_first()
-
-    def _search(self, scope: Scope) -> _Queue:
-        problem, language = self._problem, self._problem.language
-        depth = language.max_depth - len(scope.clauses)
-        if depth == 0 or np.count_nonzero(self._sample.observed(scope.rows[None])) < 2:
-            return _Queue(scope, [])
-        goal = problem.goal(scope.rows, penalty=1.0)
-        search = Search(self._workers, goal, scope.rows, depth, n_best=1)
-        runners_up = search.beam(_BEAM_WIDTH)
-        spent = search.work
-        proven = self._work_left > 0 and search.exact(self._work_left)
-        # A search that was too large once will be again, so later ones get less to waste.
-        self._work_left = (self._work_left - (search.work - spent)) / (1 if proven else 2)
-        self.optimal = self.optimal and proven
-        candidates = [
-            _Candidate(value, self._trimmer.draft(scope, language.decode_all(description)))
-            for description, value in (runners_up | search.best).items()
-        ]
-        return _Queue(scope, sorted(candidates, key=lambda candidate: -candidate.value)[::-1])
-
-    def _trim(self, draft: Draft, queue: _Queue) -> None:
-        """Shorten and sharpen a draft, and queue it again with the value that it then has."""
-        trimmer, scope = self._trimmer, queue.scope
-        if self._level is not None:
-            evidence = self._against_scope(draft, scope)
-            if evidence.margins(self._cost(draft) - HOPELESS, self._level)[0] < 0:
-                queue.patience -= 1
-                return
-            if not self._matters(evidence, benefit=2.0):  # Trimming may yet strengthen it.
-                return
-        draft = trimmer.prune(draft, scope)[0]
-        conditions = frozenset(clause.condition for clause in draft.values())
-        if conditions in queue.seen:
-            return
-        queue.seen.add(conditions)
-        draft = trimmer.sharpen(draft, scope)
-        for other, selected in self._findings:
-            if _overlap(trimmer.cover(draft), selected.cover) > MAX_OVERLAP:
-                draft = trimmer.set_apart(draft, other, scope)
-        if self._is_new(draft, scope):
-            draft, margin = trimmer.prune(draft, scope)
-            queue.candidates.append(_Candidate(trimmer.value(draft, scope), draft, margin))
-            queue.candidates.sort(key=lambda candidate: candidate.value)
-
-    def _judge(self, draft: Draft, margin: float, queue: _Queue) -> Selected | None:
-        """Accept a draft that differs, in the same way, from its scope and from the reference."""
-        trimmer, scope, level = self._trimmer, queue.scope, self._level or USUAL_LEVEL
-        if not self._is_new(draft, scope):
-            return None
-        cover, inner_cost, outer_cost = trimmer.cover(draft), self._cost(draft), trimmer.cost(draft)
-        inner = self._against_scope(draft, scope)
-        outer = against_reference(self._sample, cover[None])
-        wrong_way = self._sample.only_up and outer.statistic[0] == 0
-        if wrong_way or not agree(inner.gaps[0], outer.gaps[0]):
-            return None
-        if self._level is not None and not (self._matters(inner) and self._matters(outer)):
-            return None
-        p_values = np.maximum(inner.p_values(inner_cost), outer.p_values(outer_cost))
-        if self._test is not None and not self._findings:
-            p_values = self._test.free_p_values(p_values)
-            if p_values[0] > level and outer.p_values(0.0)[0] <= level:
-                # It must stand out from a stated reference too, and not only from the other rows.
-                shortfall = max(0.0, trimmer.score(cover, scope.rows) - trimmer.score(cover))
-                value = trimmer.value(draft, scope) - shortfall
-                p_values = np.minimum(p_values, self._test.p_value(value))
-        if self._level is not None and p_values[0] > level:
-            queue.patience -= int(inner.p_values(inner_cost)[0] > level)
-            return None
-        return Selected(
-            [clause.condition for clause in draft.values()],
-            cover,
-            trimmer.score(cover),
-            float(p_values[0]),
-            math.sqrt(outer.statistic[0]),
-            min(margin, inner.margins(inner_cost, level)[0], outer.margins(outer_cost, level)[0]),
-        )
-
-    def _matters(self, evidence: Evidence, benefit: float = 1.0) -> bool:
-        first = self._findings[0][1].strength ** 2 if self._findings else 0.0
-        is_large = benefit * np.linalg.norm(evidence.gaps[0]) >= LARGE_EFFECT
-        return bool(is_large or benefit * evidence.statistic[0] >= _LEAST_SHARE * first)
-
-    def _cost(self, draft: Draft) -> float:
-        """The cost of a draft's new conditions, and of the choice of its scope."""
-        return self._trimmer.cost(draft, only_new=True) + math.log(1 + len(self._findings))
-
-    def _against_scope(self, draft: Draft, scope: Scope) -> Evidence:
-        cover = self._trimmer.cover(draft)[None]
-        return against_rest(self._sample, cover, scope.rows, self._sample.only_up)
-
-    def _is_new(self, draft: Draft, scope: Scope) -> bool:
-        """Whether a draft splits its scope, has the right support and repeats no finding."""
-        cover = self._trimmer.cover(draft)
-        return (
-            any(clause.role is Role.NEW for clause in draft.values())
-            and 0 < count(cover & scope.rows) < count(scope.rows)
-            and self._problem.min_rows <= self._sample.support(cover) <= self._problem.max_rows
-            and all(_overlap(cover, other.cover) <= MAX_OVERLAP for _, other in self._findings)
-        )
-
-    def _best_first(self) -> list[Selected]:
-        """Sort by score, and drop what adds nothing to the findings that now stand before it."""
-        ranked = sorted(enumerate(self._findings), key=lambda entry: -entry[1][1].score)
-        if self._level is None or len(ranked) < 2:
-            return [selected for _, (_, selected) in ranked]
-        kept: list[Selected] = []
-        scopes, latest, strata = [self._sample.known], -1, Strata(self._sample)
-        for index, (draft, selected) in ranked:
-            cover = selected.cover
-            if index < latest:
-                cost = self._trimmer.cost(draft, only_new=True) + math.log(len(scopes))
-                tests = (against_rest(self._sample, cover[None], rows) for rows in scopes)
-                if not any(test.p_values(cost)[0] <= self._level for test in tests):
+            while len(self._listing.findings) < top_k and self._fill_queue():
+                _, _, candidate, editor = heapq.heappop(self._queue)
+                if candidate.scope not in self._listing.parts:
                     continue
-            if kept and not strata.is_news(cover):
+                if editor is not self._editor:
+                    candidate = self._editor.prune(candidate)
+                    self._push(self._editor.value(candidate), candidate, self._editor)
+                elif (finding := self._judge(candidate)) and (
+                    better := self._listing.added(finding)
+                ):
+                    self._adopt(better)
+                    self._accepted.add(finding.draft)
+                    advance()
+                    if len(better.findings) < top_k:
+                        self._search(candidate.scope)
+                        self._search(finding.draft)
+        return [finding.selected for finding in self._listing.findings]
+
+    def _adopt(self, listing: Listing) -> None:
+        self._listing = listing
+        self._editor = Editor(self._problem, self._outcome, listing, self._fine)
+        self._judged: set[Candidate] = set()
+
+    def _push(self, worth: float, candidate: Candidate, editor: Editor | None) -> None:
+        if worth > -math.inf:
+            heapq.heappush(self._queue, (-worth, next(self._order), candidate, editor))
+
+    def _fill_queue(self) -> bool:
+        """When no candidate is left, search the parts that have changed since their search."""
+        for scope in () if self._queue else self._listing.parts:
+            self._search(scope)
+        return bool(self._queue)
+
+    def _column_prices(self) -> Floats | float:
+        """By what factor units and time inflate the scores that each column reaches by chance."""
+        language, sample = self._problem.language, self._problem.samples[0]
+        if not sample.design.is_dependent:
+            return 1.0
+        prices, n_rows = np.ones(len(language.views)), len(sample.design.known)
+        for index, (view, bins) in enumerate(zip(language.views, language.bins.cells, strict=True)):
+            if view.column not in self._problem.calendar:
+                half = pack(bins[:n_rows] < max(1, view.n_values // 2))
+                prices[index] = sample.test(half[None], sample.known).inflation[0]
+        return prices
+
+    def _search(self, scope: Draft) -> None:
+        """Queue the best descriptions within one part, by what they would gain there."""
+        problem, language, editor = self._problem, self._problem.language, self._editor
+        rows = self._listing.parts.get(scope)
+        if rows is None or np.array_equal(rows, self._searched.get(scope, ())):
+            return
+        self._searched[scope] = rows
+        self._queue = [entry for entry in self._queue if entry[2].scope != scope]
+        heapq.heapify(self._queue)
+        depth = max(1, language.max_depth - len(scope))
+        for index, sample in enumerate(problem.samples):
+            if not sample.varies(rows):
                 continue
-            kept.append(selected)
-            latest = max(latest, index)
-            scopes = [scopes[0] & ~cover, *scopes[1:], scopes[0] & cover]
-            strata.add(cover)
-        return kept
+            task = problem.task(index, rows, self._prices)
+            search = Search(self._workers, task, rows, depth, n_best=1)
+            found, spent = search.beam(_BEAM_WIDTH), search.work
+            proven = self._work_left > 0 and search.exact(self._work_left)
+            # A search that was too large once will be again, so later ones get less to waste.
+            self._work_left = (self._work_left - (search.work - spent)) / (1 if proven else 2)
+            self.optimal = self.optimal and proven
+            if (wanted := self._outcome.of_interest) is not None:
+                richer = Search(self._workers, task.toward(np.eye(2)[wanted]), rows, depth, 1)
+                found |= richer.beam(_BEAM_WIDTH // 2)
+            options = [[part for part, _ in language.decode_all(d)] for d in found | search.best]
+            options += [
+                [o] for (part, *more) in options if not more for o in editor.opposites(part)
+            ]
+            options = list({Draft(parts): parts for parts in options}.values())
+            covers = np.array([editor.cover(Draft(parts)) & rows for parts in options], np.uint64)
+            whole = sample.totals(rows[None])
+            inside = sample.totals(covers.reshape(len(options), len(rows)))
+            gains = sample.likelihood(np.stack([inside, whole - inside], axis=1))
+            gains -= sample.likelihood(whole)
+            for parts, gain in zip(options, gains.tolist(), strict=True):
+                if gain > (0 if self._level is None else editor.cost(Draft(parts)) - _HOPELESS):
+                    candidate = Candidate(joined(scope, parts), index, scope)
+                    cost = min(editor.cost(candidate.draft), language.max_depth * 20)
+                    self._push(value(emphasis(index) * gain, cost), candidate, None)
 
+    def _judge(self, candidate: Candidate) -> Finding | None:
+        """Test a candidate, drop the conditions that it does not need, and place its cuts."""
+        editor, level, index = self._editor, self._significance.level, candidate.sample
+        if candidate in self._judged:
+            return None
+        self._judged.add(candidate)
+        p_value, margin = self._test(candidate)
+        for parent, condition in editor.parents(candidate):
+            if (
+                self._level is None
+                or condition not in candidate.new
+                or editor.value(parent) == -math.inf
+            ):
+                continue
+            rows = editor.cover(parent.draft) & self._listing.parts[candidate.scope]
+            cost = self._problem.language.cost(condition) + math.log(
+                self._problem.language.n_columns
+            )
+            own = float(
+                self._evidence(candidate, Draft([condition]), rows, False).margins(cost, level)[0]
+            )
+            if own < 0 and self._test(parent)[0] <= level:
+                parent = editor.prune(parent)
+                self._push(editor.value(parent), parent, editor)
+                return None
+            margin = min(margin, own)
+        if p_value < 1e3 or self._level is None:
+            sharper = editor.prune(editor.sharpen(candidate))
+            if p_value > level and sharper != candidate:
+                p_value, margin = self._test(
+                    sharper, _FINE_COST * len(sharper.draft - candidate.draft)
+                )
+            candidate = sharper
+        cover = editor.cover(candidate.draft)
+        gain, n_rows = (
+            self._listing.gain(cover, index),
+            int(count(cover & self._outcome.design.bits)),
+        )
+        least = min(_LEAST_SHARE * self._listing.likelihoods[index], _LARGE_EFFECT * n_rows)
+        is_real = self._level is None or (p_value <= level and gain >= emphasis(index) * least)
+        if not is_real or gain <= 0 or candidate.draft in self._accepted:
+            return None
+        selected = Selected(
+            in_order(candidate.draft), cover, editor.score(cover), min(p_value, 1.0), margin
+        )
+        return Finding(selected, index, min(gain / 2, max(least, editor.cost(candidate.new))))
 
-def _overlap(first: Bits, second: Bits) -> float:
-    return count(first & second) / count(first | second)
+    def _test(self, candidate: Candidate, extra_cost: float = 0.0) -> tuple[float, float]:
+        """The p-value and the margin of a candidate, against its part and against the reference."""
+        editor, significance, index = self._editor, self._significance, candidate.sample
+        rows, n_parts = self._listing.parts[candidate.scope], len(self._listing.parts)
+        inner = outer = self._evidence(candidate, candidate.new, rows, True)
+        if n_parts > 1 or self._problem.samples[index].is_stated:
+            outer = self._evidence(candidate, candidate.draft, None, True)
+        # Later findings have half the level in the remainder, and a quarter in all other parts.
+        tries = 4 * (n_parts - 1) if candidate.scope else min(n_parts, 2)
+        costs = editor.cost(candidate.new) + math.log(tries), editor.cost(candidate.draft)
+        bounds = np.maximum(
+            inner.p_values(costs[0] + extra_cost), outer.p_values(costs[1] + extra_cost)
+        )
+        p_value = float(significance.of_bound(index, bounds, n_parts == 1)[0])
+        if index == 0 and p_value > 1e-4 * significance.level:
+            cover, language = editor.cover(candidate.draft), self._problem.language
+            of_column = tries * significance.of_column(candidate.new, cover, rows, inner)
+            floor = 0.0 if outer is inner else outer.p_values(math.log(language.n_columns))[0]
+            p_value = min(p_value, max(of_column, float(floor)))
+        if index == 0 and n_parts == 1 and p_value > significance.level:
+            p_value = min(p_value, significance.of_permutations(bounds[0]))
+        margins = (
+            e.margins(c, significance.level)[0] for e, c in zip((inner, outer), costs, strict=True)
+        )
+        return p_value, float(min(margins))
+
+    def _evidence(
+        self, candidate: Candidate, tested: Draft, scope: Bits | None, directed: bool
+    ) -> Evidence:
+        sample, cover = self._problem.samples[candidate.sample], self._editor.cover(candidate.draft)
+        return sample.test(
+            cover[None], scope, directed and sample.is_one_sided, self._problem.is_calendar(tested)
+        )

@@ -1,5 +1,6 @@
 """selection="top": the descriptions of the highest scores, however alike they are."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,10 @@ from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, pack
 from crossgrain.subgroups.conditions import Condition
-from crossgrain.subgroups.inference.evidence import against_reference
-from crossgrain.subgroups.inference.permutations import PermutationTest
+from crossgrain.subgroups.inference.significance import Significance
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
-
-# Without a significance level, estimates still allow for a selection this strict.
-USUAL_LEVEL = 0.05
 
 _BEAM_WIDTH = 30
 _WORK = 10e9
@@ -29,31 +26,24 @@ class Selected(NamedTuple):
     ----------
     cover
         Its rows, with or without a target.
-    strength
-        How many standard errors it lies from the reference.
     margin
         By how many standard errors it passed its closest test.
     """
 
-    conditions: list[Condition]
+    conditions: Collection[Condition]
     cover: Bits
     score: float
     p_value: float
-    strength: float
     margin: float
 
 
 def select_top(
-    workers: LazyWorkers[Problem],
-    top_k: int,
-    level: float | None,
-    effort: float,
-    seed: Seed,
+    workers: LazyWorkers[Problem], top_k: int, level: float | None, effort: float, seed: Seed
 ) -> tuple[list[Selected], bool]:
     """Return the significant ones among the `top_k` best, and whether those are proven best."""
     problem = workers.shared
-    language, sample = problem.language, problem.sample
-    search = Search(workers, problem.goal(), sample.known, language.max_depth, top_k)
+    language, design = problem.language, problem.samples[0].design
+    search = Search(workers, problem.task(-1, None), design.bits, language.max_depth, top_k)
     # Equalities alone are few enough to do without a head start.
     seeded, n_cells = language.bins.forms.any(), language.bins.cells.size
     with stage("Searching for subgroups"):
@@ -62,30 +52,18 @@ def select_top(
         optimal = search.exact(effort * (_WORK + _WORK_PER_CELL * n_cells))
         if not optimal and not seeded:
             search.beam(_BEAM_WIDTH)
-    if not search.best:
-        return [], optimal
-
-    scores = list(search.best.values())
-    decoded = [language.decode_all(description) for description in search.best]
-    depth_costs = language.depth_costs.tolist()
-    costs = np.array(
-        [depth_costs[len(parts)] + sum(cost for _, cost in parts) for parts in decoded]
-    )
-    covers = language.covers(list(search.best), pack(np.ones(len(sample.labels), dtype=np.bool_)))
-    evidence = against_reference(sample, covers)
-    p_values = evidence.p_values(costs)
-    if level is not None:
-        test = PermutationTest(workers, level, False, seed)
-        p_values = test.free_p_values(p_values)
-        for i in np.flatnonzero(p_values > level):
-            p_values[i] = min(p_values[i], test.p_value(scores[i] - problem.rate() * costs[i]))
-    fields = (
-        [[condition for condition, _ in parts] for parts in decoded],
-        covers,
-        scores,
-        p_values.tolist(),
-        np.sqrt(evidence.statistic).tolist(),
-        evidence.margins(costs, level or USUAL_LEVEL).tolist(),
-    )
-    found = map(Selected, *fields)
-    return [selected for selected in found if selected.p_value <= (level or 1)], optimal
+    found = list(search.best)
+    conditions = [[condition for condition, _ in language.decode_all(each)] for each in found]
+    covers, costs = language.covers(found, pack(np.ones_like(design.known))), problem.costs(found)
+    significance = Significance(workers, level, False, seed)
+    p_values, margins = np.ones(len(found)), np.full(len(found), -np.inf)
+    calendar = all(map(problem.is_calendar, conditions))
+    for index, sample in reversed(list(enumerate(problem.samples))):
+        evidence = sample.test(covers, None, sample.is_one_sided, calendar)
+        bounds = evidence.p_values(costs)
+        p_values = np.minimum(p_values, significance.of_bound(index, bounds, True))
+        margins = np.maximum(margins, evidence.margins(costs, significance.level))
+    for i in np.flatnonzero(p_values > significance.level):
+        p_values[i] = min(p_values[i], significance.of_permutations(bounds[i]))
+    fields = conditions, covers, search.best.values(), p_values.tolist(), margins.tolist()
+    return [each for each in map(Selected, *fields) if each.p_value <= (level or 1)], optimal

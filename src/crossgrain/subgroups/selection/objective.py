@@ -1,0 +1,109 @@
+"""What a list of findings is worth.
+
+A row belongs to the smallest finding that it is in, or to the remainder, and each such *part*
+predicts its own rows. A finding's *gain* is the log likelihood that it adds to that prediction, and
+its *value* is the gain less the cost of its description. The selection adds the finding of the
+highest value, again and again.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Ints
+from crossgrain.subgroups.bits import Bits, count
+from crossgrain.subgroups.conditions import Condition
+from crossgrain.subgroups.selection.top import Selected
+from crossgrain.subgroups.targets.base import Outcome
+
+Draft = frozenset[Condition]
+
+# In a large table any condition repays its nats, so each of them also takes this share of the gain.
+DISCOUNT = 0.01
+# A change of shape brings a shift's gain with it, and is harder to read. It counts this much.
+_LATER_SAMPLES = 0.5
+
+
+class Finding(NamedTuple):
+    """A listed description, the sample in which it differs, and the gain that keeps it listed."""
+
+    selected: Selected
+    sample: int
+    least_gain: float
+
+    @property
+    def draft(self) -> Draft:
+        return frozenset(self.selected.conditions)
+
+
+def value(gain: float, cost: float) -> float:
+    return min(gain, gain * math.exp(-DISCOUNT * cost)) - cost
+
+
+def emphasis(sample: int) -> float:
+    return _LATER_SAMPLES if sample else 1.0
+
+
+def smallest_first(sizes: Sequence[int] | Ints) -> Ints:
+    return np.argsort(sizes, kind="stable")
+
+
+def partition(covers: Bits, known: Bits) -> Bits:
+    """The rows that belong to each cover, then those that belong to none."""
+    parts = np.tile(known, (len(covers) + 1, 1))
+    for index in smallest_first(count(covers)):
+        parts[index] = parts[-1] & covers[index]
+        parts[-1] &= ~covers[index]
+    return parts
+
+
+class Listing:
+    """Some findings, sorted by score, with their parts."""
+
+    def __init__(self, outcome: Outcome, findings: Sequence[Finding] = ()) -> None:
+        self._outcome, known = outcome, outcome.design.bits
+        self.findings = sorted(findings, key=lambda finding: -finding.selected.score)
+        self.covers = np.array([finding.selected.cover for finding in self.findings], np.uint64)
+        self.covers = self.covers.reshape(len(findings), len(known))
+        parts = partition(self.covers, known)
+        self.parts = dict(zip([*(f.draft for f in self.findings), Draft()], parts, strict=True))
+        self._parts, self._sizes = parts, np.append(count(self.covers), np.inf)
+        self._totals = [sample.totals(parts) for sample in outcome.predicted]
+        self.likelihoods = [
+            float(sample.likelihood(totals))
+            for sample, totals in zip(outcome.predicted, self._totals, strict=True)
+        ]
+
+    def gain(self, cover: Bits, index: int) -> float:
+        """The gain of one more finding, in the sample `index`."""
+        sample, totals = self._outcome.predicted[index], self._totals[index]
+        yielding = np.flatnonzero(self._sizes > count(cover))
+        taken = sample.totals(self._parts[yielding] & cover)
+        totals = np.concatenate([totals, taken.sum(axis=0, keepdims=True)])
+        totals[yielding] -= taken
+        return emphasis(index) * (float(sample.likelihood(totals)) - self.likelihoods[index])
+
+    def added(self, new: Finding) -> "Listing | None":
+        """The list with one more finding, less those that it outdates; None if that is no better.
+
+        A finding is outdated if it no longer adds its least gain, or if it `turns`.
+        """
+        listing = Listing(self._outcome, [*self.findings, new])
+        for finding in reversed(self.findings):
+            others = [other for other in listing.findings if other is not finding]
+            if (finding.selected.cover & new.selected.cover).any():
+                without, index = Listing(self._outcome, others), finding.sample
+                gain = emphasis(index) * (listing.likelihoods[index] - without.likelihoods[index])
+                if gain < finding.least_gain or without.turns(*finding.selected[1:3], index):
+                    listing = without
+        return listing if listing.likelihoods[new.sample] > self.likelihoods[new.sample] else None
+
+    def turns(self, cover: Bits, score: float, index: int) -> bool:
+        """Whether a cover's own rows, outside the findings above it, point the other way."""
+        above = self.covers[: sum(finding.selected.score >= score for finding in self.findings)]
+        own = cover & self._outcome.design.bits & ~np.bitwise_or.reduce(above)
+        sample = self._outcome.reported[index]
+        whole, part = sample.gaps(sample.totals(np.stack([cover, own])))
+        return bool(own.any() and part[whole.argmax()] <= 0)

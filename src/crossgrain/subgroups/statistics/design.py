@@ -1,0 +1,140 @@
+"""How the rows were sampled: their weights, their units and their order in time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.seeds import sample_rows
+from crossgrain.dependence.serial import Serial
+from crossgrain.subgroups.bits import Bits, pack
+from crossgrain.table.binning import quantile_bins
+
+Z_95 = 1.959964
+
+_MAX_SERIAL_ROWS = 50_000
+# An interval treats this many stretches of time as units.
+_PERIODS = 20
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the tests and the intervals must know of the rows.
+
+    Attributes
+    ----------
+    known
+        The rows that have a target and a weight.
+    weights
+        With a mean of 1 over the known rows, unless they are `counted`. None if all are equal.
+    counted
+        Whether a row of weight w stands for w rows.
+    notes
+        What a reader must know of the weights.
+    """
+
+    known: Mask
+    weights: Floats | None = None
+    counted: bool = False
+    units: Ints | None = None
+    time: Floats | None = None
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def bits(self) -> Bits:
+        return pack(self.known)
+
+    @property
+    def is_dependent(self) -> bool:
+        return self.units is not None or self.time is not None
+
+    @cached_property
+    def weighting_effect(self) -> float:
+        """Uneven weights inflate the scores of noise by this factor."""
+        if self.weights is None or self.counted:
+            return 1.0
+        return float(self.weights @ self.weights / self.weights.sum())
+
+    def weights_of(self, rows: Ints) -> Floats:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def effective_size(self, rows: Ints, residuals: Floats) -> float:
+        """The number of independent, equal rows whose mean is as precise as that of these rows."""
+        weights = self.weights_of(rows)
+        size = weights.sum() if self.counted else weights.sum() ** 2 / (weights @ weights)
+        groupings = [] if self.units is None else [self.units[rows]]
+        if self.time is not None:
+            groupings.append(quantile_bins(self.time[rows], _PERIODS))
+        sizes = [size]
+        for groups in groupings:
+            by_group = np.bincount(groups, weights)
+            n_groups = by_group.sum() ** 2 / (by_group @ by_group)
+            # Few groups tell little of how much groups differ, so they get Student's margin.
+            freedom = max(n_groups - 1, 1)
+            caution = (1 + 1 / freedom) * (stdtrit(freedom, 0.975) / Z_95) ** 2
+            effect = self._sandwich(rows, groups, weights * residuals)
+            sizes.append(max(n_groups, size / effect / caution))
+        return float(min(sizes))
+
+    def standard_error(self, rows: Ints, influence: Floats) -> float:
+        """The standard error of the weighted sum of some rows' influence on an estimate."""
+        weights = self.weights_of(rows)
+        squares = (weights if self.counted else weights**2) @ influence**2
+        size = weights.sum() if self.counted else weights.sum() ** 2 / (weights @ weights)
+        return float(np.sqrt(squares * size / self.effective_size(rows, influence)))
+
+    def inflation(
+        self,
+        rows: Ints,
+        contrast: Floats,
+        residuals: Floats,
+        errors: Floats,
+        statistic: float,
+        calendar: bool = False,
+    ) -> float:
+        """By what factor units and time overstate the χ² `statistic` of a contrast.
+
+        Parameters
+        ----------
+        contrast
+            Each row's weight in the comparison.
+        residuals, errors
+            What the null hypothesis leaves unexplained, and what the alternative does.
+        calendar
+            Whether the contrast is between periods. A real change would then count as serial
+            dependence in `residuals`, and hide itself.
+        """
+        factor, chosen = 1.0, sample_rows(len(rows), _MAX_SERIAL_ROWS, 0)
+        serial = self._serial(rows[chosen])
+        series = (errors if calendar else residuals)[chosen]
+        # Each row of a sample has fewer neighbours, in proportion.
+        factor += (serial.inflation(contrast[chosen], series).item() - 1) * len(rows) / len(chosen)
+        if self.units is not None:
+            factor = max(factor, self._sandwich(rows, self.units[rows], contrast * errors))
+        if factor > 2:  # Changes from one row to the next have lost what the two have in common.
+            earlier, later = (chosen[side] for side in serial.neighbours())
+            changes = (contrast[later] - contrast[earlier]) * (
+                residuals[later] - residuals[earlier]
+            )
+            if changes.sum() * (contrast @ residuals) > 0:
+                # This second chance doubles the p-value.
+                of_changes = changes.sum() ** 2 / (changes @ changes) - 2 * np.log(2)
+                factor = min(factor, max(1.0, statistic / max(of_changes, 1e-9)))
+        return factor
+
+    def _serial(self, rows: Ints) -> Serial:
+        """The lags between some rows. Tests come in runs on the same rows."""
+        last = self.__dict__.get("_last_serial")
+        if last is None or not np.array_equal(last[0], rows):
+            parts: Any = (None if part is None else part[rows] for part in (self.time, self.units))
+            last = self.__dict__["_last_serial"] = rows, Serial(*parts)
+        return last[1]
+
+    def _sandwich(self, rows: Ints, groups: Ints, terms: Floats) -> float:
+        """How many times the variance of a sum of terms exceeds that of independent rows."""
+        by_group = np.bincount(groups, terms)
+        by_row = terms / self.weights_of(rows) if self.counted else terms
+        return max(1.0, float(by_group @ by_group) / (float(by_row @ terms) or 1.0))
