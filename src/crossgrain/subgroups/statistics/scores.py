@@ -158,7 +158,9 @@ class ScoreSample(Sample):
         if (z > 0) != way:
             return 1.0
         (bins, terms), (places, contrasts) = _compress(residuals / repeats), _compress(x)
-        counts, shares = (np.bincount(each, repeats, _N_BINS) * 1.0 for each in (bins, places))
+        counts, shares = (
+            np.bincount(each, repeats, _N_BINS).astype(float) for each in (bins, places)
+        )
         (statistic,) = _saddlepoint(z[None], terms, counts, contrasts[None], shares[None])
         if self.design.is_dependent:
             statistic /= self.design.inflation(rows, x, residuals, errors, statistic, calendar)
