@@ -82,3 +82,34 @@ def test_impossible_roles_are_refused(options, message):
     frame = pl.DataFrame({"price": PRICE, "same": "a", "name": [f"n{row}" for row in range(N)]})
     with pytest.raises(InputError, match=message):
         assign_roles(frame, **options)
+
+
+STATUS = rng.choice(["current", "late", "paid"], N)
+PLANNED = rng.integers(300, 1400, N)
+DELAY = rng.exponential(20, N).round()
+DAYS = np.datetime64("2020-01-01") + PLANNED
+
+
+def clock(minutes):
+    return minutes % 1440 // 60 * 100 + minutes % 60
+
+
+@pytest.mark.parametrize(
+    ("columns", "target", "n_leaks"),
+    [
+        ({"balance": np.where(STATUS == "paid", 0, PRICE)}, STATUS, 1),
+        ({"recovered": np.where(LEFT & (NOISE > -0.5), PRICE, 0)}, LEFT, 1),
+        ({"closed": np.where(STATUS == "paid", "yes", "no")}, STATUS, 1),
+        ({"left": clock(PLANNED + DELAY), "due": clock(PLANNED)}, DELAY, 1),
+        ({"sent": DAYS + DELAY.astype(int), "promised": DAYS}, DELAY > 15, 1),
+        ({"balance": np.where((STATUS == "paid") ^ (NOISE > 1), 0, PRICE)}, STATUS, 0),
+        ({"usual": np.where(LEFT | (NOISE > 0), PRICE, 0)}, LEFT, 0),
+        ({"width": PRICE, "length": PRICE + NOISE / 9}, PRICE + NOISE, 0),
+    ],
+)
+def test_a_near_tautology_is_flagged_and_stays(columns, target, n_leaks):
+    frame = pl.DataFrame(columns | {"target": target})
+    roles = assign_roles(frame, "target")
+    assert [leak.columns for leak in roles.leaks] == [tuple(columns)] * n_leaks
+    assert roles.with_target().schema.names == [c.name for c in roles.with_target().columns]
+    assert not assign_roles(frame, "target", keep=list(columns)).leaks

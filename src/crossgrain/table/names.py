@@ -8,7 +8,7 @@ from functools import lru_cache
 # cluster may not be. Some of these words also name counts, such as the years of "school".
 _SUBJECTS = (
     "account|client|customer|cust|employee|household|hh|member|participant|patient|person"
-    "|respondent|student|subject|subj|user|individual"
+    "|respondent|student|pupil|subject|subj|user|individual"
 )
 _CLUSTERS = (
     "clinic|hospital|school|sch|classroom|teacher|doctor|physician|site|cent(?:er|re)|firm|company"
@@ -19,11 +19,12 @@ _THINGS = (
     "zone|department|dept|region|district|province|ward|zip|postcode|postal|fips|sku|product"
     "|station|route|industry|occupation|neighbou?rhood|batch"
 )
+_RECORDS = "case|order|invoice|study|session|record|item|class|group|trip|loan|policy|dist"
 _SUFFIX = " ?(?:id|no|nr|num|number|code|name)"
 _KEY = re.compile(
-    rf"(.* )?(id|uuid|guid|key|code)|(id|uuid) .*|[pu]id|idcode|idnum|idno|index|rowid|rownames"
+    rf"(.* )?(id|uuid|guid|key|nr|\w*code)|(id|uuid) .*|[pu]id|idnum|idno|index|rowid|rownames"
     rf"|unnamed 0|index level \d+"
-    rf"|(.* )?({_SUBJECTS}|{_CLUSTERS}|{_THINGS}|case|order|invoice|dist){_SUFFIX}"
+    rf"|(.* )?({_SUBJECTS}|{_CLUSTERS}|{_THINGS}|{_RECORDS}){_SUFFIX}"
 )
 _CLOCK = re.compile(r"(.* )?(year|yr|quarter|qtr|month|week|day|wave|visit|period|time|date)( .*)?")
 _MEASURE = re.compile(

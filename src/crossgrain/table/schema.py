@@ -92,7 +92,7 @@ class Column:
     filled
         About what share of the fitted cells had a value.
     literal
-        Whether a new label matches only by its own spelling, and not 007 by 7 or yes by true.
+        Whether new cells are only ever labels of the same spelling: 7 is not 007, nor 2 a number.
     notes
         One sentence for each decision that a reader might not expect.
     """
@@ -149,7 +149,11 @@ class Column:
     def as_number(self) -> "Column":
         """Take a column of 0 and 1 as numbers, so that a new row may hold a 2."""
         is_flag = self.kind is Kind.BOOLEAN and list(map(repr, self.levels)) == ["0", "1"]
-        return replace(self, kind=Kind.COUNT, levels=(), whole=True) if is_flag else self
+        return (
+            replace(self, kind=Kind.COUNT, levels=(), whole=True)
+            if is_flag and not self.literal
+            else self
+        )
 
     def decode(self, cell: float) -> Value | None:
         """Turn one encoded cell back into the value that the user would write."""

@@ -63,12 +63,13 @@ def _n_special(distinct: Floats, counts: np.ndarray, is_code: IsCode) -> int:
             return n
         # The steps of a scale, or of doses such as 1, 10 and 99, are no gap.
         near = slice(n, n + _MIN_OTHERS)
-        is_apart = gap > np.abs(np.diff(distinct[near])).max() * (2 if distinct[n] == 0 else 1)
+        step = np.abs(np.diff(distinct[near])).max()
         if distinct[n - 1] < 0 <= distinct[n]:  # Nothing else is negative.
             is_piled = counts[:n].max() >= _MIN_REPEATS * counts[near].max()
-            is_apart |= n_others >= _MIN_OTHERS and (is_piled or distinct[n] > 0)
+            stands_out = n_others >= _MIN_OTHERS and (is_piled or distinct[n] > 0)
+            is_apart = stands_out or gap > (step if distinct[n] > 0 else 2 * step)
         else:
-            is_apart &= gap > spread / 2
+            is_apart = gap > max(2 * step, spread / 2)
         if is_apart and is_repeated and n_others > 2:
             return n
     return 0

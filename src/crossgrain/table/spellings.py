@@ -12,7 +12,7 @@ _MISSING_WORD = re.compile(
     r"|not (available|applicable)|k\. ?a\.)[)\]>]?|[(\[]x[)\]]",
     re.IGNORECASE,
 )
-_USUAL_CODE = re.compile(r"-?9{2,}(\.9+)?|-?9+[5-8]|-?(8{2,}|7{2,})|-\d|-[1-9]0{2,}|-3276[78]")
+_USUAL_CODE = re.compile(r"9|-?9{2,}(\.9+)?|-?9+[5-8]|-?(8{2,}|7{2,})|-\d|-[1-9]0{2,}|-3276[78]")
 _NUMERAL = re.compile(r"[-+]?\d+(\.\d*)?")
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y"), 1) | dict.fromkeys(("false", "f", "no", "n"), 0)
 

@@ -8,7 +8,6 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.table.cells import Cells, Labels
-from crossgrain.table.convert import promote_text
 from crossgrain.table.table import Table, infer_column
 from crossgrain.table.times import find_time
 from crossgrain.table.units import find_originals, find_unit
@@ -88,8 +87,7 @@ def _given(table: Table, given: Any, what: str) -> tuple[str | None, Cells | Non
 
 def _as_times(cells: Cells) -> Floats:
     """Read dates, numbers or ordered labels. Placeholders are unknown times."""
-    cells = promote_text(cells)
-    column, encoded = infer_column("time", -1, cells)
+    column, encoded = infer_column("t", -1, cells)
     if encoded is None and not isinstance(cells, Labels) and not np.isnan(cells.values).all():
         return cells.values
     if encoded is None or not (column.is_numeric or column.ordered or len(column.levels) == 2):

@@ -15,7 +15,13 @@ from crossgrain.table.codes import (
     paired_sample,
 )
 from crossgrain.table.kinds.orders import evident_order
-from crossgrain.table.names import is_clock_name, is_key_name, is_unit_name, plain_name
+from crossgrain.table.names import (
+    is_clock_name,
+    is_key_name,
+    is_subject_name,
+    is_unit_name,
+    plain_name,
+)
 from crossgrain.table.schema import Column, Kind
 from crossgrain.table.table import Table
 from crossgrain.table.vectors import number_units
@@ -28,14 +34,18 @@ _ENOUGH = 3
 # Rows repeat by chance in few or coarse columns, but not where one column tells most rows apart.
 _MIN_COLUMNS_OF_COPIES = 3
 _MIN_SHARE_TOLD_APART = 0.9
-_NO_UNIT = re.compile(r"(.* )?((first|given|fore|middle|last|sur) ?name|title|salutation)")
+# Namesakes are no unit, and nor are rows that had one number in frames that were then stacked.
+_NO_UNIT = re.compile(
+    r"(.* )?((first|given|fore|middle|last|sur|pet|animal|baby) ?names?|title|salutation)"
+    r"|index( level \d+)?|unnamed 0|rownames|"
+)
 
 
 def find_unit(table: Table, columns: Columns) -> tuple[str, Ints, str] | None:
     """Return the name of the column whose values are the units, each row's unit, and the reason.
 
     `columns` are the table's and the target. Of several candidates, take the one with the fewest
-    units, which claims the least evidence.
+    units, which claims the least evidence, unless it cuts across one that names subjects.
     """
     candidates = [column for column in table.schema.columns if _may_be_unit(column, table)]
     rows, clocks, found = paired_sample(table.n_rows), clocks_of(columns), []
@@ -60,7 +70,9 @@ def find_unit(table: Table, columns: Columns) -> tuple[str, Ints, str] | None:
         units = number_units(cells)
         if _MIN_NAMED_UNITS <= units.max() + 1 <= (1 - _MIN_SHARE_OF_REPEATS) * table.n_rows:
             found.append((column.name, units, reason))
-    return min(found, key=lambda unit: unit[1].max(), default=None)
+    found.sort(key=lambda unit: unit[1].max())
+    subjects = next((units for name, units, _ in found if is_subject_name(name)), None)
+    return next((unit for unit in found if subjects is None or _nests(unit[1], subjects)), None)
 
 
 def find_originals(columns: list[np.ndarray]) -> Ints | None:
@@ -85,20 +97,21 @@ def find_originals(columns: list[np.ndarray]) -> Ints | None:
     return firsts[kind_of_row] if is_many else None
 
 
+def _nests(outer: Ints, inner: Ints) -> bool:
+    """Whether nearly every inner unit lies in one outer unit, as pupils do in schools."""
+    outer_of = np.empty(inner.max() + 1, np.int64)
+    outer_of[inner] = outer
+    return bool((outer_of[inner] != outer).mean() < _MIN_SHARE_OF_REPEATS)
+
+
 def _may_be_unit(column: Column, table: Table) -> bool:
-    if column.kind is Kind.IDENTIFIER:
-        return not _NO_UNIT.fullmatch(plain_name(column.name))
-    return (
-        len(column.levels) >= _MIN_NAMED_UNITS
-        and len(column.levels) >= (0 if is_unit_name(column.name) else MIN_CODES)
-        and column.kind is not Kind.MULTI
-        and column.name not in table.declared
-        and not (is_clock_name(column.name) or _NO_UNIT.fullmatch(plain_name(column.name)))
-        and not (
-            column.ordered
-            and type(column.levels[0]) is str
-            and evident_order(column.name, column.levels)
-        )
+    name, levels = column.name, column.levels
+    is_many = len(levels) >= (_MIN_NAMED_UNITS if is_unit_name(name) else MIN_CODES)
+    if column.kind is not Kind.IDENTIFIER and (not is_many or name in table.declared):
+        return False
+    is_scale = column.ordered and type(levels[0]) is str and evident_order(name, levels)
+    return not (
+        is_scale or column.items or is_clock_name(name) or _NO_UNIT.fullmatch(plain_name(name))
     )
 
 

@@ -75,8 +75,8 @@ class Date(Number):
 
     def to_array(self, column: Column, cells: np.ndarray) -> np.ndarray:
         moments = np.rint(cells * 1e6).astype("M8[us]")
-        moments[cells == _END_OF_9999] = datetime.max
-        return moments.astype("M8[D]") if column.whole else moments
+        moments[is_last := cells == _END_OF_9999] = datetime.max
+        return moments.astype("M8[D]") if column.whole and not is_last.any() else moments
 
     def parts(self, column: Column) -> list[Column]:
         derived = [column]

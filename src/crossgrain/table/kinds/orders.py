@@ -13,7 +13,7 @@ from crossgrain.table.spellings import folded, is_missing_word
 _MAX_LABELS = 2000
 _OFF_SCALE = re.compile(
     r"(i )?(do ?n.?t|do not|can.?t|cannot) (know|say|choose|remember).*|dk|refus.*|others?|unsure"
-    r"|no (answer|opinion|response)|not (sure|stated|answered|reported|specified|rated|asked)"
+    r"|no \w+|not (sure|stated|answered|reported|specified|rated|asked)"
     r"|(i )?(prefer|rather) not.*|declined.*|unrated|nr|unk|unspecified|undecided|does not apply"
 )
 
@@ -32,8 +32,9 @@ _SCALES = [
         "xxs xs s m l xl xxl|2xl xxxl|3xl",
         "none|no|absent|normal minimal|trace slight|mild|minor|light|low|some moderate|medium "
         "marked|serious|major|heavy|high severe very.severe critical|extreme|urgent fatal",
-        "terrible|awful very.(poor|bad) poor|bad fair below.average average|ok(ay)?|acceptable "
-        "above.average good very.good great|premium excellent|ideal outstanding",
+        "terrible|awful very.(poor|bad) poor|bad fair below.average "
+        "average|typical|ok(ay)?|acceptable above.average good very.good|better great|premium "
+        "excellent|ideal|best outstanding",
         "unacc(eptable)? acc(eptable)? good v.?good",
         "d c cc ccc- ccc ccc\\+ b- b b\\+ bb- bb bb\\+ bbb- bbb bbb\\+ a- a a\\+ aa- aa aa\\+ aaa",
         "none|no.(formal.)?(education|degree) primary.*|elementary.* "
@@ -112,8 +113,12 @@ def evident_order(name: str, levels: Sequence[Level]) -> tuple[list[int], list[i
         return None
     texts = [texts[i] for i in on]
     is_ranked = _RANKED.search(plain_name(name)) is not None
-    for read in (_on_a_scale, _ratings, _grades, _periods, _bands):
-        keys = read(texts, is_ranked)
+    # "Low risk" and "high risk" are low and high.
+    shared = set.intersection(*(set(text.split()) for text in texts))
+    bare = [" ".join(word for word in text.split() if word not in shared) for text in texts]
+    readings = [(read, texts) for read in (_on_a_scale, _ratings, _grades, _periods, _bands)]
+    for read, labels in readings + [(_on_a_scale, bare), (_ratings, bare)] * bool(shared):
+        keys = read(labels, is_ranked)
         if keys and len(set(keys)) == len(keys) and not (read is _bands and is_code_name(name)):
             return [place for _, place in sorted(zip(keys, on, strict=True))], off
     return None
