@@ -40,6 +40,12 @@ class Shape(NamedTuple):
             return X, signal[:, 0] + rng.standard_normal(self.n_rows), groups
         if self.loss == "logistic":
             return X, 1.0 * (signal[:, 0] + rng.logistic(size=self.n_rows) > 0), groups
+        if self.loss == "poisson":
+            return X, 1.0 * rng.poisson(np.exp(signal[:, 0] / 2)), groups
+        if self.loss == "cox":
+            # Rounding makes ties, and a third of the rows are censored.
+            event, end = rng.exponential(np.exp(-signal[:, 0])), rng.exponential(3, self.n_rows)
+            return X, np.column_stack([event < end, np.minimum(event, end).round(2)]), groups
         return X, np.argmax(signal + rng.gumbel(size=signal.shape), axis=1), groups
 
 
@@ -73,5 +79,10 @@ UNSEEN = [
     Shape("logistic", 6_000, 400, 8, 0.4, 0.1),
     Shape("logistic", 350, 4_000, 1, 0.0),
     Shape("multinomial", 600, 120, 3, 0.5),
+]
+COUNTS_AND_SURVIVAL = [
+    Shape(loss, *shape)
+    for loss in ("poisson", "cox")
+    for shape in [(1_000, 500, 5, 0.8), (400, 3_000, 10, 0.6), (20_000, 100, 4, 0.5, 0.1)]
 ]
 LARGEST = Shape("squared", 1_000, 100_000, 10, 0.8)

@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.harness import added_memory, best_time, print_table, run_peer
 from benchmarks.sparse.problems import LARGEST, STANDARD, TUNED, UNSEEN, Shape
 from crossgrain import group_lasso_path
-from crossgrain.sparse.solver import LOSSES
+from crossgrain.sparse.families import FAMILIES
 from tests.naive.sparse import kkt_violations
 
 TOLERANCE = 1e-3
@@ -99,7 +99,7 @@ def main(quick: bool = False) -> None:
     report("Group lasso path: standard shapes", STANDARD)
     report("Group lasso path: other shapes used in tuning", TUNED)
     report("Group lasso path: shapes not tuned to", UNSEEN)
-    print_table("Group lasso path: 500,000 × 20 against 50,000 × 20", [*map(growth, LOSSES)])
+    print_table("Group lasso path: 500,000 × 20 against 50,000 × 20", [*map(growth, FAMILIES)])
 
 
 if __name__ == "__main__":

@@ -5,19 +5,48 @@ from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
 
+def efron(y, scores, weights):
+    """Return the negative log partial likelihood of each column of scores, and its gradient."""
+    risks = weights[:, None] * np.exp(scores)
+    gradient = -(weights * y[:, 0])[:, None] * np.ones_like(scores)
+    loss = np.sum(gradient * scores, axis=0)
+    for time in np.unique(y[y[:, 0] * weights > 0, 1]):
+        there, tied = y[:, 1] >= time, (y[:, 1] == time) & (y[:, 0] * weights > 0)
+        gone = np.arange(tied.sum())[:, None] / tied.sum()
+        sets = risks[there].sum(axis=0) - gone * risks[tied].sum(axis=0)
+        loss += weights[tied].mean() * np.log(sets).sum(axis=0)
+        gradient[there] += weights[tied].mean() * risks[there] * np.sum(1 / sets, axis=0)
+        gradient[tied] -= weights[tied].mean() * risks[tied] * np.sum(gone / sets, axis=0)
+    return loss, gradient
+
+
 def kkt_violations(
-    path, X, y, groups, loss="squared", l1_ratio=0.0, sample_weight=None, group_weights=None
+    path,
+    X,
+    y,
+    groups,
+    loss="squared",
+    l1_ratio=0.0,
+    sample_weight=None,
+    group_weights=None,
+    offset=None,
 ):
     """Return the worst violation at each penalty, relative to α·√p_g, from the raw data."""
     weights = np.ones(len(y)) if sample_weight is None else sample_weight
     weights = weights / weights.sum()
     coefs = path.coefs.reshape(*path.coefs.shape[:2], -1)
     predictors = np.tensordot(X, coefs, (1, 1)) + path.intercepts.reshape(len(coefs), -1)
-    if loss == "multinomial":
+    if offset is not None:
+        predictors += offset[:, None, None]
+    if loss == "cox":
+        errors = efron(y, predictors[..., 0], weights)[1][..., None]
+    elif loss == "multinomial":
         errors = softmax(predictors, axis=2) - np.eye(coefs.shape[2])[y.astype(int), None, :]
     else:
-        errors = (expit(predictors) if loss == "logistic" else predictors) - y[:, None, None]
-    errors *= weights[:, None, None]
+        means = {"squared": np.array, "logistic": expit, "poisson": np.exp}[loss](predictors)
+        errors = means - y[:, None, None]
+    if loss != "cox":
+        errors *= weights[:, None, None]
     gradients = np.tensordot(X, errors, (0, 0)).transpose(1, 0, 2)
     worst = np.linalg.norm(errors.sum(axis=0), axis=1)
     for group in np.unique(groups):

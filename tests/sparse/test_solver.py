@@ -118,6 +118,8 @@ class TestHardProblems:
         levels = np.random.default_rng(0).integers(5, size=(300, 6))
         X = np.eye(5)[levels].reshape(300, -1)
         y = (levels[:, 0] + levels[:, 1]) // 3 if loss != "logistic" else 1.0 * (levels[:, 0] > 2)
+        if loss == "cox":
+            y = np.column_stack([levels[:, 2] > 0, y + levels[:, 3]])
         solve_and_check(X, y, np.arange(30) // 5, l1_ratio, 1e-6, min_ratio=1e-4, loss=loss)
 
     def test_separable_classes_and_repeated_columns(self, l1_ratio):
@@ -172,7 +174,9 @@ class TestSameProblem:
         assert_allclose(first.intercepts, second.intercepts, atol=1e-5)
         assert_allclose(first.explained, second.explained, atol=1e-7)
 
-    def test_weights_are_repeated_rows(self):
+    def test_weights_are_repeated_rows(self, loss):
+        if loss == "cox":
+            pytest.skip("Repeated events are ties, which Efron's rule tells from weights.")
         counts = np.arange(len(self.y)) % 3
         repeated = self.problem(np.repeat(np.arange(len(counts)), counts))
         self.assert_same(self.problem(sample_weight=7.0 * counts), repeated)
@@ -251,3 +255,32 @@ def test_threads_and_copies_of_one_problem_agree_exactly():
     copied = pickle.loads(pickle.dumps(problem)).path(alphas)
     for path in paths:
         assert_array_equal(path.coefs, copied.coefs)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("size", [TALL, PACKED])
+def test_an_offset_in_the_whole_and_in_a_fold(loss, size):
+    X, y, groups = draw(loss, *size)
+    offset = np.random.default_rng(1).normal(2, 1, len(y))
+    path = solve_and_check(X, y, groups, tol=1e-6, loss=loss, offset=offset)
+    assert not path.coefs[0].any()
+    fold = Problem(X, y, groups, loss=loss, offset=offset).without(np.arange(9)).path(path.alphas)
+    assert kkt_violations(fold, X[9:], y[9:], groups, loss, offset=offset[9:]).max() <= 1e-3
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+@pytest.mark.parametrize("size", [TALL, PACKED])
+def test_counts_of_any_size_with_a_long_tail(scale, size):
+    X, y, groups = draw("poisson", *size)
+    solve_and_check(X, y**3 * scale, groups, min_ratio=1e-4, loss="poisson")
+
+
+def test_a_bare_quadratic_meets_each_groups_own_tolerance():
+    rng = np.random.default_rng(0)
+    X, sizes = rng.normal(size=(40, 60)).cumsum(axis=1), np.tile([1, 2, 7], 6)
+    gram, linear, penalties = X.T @ X, X.T @ rng.normal(size=40), np.geomspace(0.01, 100, 18)
+    coef = solver.minimise_quadratic(gram, linear, sizes, penalties, rng.normal(size=60), 1e-4)
+    assert 0 < np.count_nonzero(coef) < 60
+    for own, penalty in zip(np.split(np.arange(60), sizes.cumsum()[:-1]), penalties, strict=True):
+        pull, norm = (linear - gram @ coef)[own] / penalty, np.linalg.norm(coef[own])
+        assert np.linalg.norm(pull - coef[own] / (norm or 1)) <= 1e-4 + (norm == 0)

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from scipy.special import expit, log_softmax, softmax
 
+from crossgrain.core.linking import call
 from crossgrain.sparse.solver.algebra import factorise, solve_factorised, unfactorise
 from crossgrain.sparse.solver.continuation import follow
-from crossgrain.sparse.solver.losses import evaluate, take_curvature
 from crossgrain.sparse.solver.penalty import entry_bound
 from crossgrain.sparse.solver.quadratic import push, read_gradient, read_hessian
 from tests.sparse.test_solver import PACKED, TALL, WIDE, Problem, draw
@@ -30,13 +30,12 @@ def bound(gradient, l2, l1):
 
 @njit
 def derivatives(loss, model, point, step):
-    """Return the loss, its gradient, its Hessian and that times `step`."""
-    size, rows = len(step), model.all_rows[: model.row_starts[-1]]
+    """Return the loss, its gradient, its Hessian and the gradient after `step`."""
+    size, rows = len(step), model.counting[: model.row_starts[-1]]
     gradient, product, hessian = np.empty(size), np.empty(size), np.empty(size * size)
-    value = evaluate(loss, model, point)
+    value = call(model.kernels.evaluate, (loss, model, point, True))
     read_gradient(model, rows, point.slope, gradient)
-    take_curvature(loss, model)
-    read_hessian(model, rows, hessian)
+    read_hessian(model, model.counting, hessian)
     push(model, rows, step, point.slope)
     read_gradient(model, rows, point.slope, product)
     return value, gradient, hessian, product
@@ -70,8 +69,8 @@ def test_losses_and_their_derivatives(loss, size, spread):
     X, y, _ = draw(loss, *size)
     n_outputs = 1 if loss == "logistic" else 4
     coef, step = np.random.default_rng(0).normal(0, spread, (2, (size[1] + 1) * n_outputs))
-    walk = Problem(X, y, np.arange(size[1]), loss=loss)._walk(0.0, coef)
-    value, gradient, hessian, moved = derivatives(walk.loss, walk.model, walk.point, step)
+    state = Problem(X, y, np.arange(size[1]), loss=loss)._state(0.0, coef)
+    value, gradient, hessian, moved = derivatives(state.loss, state.model, state.point, step)
 
     Z = np.column_stack([X - X.mean(axis=0), np.ones(len(X))])
     predictors = Z @ coef.reshape(-1, n_outputs)

@@ -17,14 +17,20 @@ from crossgrain.core.kernels import kernel
 _ADDRESSES: dict[tuple[Any, Any], int] = {}
 
 
-def linked(function: Callable[..., float] | None = None, *, from_python: bool = False) -> Any:
+def linked(
+    function: Callable[..., float] | None = None,
+    *,
+    from_python: bool = False,
+    allocates: bool = False,
+) -> Any:
     """Compile a kernel that returns a float, and whose sums may be reordered into SIMD."""
     if function is None:
-        return partial(linked, from_python=from_python)
+        return partial(linked, from_python=from_python, allocates=allocates)
     compiled = kernel(function)
     if is_jitted(compiled):
         fastmath = {"reassoc", "contract", "nsz", "arcp"}
         compiled.targetoptions |= {"fastmath": fastmath, "no_cpython_wrapper": not from_python}
+        compiled.targetoptions["_nrt"] = allocates
     return compiled
 
 

@@ -24,6 +24,7 @@ def group_lasso_path(
     tol: float = 1e-3,
     *,
     l1_ratio: float = 0.0,
+    exposure: Any = None,
     sample_weight: Any = None,
     group_weights: Any = None,
     orthonormalize: bool = False,
@@ -41,7 +42,8 @@ def group_lasso_path(
     X
         A numeric array or frame with no missing cell.
     y
-        Numbers, or classes. Classes are sorted, and logistic loss predicts the second of two.
+        Numbers, counts or classes. Classes are sorted, and logistic loss predicts the second of
+        two. For Cox, scikit-survival's structured array, or a frame of the event and the time.
     groups
         A label for each column, or lists of column names or positions, where a column in no list
         is a group of its own. By default every column is, which gives the lasso.
@@ -49,11 +51,13 @@ def group_lasso_path(
         Positive penalties, in any order. By default `n_alphas` of them fall geometrically from
         the least that leaves every penalised group at zero.
     loss
-        "squared" (RSS / 2n), "logistic" or "multinomial".
+        "squared" (RSS / 2n), "logistic", "multinomial", "poisson" or "cox" (with no intercept).
     tol
         The largest violation of the optimality (KKT) conditions, relative to α·√p_g.
     l1_ratio
         0 is the group lasso and 1 is the lasso.
+    exposure
+        For Poisson loss, the time or size over which each row was counted. The fit is of the rate.
     sample_weight
         Relative weights of the rows.
     group_weights
@@ -76,27 +80,33 @@ def group_lasso_path(
         `ConvergenceWarning` says so too.
     """
     check_choice("loss", loss, tuple(FAMILIES))
-    _check_options(tol, l1_ratio, n_alphas, min_ratio, max_iter)
+    _check_options(tol, n_alphas, min_ratio, max_iter)
     matrix = read_numbers("X", X)
     if matrix.ndim != 2 or matrix.size == 0:
         raise InputError(f"X must be a matrix with rows and columns, not of shape {matrix.shape}.")
     n_rows, n_columns = matrix.shape
+    family, target = FAMILIES[loss].read(y, n_rows)
     codes = group_codes(groups, list(X.columns) if hasattr(X, "columns") else range(n_columns))
     if sample_weight is not None:
         sample_weight = _weights("sample_weight", sample_weight, n_rows, "rows")
+    offset = None
+    if exposure is not None:
+        if loss != "poisson":
+            raise InputError(f"exposure needs loss='poisson', not {loss!r}.")
+        offset, sample_weight = _offsets(exposure, target, sample_weight)
     if group_weights is not None:
         group_weights = _weights("group_weights", group_weights, codes.max() + 1, "groups")
     if alphas is not None:
         alphas = np.atleast_1d(read_numbers("alphas", alphas))
         if alphas.ndim != 1 or not len(alphas) or not np.all((alphas > 0) & (alphas < np.inf)):
             raise InputError("alphas must be one or more positive, finite numbers.")
-    family, target = FAMILIES[loss].read(y, n_rows)
     with one_blas_thread():
         problem = Problem(
             matrix,
             target,
             codes,
             family=family,
+            offset=offset,
             sample_weight=sample_weight,
             group_weights=group_weights,
             orthonormalize=orthonormalize,
@@ -153,11 +163,9 @@ def _codes_of_lists(lists: list[Any], names: Sequence[Hashable]) -> Ints:
     return codes
 
 
-def _check_options(tol: Any, l1_ratio: Any, n_alphas: Any, min_ratio: Any, max_iter: Any) -> None:
+def _check_options(tol: Any, n_alphas: Any, min_ratio: Any, max_iter: Any) -> None:
     if not (isinstance(tol, Real) and 0 < float(tol) < np.inf):
         raise InputError(f"tol must be a positive number, not {tol!r}.")
-    if not (isinstance(l1_ratio, Real) and 0 <= float(l1_ratio) <= 1):
-        raise InputError(f"l1_ratio must be between 0 and 1, not {l1_ratio!r}.")
     if min_ratio is not None and not (isinstance(min_ratio, Real) and 0 < float(min_ratio) <= 1):
         raise InputError(f"min_ratio must be above 0 and at most 1, not {min_ratio!r}.")
     for name, count in (("n_alphas", n_alphas), ("max_iter", max_iter)):
@@ -172,3 +180,13 @@ def _weights(name: str, values: Any, count: int, of: str) -> Floats:
     if not np.all((weights >= 0) & (weights < np.inf)) or not weights.any():
         raise InputError(f"{name} must be finite, not negative, and not all zero.")
     return weights
+
+
+def _offsets(exposure: Any, counts: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """Return the logarithms of the exposure, and weights that leave out rows that have none."""
+    exposure = _weights("exposure", exposure, len(counts), "rows")
+    weights = np.ones(len(counts)) if weights is None else weights
+    if (impossible := (exposure == 0) & (counts * weights > 0)).any():
+        raise InputError(f"Row {impossible.argmax() + 1} has a count, but its exposure is zero.")
+    weights = _weights("sample_weight", weights * (exposure > 0), len(counts), "rows")
+    return np.log(np.where(exposure > 0, exposure, exposure.max())), weights

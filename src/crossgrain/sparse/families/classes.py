@@ -35,7 +35,7 @@ class _Classes(Family):
         logs = wanted = np.log(np.maximum(totals / totals.sum(), ABSENT))
         # Iterative proportional fitting.
         for _ in range(0 if offset is None else 1000):
-            shares = self.predict(offset + self._scores_of(logs))
+            shares = self.predict(np.add.outer(offset, self._scores_of(logs)).squeeze())
             step = wanted - np.log(np.average(shares, 0, weights))
             logs = logs + step
             if np.abs(step).max() < 1e-12:

@@ -1,7 +1,8 @@
-"""Small vector operations and dense factorisations, in forms that compile quickly.
+"""Vector operations and dense factorisations, in forms that compile quickly.
 
-LAPACK is called directly: Numba's own `np.linalg` takes seconds to compile and cannot work in
-place. Matrices are flat and stored row by row.
+BLAS and LAPACK are called directly: Numba's own `np.linalg` takes seconds to compile and cannot
+work in place, and each copy of even a small loop costs LLVM more than a call does. Matrices are
+flat and stored row by row.
 """
 
 from typing import Any
@@ -12,16 +13,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.kernels import vectorized
+from crossgrain.core.arrays import Floats
+from crossgrain.core.kernels import inlined, vectorized
 
 
-def _fortran(module: str, routine: str) -> Any:
+def _fortran(module: str, routine: str, result: Any = types.void) -> Any:
     """Make one of SciPy's routines callable from cached kernels, with a tuple of arguments."""
     symbol = f"crossgrain_{routine}"
     binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.{module}", routine))
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointers = []
         for kind, value in zip(
             signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True
@@ -34,32 +35,33 @@ def _fortran(module: str, routine: str) -> Any:
             else:
                 pointer = cgutils.alloca_once_value(builder, value)
             pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
-        builder.call(cgutils.get_or_insert_function(builder.module, prototype, symbol), pointers)
+        returned = ir.VoidType() if result == types.void else ir.DoubleType()
+        prototype = ir.FunctionType(returned, [cgutils.voidptr_t] * len(pointers))
+        function = cgutils.get_or_insert_function(builder.module, prototype, symbol)
+        answer = builder.call(function, pointers)
+        return None if result == types.void else answer
 
-    return intrinsic(lambda _, arguments: (types.void(arguments), generate))
+    return intrinsic(lambda _, arguments: (result(arguments), generate))
 
 
+_ddot = _fortran("cython_blas", "ddot", types.float64)
+_daxpy = _fortran("cython_blas", "daxpy")
+_dcopy = _fortran("cython_blas", "dcopy")
 _dsyrk = _fortran("cython_blas", "dsyrk")
 _dpotrf = _fortran("cython_lapack", "dpotrf")
-_dsyevd = _fortran("cython_lapack", "dsyevd")
+_dsyev = _fortran("cython_lapack", "dsyev")
 # Fortran sees our matrices transposed, so its upper triangle is our lower one.
 _UPPER, _TRANSPOSE, _VECTORS = b"UTV"
 
 
-# Each use of `np.empty` is compiled by itself, so all go through these two.
-@vectorized(allocates=True)
-def floats(length: int) -> Floats:
-    return np.empty(length)
-
-
-@vectorized(allocates=True)
-def ints(length: int) -> Ints:
-    return np.empty(length, np.int64)
-
-
 @vectorized
-def dot(left: Floats, right: np.ndarray) -> float:
+def dot(left: Floats, right: Floats) -> float:
+    return _ddot((len(left), left, 1, right, 1))
+
+
+@inlined
+def short_dot(left: Floats, right: Floats) -> float:
+    """`dot` for a group's few entries, where a call or SIMD would cost more than the sum."""
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -68,14 +70,12 @@ def dot(left: Floats, right: np.ndarray) -> float:
 
 @vectorized
 def add(scale: float, source: Floats, out: Floats) -> None:
-    for i in range(len(source)):
-        out[i] += scale * source[i]
+    _daxpy((source.size, scale, source, 1, out, 1))
 
 
 @vectorized
 def copy(source: Floats, out: Floats) -> None:
-    for i in range(len(source)):
-        out[i] = source[i]
+    _dcopy((source.size, source, 1, out, 1))
 
 
 @vectorized
@@ -85,32 +85,15 @@ def clear(out: Floats) -> None:
 
 
 @vectorized
-def add_each(scale: float, source: Floats, out: Floats) -> None:
-    """As `add`, for each row of a matrix."""
-    for k in range(len(source)):
-        add(scale, source[k], out[k])
-
-
-@vectorized
-def clear_rows(out: Floats) -> None:
-    for k in range(len(out)):
-        clear(out[k])
-
-
-@vectorized
-def add_gram(rows: Floats, length: int, out: Floats) -> None:
+def add_gram(sign: float, rows: Floats, length: int, out: Floats, stride: int) -> None:
     """Add the products of the first `length` entries of `rows` to the lower triangle of `out`."""
-    size, stride = rows.shape
-    _dsyrk((_UPPER, _TRANSPOSE, size, length, 1.0, rows, stride, 1.0, out, size))
+    _dsyrk((_UPPER, _TRANSPOSE, len(rows), length, sign, rows, rows.shape[1], 1.0, out, stride))
 
 
-@vectorized(allocates=True)
-def eigendecompose(matrix: Floats, values: Floats) -> None:
+@vectorized
+def eigendecompose(matrix: Floats, values: Floats, work: Floats) -> None:
     """Replace a flat symmetric matrix by its eigenvectors, one to a row, smallest value first."""
-    size = len(values)
-    work = floats(2 * size * size + 40 * size + 1)
-    pivots = ints(5 * size + 4)
-    _dsyevd((_VECTORS, _UPPER, size, matrix, size, values, work, len(work), pivots, len(pivots), 0))
+    _dsyev((_VECTORS, _UPPER, len(values), matrix, len(values), values, work, len(work), 0))
 
 
 @vectorized
@@ -148,9 +131,12 @@ def solve_factorised(factor: Floats, vector: Floats) -> None:
     """Replace `vector` by (L·L')⁻¹·vector."""
     size = len(vector)
     for i in range(size):
-        row = factor[i * size :]
-        vector[i] = (vector[i] - dot(row[:i], vector)) / row[i]
+        row, total = factor[i * size :], vector[i]
+        for j in range(i):
+            total -= row[j] * vector[j]
+        vector[i] = total / row[i]
     for i in range(size - 1, -1, -1):
         row = factor[i * size :]
-        vector[i] /= row[i]
-        add(-vector[i], row[:i], vector)
+        value = vector[i] = vector[i] / row[i]
+        for j in range(i):
+            vector[j] -= value * row[j]

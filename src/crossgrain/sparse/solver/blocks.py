@@ -9,10 +9,10 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError
-from crossgrain.core.kernels import vectorized
-from crossgrain.sparse.solver.algebra import add, clear, copy, dot, eigendecompose
+from crossgrain.core.kernels import inlined, vectorized
+from crossgrain.core.linking import call, linked
+from crossgrain.sparse.solver.algebra import add, clear, copy, eigendecompose, short_dot
 from crossgrain.sparse.solver.penalty import Penalty, shrink, shrunk_norm, violation
-from crossgrain.sparse.solver.products import add_row, dot_row
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient, read_hessian
 
 # Curvature below this share of a block's largest is rounding, and is raised to it.
@@ -37,6 +37,7 @@ class Blocks(NamedTuple):
     gradient: Floats  # scratch, like the next two: one entry for each coefficient
     step: Floats
     pull: Floats
+    work: Floats  # for LAPACK
 
     @classmethod
     def blank(cls, penalty: Penalty) -> Self:
@@ -47,28 +48,35 @@ class Blocks(NamedTuple):
                 f"{offsets[-1]:,}, and the limit is {_MAX_CELLS:,}."
             )
         matrices, vectors = np.empty((2, offsets[-1])), np.zeros((4, penalty.starts[-1]))
-        return cls(np.zeros(len(penalty.l2), bool), offsets, *matrices, *vectors)
+        return cls(
+            np.zeros(len(penalty.l2), bool),
+            offsets,
+            *matrices,
+            *vectors,
+            np.empty(40 * _WIDEST_EXACT),
+        )
 
 
-@vectorized(allocates=True)
-def prepare_block(model: Quadratic, penalty: Penalty, blocks: Blocks, group: int) -> None:
+@linked
+def prepare_block(model: Quadratic, penalty: Penalty, blocks: Blocks, group: int) -> float:
     """Work out a group's Hessian and, if it can be minimised exactly, its eigenbasis."""
     begin, end = blocks.offsets[group], blocks.offsets[group + 1]
-    rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
-    read_hessian(model, rows, blocks.hessians[begin:end])
+    entries = model.counting[penalty.starts[group] : penalty.starts[group + 1]]
+    read_hessian(model, entries, blocks.hessians[begin:end])
     if not model.explicit:
         for j in range(begin, end):
             blocks.hessians[j] *= _RELAXATION
     if penalty.l1[group] == 0 and 1 < end - begin <= _WIDEST_EXACT**2:
         values = blocks.eigenvalues[penalty.starts[group] : penalty.starts[group + 1]]
         copy(blocks.hessians[begin:end], blocks.eigenvectors[begin:end])
-        eigendecompose(blocks.eigenvectors[begin:end], values)
+        eigendecompose(blocks.eigenvectors[begin:end], values, blocks.work)
         for j in range(len(values)):
             values[j] = max(values[j], FLATTEST * values[-1])
     blocks.ready[group] = True
+    return 0.0
 
 
-@vectorized
+@linked
 def sweep(
     model: Quadratic,
     penalty: Penalty,
@@ -79,43 +87,42 @@ def sweep(
     negligible: float,
 ) -> float:
     """Minimise over each group whose violation is not negligible. Return the worst one met."""
-    worst, matrix, slope = 0.0, model.matrix, point.slope[0]
-    weights = model.ones if model.explicit else model.curvature[0]
+    starts, l2s, l1s, units = penalty
+    ready, offsets, hessians, eigenvectors, eigenvalues, gradients, steps, pulls, _ = blocks
+    _, coefs, slope = point
+    worst, counting, row_starts = 0.0, model.counting, model.row_starts
     for group in groups:
-        start, stop = penalty.starts[group], penalty.starts[group + 1]
-        l2, l1 = alpha * penalty.l2[group], alpha * penalty.l1[group]
-        coef, gradient = point.coef[start:stop], blocks.gradient[start:stop]
-        rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
-        is_single = stop - start == 1
-        if is_single:
-            gradient[0] = slope[start] if model.explicit else dot_row(matrix, start, slope)
-        else:
-            read_gradient(model, rows, point.slope, blocks.gradient)
-        error = violation(coef, gradient, l2, l1) / (alpha * penalty.units[group])
+        start, stop, l2, l1 = (
+            starts[group],
+            starts[group + 1],
+            alpha * l2s[group],
+            alpha * l1s[group],
+        )
+        coef, gradient, step = coefs[start:stop], gradients[start:stop], steps[start:stop]
+        rows = counting[row_starts[group] : row_starts[group + 1]]
+        read_gradient(model, rows, slope, gradients)
+        error = violation(coef, gradient, l2, l1) / (alpha * units[group])
         worst = max(worst, error)
         if error <= negligible:
             continue
-        if not blocks.ready[group]:
-            prepare_block(model, penalty, blocks, group)
-        step, pull, at = blocks.step[start:stop], blocks.pull[start:stop], blocks.offsets[group]
-        if is_single:
-            old, curvature = coef[0], blocks.hessians[at]
-            coef[0] = shrink(curvature * old - gradient[0], l2 + l1) / curvature
-            add_row(matrix, start, coef[0] - old, weights, slope)
-            continue
-        copy(coef, step)
-        if l1 == 0 and stop - start <= _WIDEST_EXACT:
-            values = blocks.eigenvalues[start:stop]
-            _minimise_group(blocks.eigenvectors[at:], values, coef, gradient, pull, l2)
+        if not ready[group]:
+            call(model.kernels.prepare_block, (model, penalty, blocks, group))
+        pull, at = pulls[start:stop], offsets[group]
+        for j in range(len(coef)):
+            step[j] = coef[j]
+        if len(coef) == 1:
+            coef[0] = shrink(hessians[at] * coef[0] - gradient[0], l2 + l1) / hessians[at]
+        elif l1 == 0 and len(coef) <= _WIDEST_EXACT:
+            _minimise_group(eigenvectors[at:], eigenvalues[start:], coef, gradient, pull, l2)
         else:
-            _descend_group(blocks.hessians[at:], coef, gradient, pull, l2, l1)
+            _descend_group(hessians[at:], coef, gradient, pull, l2, l1)
         for j in range(len(coef)):
             step[j] = coef[j] - step[j]
-        push(model, rows, blocks.step, point.slope)
+        push(model, rows, steps, slope)
     return worst
 
 
-@vectorized
+@inlined
 def _minimise_group(
     vectors: Floats, values: Floats, coef: Floats, gradient: Floats, pull: Floats, l2: float
 ) -> None:
@@ -130,9 +137,9 @@ def _minimise_group(
         for i in range(size):
             total += vectors[j * size + i] * (values[j] * coef[i] - gradient[i])
         pull[j] = total
-    norm = np.sqrt(dot(coef, coef)) if l2 > 0 else 1.0
-    clear(coef)
-    if dot(pull, pull) <= l2 * l2:
+    norm = np.sqrt(short_dot(coef, coef)) if l2 > 0 else 1.0
+    if short_dot(pull, pull) <= l2 * l2:
+        clear(coef)
         return
     for _ in range(50 if l2 > 0 else 0):
         ratio = fall = 0.0
@@ -145,7 +152,12 @@ def _minimise_group(
         if abs(change) <= 1e-4 * norm:
             break
     for j in range(size):
-        add(norm * pull[j] / (norm * values[j] + l2), vectors[j * size : (j + 1) * size], coef)
+        pull[j] *= norm / (norm * values[j] + l2)
+    for i in range(size):
+        total = 0.0
+        for j in range(size):
+            total += pull[j] * vectors[j * size + i]
+        coef[i] = total
 
 
 @vectorized
@@ -170,13 +182,13 @@ def _descend_group(
             for j in range(size):
                 coef[j] = shrink(pull[j], l1)
             _multiply(hessian, coef, product)
-        stretch = _gain(coef, pull, l2, l1) / dot(coef, product)
+        stretch = _gain(coef, pull, l2, l1) / short_dot(coef, product)
         if not stretch > 0:
             clear(coef)
             return
         for j in range(size):
             coef[j], product[j] = stretch * coef[j], stretch * product[j]
-        ridge = l2 / np.sqrt(dot(coef, coef))
+        ridge = l2 / np.sqrt(short_dot(coef, coef))
         for j in range(size):
             row, old = hessian[j * size : (j + 1) * size], coef[j]
             shrunk = shrink(pull[j] - product[j] + row[j] * old, l1)
@@ -197,7 +209,7 @@ def _multiply(hessian: Floats, coef: Floats, out: Floats) -> None:
 @vectorized
 def _gain(coef: Floats, pull: Floats, l2: float, l1: float) -> float:
     """Return how fast the objective falls on the way from zero to `coef`."""
-    total = -l2 * np.sqrt(dot(coef, coef))
+    total = -l2 * np.sqrt(short_dot(coef, coef))
     for j in range(len(coef)):
         total += pull[j] * coef[j] - l1 * abs(coef[j])
     return total

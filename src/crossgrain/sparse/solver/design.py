@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.products import Matrix
+from crossgrain.sparse.solver.products import NO_MATRIX, Matrix
 
 # Copies go through pieces that stay in the cache.
 _TILE_CELLS = 2**16
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
         return bool(np.all(self.order[1:] > self.order[:-1]))
 
 
-class Moments(NamedTuple):
+class CrossProducts(NamedTuple):
     """Z'WZ for Z = [X − origin, 1, y]. Those of separate rows add up.
 
     With a row of X as the origin, constant columns are exactly zero and large means cost no digits.
@@ -83,27 +83,26 @@ class Basis(NamedTuple):
 
 
 @dataclass
-class Design:
+class Prepared:
     """One of `columns` and `gram` is empty. The rows of both are padded with zeros."""
 
     layout: Layout
     columns: Matrix
-    gram: Floats
-    with_target: Floats  # (n_columns + 1, n_outputs): the covariances with the targets
+    gram: Matrix
+    with_target: Floats  # (n_columns + 1, n_outputs): the negative gradient at the null fit
     means: Floats
     squares: Floats  # each column's sum of squares, or its variance in a Gram matrix
     bases: list[Basis] = field(default_factory=list)
 
     @classmethod
     def of_columns(
-        cls, X: Floats, targets: Floats, weights: Floats, layout: Layout, *, packed: bool
+        cls, X: Floats, gradient: Floats, weights: Floats, layout: Layout, *, packed: bool
     ) -> Self:
         n_rows, n_columns = X.shape
         columns = Matrix.blank(n_columns + 1, n_rows, packed=packed)
         columns.store(slice(n_columns, None), np.ones((1, n_rows)))
         means, squares = np.zeros(n_columns + 1), np.full(n_columns + 1, float(n_rows))
-        with_target = np.zeros((n_columns + 1, len(targets)))
-        deviations = (weights * (targets - (targets @ weights)[:, None])).T
+        with_target = np.zeros((n_columns + 1, len(gradient)))
         origin = X[np.argmax(weights), layout.order]
         for part, block in _transposed_blocks(X, layout):
             centre = block @ weights
@@ -112,25 +111,24 @@ class Design:
                 centre[j] = origin[part][j] + (block[j] - origin[part][j]) @ weights
             block -= centre[:, None]
             means[part], squares[part] = centre, np.vecdot(block, block)
-            with_target[part] = block @ deviations
+            with_target[part] = -(block @ gradient.T)
             columns.store(part, block)
-        return cls(layout, columns, np.empty((0, 0)), with_target, means, squares)
+        return cls(layout, columns, NO_MATRIX, with_target, means, squares)
 
     @classmethod
-    def of_moments(cls, moments: Moments, layout: Layout) -> Self:
-        sums, weight = moments.sums, moments.sums[-2, -2]
+    def of_products(cls, products: CrossProducts, layout: Layout) -> Self:
+        sums, weight = products.sums, products.sums[-2, -2]
         shift = sums[-2] / weight
         order, size = np.append(layout.order, len(layout.order)), len(sums) - 1
-        padded = Matrix.blank(size, size, packed=False).plain
-        gram = np.multiply.outer(shift[order], -sums[-2, order], out=padded[:, :size])
+        padded = Matrix.blank(size, size)
+        gram = np.multiply.outer(shift[order], -sums[-2, order], out=padded.plain[:, :size])
         gram += sums[:-1, :-1] if layout.is_unmoved else sums.take(order, 0).take(order, 1)
         gram /= weight
         with_target = sums[-1, :-1] / weight - shift[-1] * shift[:-1]
         gram[-1] = gram[:, -1] = 0
         gram[-1, -1], with_target[-1] = 1, shift[-1]
-        means = np.append(moments.origin + shift[:-2], 0)[order]
-        columns = Matrix.of(np.empty((0, 0)))
-        return cls(layout, columns, padded, with_target[order, None], means, np.diag(gram).copy())
+        means = np.append(products.origin + shift[:-2], 0)[order]
+        return cls(layout, NO_MATRIX, padded, with_target[order, None], means, np.diag(gram).copy())
 
     def group_norms(self, squares: Floats) -> Floats:
         """Return the root of each group's sum."""
@@ -141,12 +139,12 @@ class Design:
         starts, sizes = self.layout.starts[:-2], np.diff(self.layout.starts[:-1])
         for size in np.unique(sizes):
             places = starts[sizes == size, None] + np.arange(size)
-            if self.gram.size:
-                covariances = self.gram[places[:, :, None], places[:, None, :]]
+            if (gram := self.gram.plain).size:
+                covariances = gram[places[:, :, None], places[:, None, :]]
                 whiten = _whitening(covariances)
-                for array in (self.gram, self.gram.T):
+                for array in (gram, gram.T):
                     array[places] = whiten.mT @ array[places]
-                self.squares[places] = self.gram[places, places]
+                self.squares[places] = gram[places, places]
             else:
                 columns = self.columns.plain[places, : len(weights)]
                 covariances = (columns * weights) @ columns.mT

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.kernels import vectorized
-from crossgrain.sparse.solver.algebra import dot
+from crossgrain.core.kernels import inlined
+from crossgrain.sparse.solver.algebra import short_dot
 
 
 class Penalty(NamedTuple):
@@ -18,13 +18,13 @@ class Penalty(NamedTuple):
     units: Floats  # a group's violation counts in multiples of α·units[g]
 
 
-@vectorized
+@inlined
 def shrink(value: float, amount: float) -> float:
     """Soft-threshold."""
     return value - max(-amount, min(value, amount))
 
 
-@vectorized
+@inlined
 def shrunk_norm(values: Floats, amount: float) -> float:
     total = 0.0
     for j in range(len(values)):
@@ -32,10 +32,10 @@ def shrunk_norm(values: Floats, amount: float) -> float:
     return np.sqrt(total)
 
 
-@vectorized
+@inlined
 def violation(coef: Floats, gradient: Floats, l2: float, l1: float) -> float:
     """Return the distance of one group's negative gradient from the penalty's subdifferential."""
-    norm = np.sqrt(dot(coef, coef))
+    norm = np.sqrt(short_dot(coef, coef))
     if norm == 0:
         return max(shrunk_norm(gradient, l1) - l2, 0.0)
     total = 0.0
@@ -47,7 +47,7 @@ def violation(coef: Floats, gradient: Floats, l2: float, l1: float) -> float:
     return np.sqrt(total)
 
 
-@vectorized
+@inlined
 def worst_violation(
     penalty: Penalty, groups: Ints, coef: Floats, gradient: Floats, alpha: float
 ) -> float:
@@ -61,10 +61,10 @@ def worst_violation(
     return worst / alpha
 
 
-@vectorized
+@inlined
 def entry_bound(gradient: Floats, l2: float, l1: float) -> float:
     """Return an α above which this gradient leaves its group at zero: the least, unless mixed."""
-    norm, peak = np.sqrt(dot(gradient, gradient)), 0.0
+    norm, peak = np.sqrt(short_dot(gradient, gradient)), 0.0
     if l1 == 0:
         return norm / l2
     for value in gradient:
@@ -74,7 +74,7 @@ def entry_bound(gradient: Floats, l2: float, l1: float) -> float:
     return least + (shrunk_norm(gradient, least * l1) - least * l2) / (l2 + l1)
 
 
-@vectorized
+@inlined
 def penalty_value(penalty: Penalty, groups: Ints, coef: Floats) -> float:
     """Return the penalty on `groups` at α = 1."""
     total = 0.0

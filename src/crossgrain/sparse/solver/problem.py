@@ -2,6 +2,7 @@
 
 import copy
 from functools import cached_property, partial
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -9,13 +10,14 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.sparse.families import Family, Squared
-from crossgrain.sparse.solver.design import Design, Layout, Moments
+from crossgrain.sparse.solver.continuation import SolverState
+from crossgrain.sparse.solver.design import CrossProducts, Layout, Prepared
 from crossgrain.sparse.solver.penalty import Penalty, least_alpha_at_zero
 from crossgrain.sparse.solver.products import Matrix
 from crossgrain.sparse.solver.response import Response
 from crossgrain.sparse.solver.results import Path
-from crossgrain.sparse.solver.state import Walk, keeps_hessian, start_walk
-from crossgrain.sparse.solver.walk import solve_along, solve_unpenalised
+from crossgrain.sparse.solver.state import keeps_hessian, state_of_gram, state_of_rows
+from crossgrain.sparse.solver.stops import solve_along, solve_at
 
 MAX_ITER = 10_000
 
@@ -25,6 +27,8 @@ _SAFE_SQUARES = (1e-60, 1e60)
 _LEFTOVER = 1e-9
 # Unpenalised groups that explain this much part the classes, and the loss has no minimum.
 _SEPARATED = 1 - 1e-6
+# A penalty that no group can overcome, and whose square is still finite.
+_PROHIBITIVE = 1e60
 # Fewer cells than this stay in the cache as they are.
 _PACK_FROM = 2**16
 
@@ -39,13 +43,15 @@ class Problem:
     X
         Finite numbers. They are centred, since there is always an intercept, but not scaled.
     y
-        Numbers, or classes numbered from 0.
+        As the family takes it.
     groups
         Each column's group, numbered from 0 with none skipped.
-    loss, sample_weight, group_weights, orthonormalize
+    family
+        The loss: least squares by default.
+    offset
+        A known part of each row's score, such as the logarithm of its exposure.
+    sample_weight, group_weights, orthonormalize
         As in `group_lasso_path`.
-    n_classes
-        For multinomial loss, if `y` may lack the last class.
     """
 
     def __init__(
@@ -55,16 +61,16 @@ class Problem:
         groups: Ints,
         *,
         family: Family | None = None,
+        offset: Floats | None = None,
         sample_weight: Floats | None = None,
         group_weights: Floats | None = None,
         orthonormalize: bool = False,
     ) -> None:
-        family = family or Squared()
         self._X, self._y = np.asarray(X, np.float64), np.asarray(y, np.float64)
         if not np.isfinite(self._y).all():
             raise InputError("y holds NaN or infinity.")
-        self._loss, self._orthonormalize = family.name, orthonormalize
-        self._n_classes = family.n_classes
+        self._family, self._offset = family or Squared(), offset
+        self._orthonormalize = orthonormalize
         self._layout = Layout.of(groups)
         n_groups = len(self._layout.starts) - 2
         self._group_weights = np.ones(n_groups) if group_weights is None else group_weights
@@ -75,7 +81,7 @@ class Problem:
             self._design.orthonormalise(self._weights)
 
     def without(self, rows: Ints) -> Self:
-        """Return the problem with these distinct rows left out, subtracting moments if it can."""
+        """Return the problem with these distinct rows left out, by subtraction if it can."""
         fold = copy.copy(self)
         fold.__dict__.pop("_null_fit", None)
         if not len(rows):
@@ -83,6 +89,7 @@ class Problem:
         if not fold._subtract(rows):
             kept = np.delete(np.arange(len(self._y)), rows)
             fold._X, fold._y = self._X[kept], self._y[kept]
+            fold._offset = None if self._offset is None else self._offset[kept]
             fold._prepare(self._weights[kept])
         if self._orthonormalize:
             fold._design.orthonormalise(fold._weights)
@@ -113,46 +120,40 @@ class Problem:
 
         This never warns: see `Path.converged` and `Path.warn_if_unconverged`.
         """
-        response, alphas = self._response, np.array(alphas, np.float64)
+        family, response, alphas = self._family, self._response, np.array(alphas, np.float64)
         coef_scale = response.scale / self._x_scale
         if start is None:
             solved, top = self._null_fit[0], self.alpha_max(l1_ratio)
         else:
-            coef = start.coefs[-1].reshape(-1, len(response.targets)) / coef_scale
+            coef = start.coefs[-1].reshape(-1, family.n_outputs) / coef_scale
             intercept = (start.intercepts[-1] - response.centre) / response.scale
             solved, top = self._design.arrange(coef, intercept).ravel(), start.alphas[-1]
         solutions, violations, n_iter, losses = solve_along(
-            self._walk(l1_ratio, solved),
-            partial(self._walk, l1_ratio, unpacked=True),
+            self._state(l1_ratio, solved),
+            partial(self._state, l1_ratio, unpacked=True),
             top / self._alpha_scale,
             alphas / self._alpha_scale,
             tol,
             int(max_iter),
         )
         coefs, intercepts = self._design.restore(
-            solutions.reshape(len(alphas), -1, len(response.targets))
+            solutions.reshape(len(alphas), -1, family.n_outputs)
         )
         coefs *= coef_scale
         intercepts = response.centre + response.scale * intercepts
-        if self._loss == "multinomial":
+        if family.n_outputs > 1:
             intercepts -= intercepts.mean(axis=1, keepdims=True)
         else:
-            coefs, intercepts = coefs[..., 0], intercepts[:, 0]
+            coefs, intercepts = coefs[..., 0], intercepts[:, 0] * family.has_intercept + 0.0
         explained = response.explained(losses)
-        if self._loss != "squared" and not self._group_weights.all():
+        if family.n_classes and not self._group_weights.all():
             violations[explained > _SEPARATED] = np.inf
         return Path(alphas, coefs, intercepts, violations, violations <= tol, n_iter, explained)
 
     def _prepare(self, weights: Floats) -> None:
         """Work out the response and the design from the rows."""
         weights = weights / weights.max()
-        weights = weights / weights.sum()
-        if self._loss == "squared":
-            self._response = Response.of_numbers(self._y, weights)
-        else:
-            binary = self._loss == "logistic"
-            n_classes = 2 if binary else self._n_classes
-            self._response = Response.of_classes(self._y, weights, n_classes, binary=binary)
+        self._response = Response.of(self._family, self._y, weights / weights.sum(), self._offset)
         # NaN, infinity and extreme scales all show in the squares, so most input is read once.
         with np.errstate(all="ignore"):
             self._build_design()
@@ -166,44 +167,46 @@ class Problem:
         self._build_design()
 
     def _build_design(self) -> None:
-        self._moments = None
-        if self._loss == "squared" and keeps_hessian(self._loss, *self._X.shape):
-            origin = self._X[np.argmax(self._weights)]
-            self._moments = Moments.of(self._X, self._response.targets[0], self._weights, origin)
-            self._design = Design.of_moments(self._moments, self._layout)
+        self._products = None
+        if self._family.is_quadratic and keeps_hessian(True, *self._X.shape):
+            origin, y = self._X[np.argmax(self._weights)], self._response.data[1, : len(self._y)]
+            self._use(CrossProducts.of(self._X, y, self._weights, origin))
         else:
+            null_loss, gradient = self._response.null_fit()
+            self._response = self._response._replace(null_loss=null_loss)
             packed = self._X.size > _PACK_FROM and not self._orthonormalize
-            self._design = self._columns(packed=packed)
+            self._design = self._columns(gradient, packed=packed)
 
-    def _columns(self, *, packed: bool) -> Design:
-        targets = self._response.targets
-        return Design.of_columns(self._X, targets, self._weights, self._layout, packed=packed)
+    def _use(self, products: CrossProducts) -> None:
+        """Take the design and the null fit of least squares from its cross-products."""
+        self._products, self._design = products, Prepared.of_products(products, self._layout)
+        mean, square = products.sums[-1, -2:]
+        self._response = self._response._replace(
+            intercept=np.array([mean]), null_loss=(square - mean**2) / 2, constant=square / 2
+        )
 
-    def _walk(self, l1_ratio: float, coef: Floats, *, unpacked: bool = False) -> Walk:
-        design = self._design
+    def _columns(self, gradient: Floats, *, packed: bool) -> Prepared:
+        return Prepared.of_columns(self._X, gradient, self._weights, self._layout, packed=packed)
+
+    def _state(self, l1_ratio: float, coef: Floats, *, unpacked: bool = False) -> SolverState:
+        design, penalty = self._design, self._penalty(l1_ratio)
+        if self._products is not None:
+            return state_of_gram(design.gram, design.with_target, penalty, coef)
         if unpacked and design.columns.packed.size:
-            design = self._columns(packed=False)
-        return start_walk(self._loss, design, self._response, self._penalty(l1_ratio), coef)
+            design = self._columns(self._response.null_fit()[1], packed=False)
+        return state_of_rows(design, self._response, penalty, coef)
 
     def _subtract(self, rows: Ints) -> bool:
-        """Take these rows out of the moments and give them no weight, if that is cheap and safe."""
-        whole, response, weights = self._moments, self._response, self._weights.copy()
+        """Take these rows out of the cross-products and the weights, if that is cheap and safe."""
+        whole, response, weights = self._products, self._response, self._weights.copy()
         if whole is None or 2 * len(rows) > len(weights):
             return False
-        part = Moments.of(self._X[rows], response.targets[0, rows], weights[rows], whole.origin)
+        part = CrossProducts.of(self._X[rows], response.data[1, rows], weights[rows], whole.origin)
         weights[rows] = 0
         if not weights.any() or not whole.can_spare(part):
             return False
-        self._moments = Moments((whole.sums - part.sums) / weights.sum(), whole.origin)
-        self._design = Design.of_moments(self._moments, self._layout)
-        mean, square = self._moments.sums[-1, -2:]
-        null_loss = (square - mean**2) / 2
-        self._response = response._replace(
-            weights=weights / weights.sum(),
-            intercept=np.array([mean]),
-            null_loss=null_loss,
-            constant=square / 2,
-        )
+        self._response = response._replace(weights=weights / weights.sum())
+        self._use(CrossProducts((whole.sums - part.sums) / weights.sum(), whole.origin))
         return True
 
     @property
@@ -213,42 +216,51 @@ class Problem:
     @property
     def _alpha_scale(self) -> float:
         """One unit of the kernels' α, in the caller's."""
-        return self._response.scale * (1.0 if self._orthonormalize else self._x_scale)
+        return self._response.gradient_scale * (1.0 if self._orthonormalize else self._x_scale)
 
     def _penalty(self, l1_ratio: float) -> Penalty:
+        if not (isinstance(l1_ratio, Real) and 0 <= l1_ratio <= 1):
+            raise InputError(f"l1_ratio must be between 0 and 1, not {l1_ratio!r}.")
         if self._orthonormalize and l1_ratio != 0:
             raise InputError("orthonormalize=True has no meaning for the ℓ₁ term: set l1_ratio=0.")
         roots, weights = np.sqrt(np.diff(self._layout.starts)), np.append(self._group_weights, 0.0)
         # A lightly penalised group is held to a tolerance that is as much tighter.
         units = roots * np.where(weights > 0, np.clip(weights, 1e-3, 1), 1)
-        starts = self._layout.starts * len(self._response.targets)
+        starts = self._layout.starts * self._family.n_outputs
         return Penalty(starts, (1 - l1_ratio) * weights * roots, l1_ratio * weights, units)
 
     @cached_property
     def _null_fit(self) -> tuple[Floats, Floats]:
         """The solution with every penalised group at zero, and the gradient there."""
-        design, response = self._design, self._response
-        solved = np.r_[np.zeros(self._X.shape[1] * len(response.targets)), response.intercept]
+        design, n_outputs = self._design, self._family.n_outputs
+        solved = np.append(np.zeros(self._X.shape[1] * n_outputs), self._response.intercept)
         if self._group_weights.all():
             return solved, -design.with_target.ravel()
-        walk = self._walk(0.0, solved, unpacked=True)
-        sizes = np.repeat(np.sqrt(np.abs(design.squares)), len(response.targets))
-        solved, gradient = solve_unpenalised(walk, sizes.max())
+        state = self._state(0.0, solved, unpacked=True)
+        sizes = np.repeat(np.sqrt(np.abs(design.squares)), n_outputs)
+        solved = solve_at(state, _PROHIBITIVE, 1e-12 * sizes.max() / _PROHIBITIVE, 1000)
+        gradient = state.point.slope[0, : len(solved)]
+        if not state.model.explicit:
+            gradient = (state.loss.columns.plain @ state.point.slope.T).ravel()
         return solved, np.where(np.abs(gradient) > _LEFTOVER * sizes, gradient, 0)
 
 
 def minimise_quadratic(
     gram: Floats, linear: Floats, sizes: Ints, penalties: Floats, start: Floats, tol: float
 ) -> Floats:
-    """Minimise b'·gram·b / 2 − linear·b + Σ penalties[g]·‖b_g‖ over groups of adjacent entries."""
+    """Minimise b'·gram·b / 2 − linear·b + Σ penalties[g]·‖b_g‖ over groups of adjacent entries.
+
+    The tolerance is relative to each group's penalty, which is positive.
+    """
     size = len(linear)
-    layout = Layout.of(np.repeat(np.arange(len(sizes)), sizes))
-    padded = Matrix.blank(size + 1, size + 1, packed=False).plain
-    padded[:size, :size], padded[size, size] = gram, 1
-    target, none = np.append(linear, 0.0)[:, None], Matrix.of(np.empty((0, 0)))
-    design = Design(layout, none, padded, target, np.zeros(size + 1), np.diag(padded))
-    l2 = np.append(penalties, 0.0)
-    penalty = Penalty(layout.starts, l2, 0 * l2, np.append(penalties, 1.0))
-    response = Response(np.zeros((1, 0)), np.zeros(0), np.zeros(1), 1.0)
-    walk = start_walk("squared", design, response, penalty, np.append(start, 0.0))
-    return solve_along(walk, lambda _: walk, 1.0, np.ones(1), tol, MAX_ITER).coefs[0, :-1]
+    # The kernels expect an intercept last. This one has nothing to do.
+    matrix, vectors = Matrix.blank(size + 1, size + 1), np.zeros((2, size + 1))
+    matrix.plain[:size, :size], matrix.plain[size, size], vectors[:, :size] = (
+        gram,
+        1,
+        (linear, start),
+    )
+    l2, l1, units = np.zeros((3, len(sizes) + 1))
+    l2[:-1] = units[:-1] = penalties
+    penalty = Penalty(np.concatenate(([0], sizes, [1])).cumsum(), l2, l1, units)
+    return solve_at(state_of_gram(matrix, vectors[0], penalty, vectors[1]), 1, tol, MAX_ITER)[:-1]

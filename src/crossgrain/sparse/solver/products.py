@@ -5,18 +5,21 @@ lines, and a large matrix is packed into 32-bit integers, which are half the siz
 keep seven more bits of a column's range than single-precision numbers do.
 """
 
+from math import prod
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.kernels import pasted, vectorized
-from crossgrain.sparse.solver.algebra import dot
+from crossgrain.core.kernels import vectorized
+from crossgrain.core.linking import address, call, linked
 
 _CACHE_LINE = 64
 # The cells that one turn of a vectorised loop takes. A shorter last turn costs several whole ones.
 _STRIDE = 32
+_NO_PLAIN, _NO_PACKED = np.empty((0, 0)), np.empty((0, 0), np.int32)
+_NO_ROWS = np.empty(0, np.int64)
 
 
 class Matrix(NamedTuple):
@@ -25,18 +28,22 @@ class Matrix(NamedTuple):
     plain: Floats
     packed: NDArray[np.int32]
     steps: Floats
+    add_rows: int = 0  # the addresses of its kernels, which hold in one process only
+    dot_rows: int = 0
 
     @classmethod
-    def of(cls, plain: Floats) -> Self:
-        return cls(plain, np.empty((0, 0), np.int32), np.ones(len(plain)))
-
-    @classmethod
-    def blank(cls, n_rows: int, length: int, *, packed: bool) -> Self:
+    def blank(cls, n_rows: int, length: int, *, packed: bool = False) -> Self:
         """Return zeros, with rows padded to whole strides."""
-        shape = n_rows, length + -length % _STRIDE
-        if packed:
-            return cls(np.empty((0, 0)), aligned_zeros(shape, np.int32), np.ones(n_rows))
-        return cls.of(aligned_zeros(shape))
+        cells = aligned_zeros((n_rows, padded(length)), np.int32 if packed else np.float64)
+        plain, whole = (_NO_PLAIN, cells) if packed else (cells, _NO_PACKED)
+        return cls(plain, whole, np.ones(n_rows))
+
+    def link(self) -> Self:
+        """Return the matrix with the addresses of its kernels."""
+        steps = self.steps
+        first = self.packed if self.packed.size else self.plain, steps, _NO_ROWS, 0
+        add = address(_add_rows, *first, steps, steps, _NO_PLAIN)
+        return type(self)(*self[:3], add, address(_dot_rows, *first, _NO_PLAIN, steps))
 
     def store(self, part: slice, rows: Floats) -> None:
         """Write these rows, which are overwritten meanwhile."""
@@ -44,83 +51,47 @@ class Matrix(NamedTuple):
             peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
             self.steps[part] = np.maximum(peaks / np.iinfo(np.int32).max, 1e-300)
             rows *= 1 / self.steps[part, None]
-            np.rint(rows, out=self.packed[part, : rows.shape[1]], casting="unsafe")
+            self.packed[part, : rows.shape[1]] = np.rint(rows, out=rows)
         else:
             self.plain[part, : rows.shape[1]] = rows
 
 
+NO_MATRIX = Matrix(_NO_PLAIN, _NO_PACKED, np.empty(0))
+
+
+def padded(length: int) -> int:
+    return length + -length % _STRIDE
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
     """Return zeros that start on a cache line."""
-    size = np.dtype(dtype).itemsize * int(np.prod(shape))
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+    raw = np.zeros(np.dtype(dtype).itemsize * prod(shape) + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
 
 
-@pasted
+@vectorized
 def add_rows(
     matrix: Matrix, rows: Ints, first: int, scales: Floats, weights: Floats, out: Floats
 ) -> None:
     """out[k] += weights·Σ scales[row, k]·matrix[row, first:], with `scales` flat."""
-    if len(matrix.packed):
-        _add_rows(matrix.packed, matrix.steps, rows, first, scales, weights, out)
+    plain, packed, steps, kernel, _ = matrix
+    if len(packed):
+        call(kernel, (packed, steps, rows, first, scales, weights, out))
     else:
-        _add_rows(matrix.plain, matrix.steps, rows, first, scales, weights, out)
+        call(kernel, (plain, steps, rows, first, scales, weights, out))
 
 
-@pasted
+@vectorized
 def dot_rows(matrix: Matrix, rows: Ints, first: int, vectors: Floats, out: Floats) -> None:
     """out[row, k] = matrix[row, first:]·vectors[k], with `out` flat."""
-    if len(matrix.packed):
-        _dot_rows(matrix.packed, matrix.steps, rows, first, vectors, out)
+    plain, packed, steps, _, kernel = matrix
+    if len(packed):
+        call(kernel, (packed, steps, rows, first, vectors, out))
     else:
-        _dot_rows(matrix.plain, matrix.steps, rows, first, vectors, out)
+        call(kernel, (plain, steps, rows, first, vectors, out))
 
 
-@pasted
-def add_row(matrix: Matrix, row: int, scale: float, weights: Floats, out: Floats) -> None:
-    """`add_rows` for one row and one output, without the cost of setting up for four."""
-    if len(matrix.packed):
-        _add_row(matrix.packed[row], matrix.steps[row] * scale, weights, out)
-    else:
-        _add_row(matrix.plain[row], scale, weights, out)
-
-
-@pasted
-def dot_row(matrix: Matrix, row: int, vector: Floats) -> float:
-    """`dot_rows` for one row and one vector."""
-    if len(matrix.packed):
-        return matrix.steps[row] * dot(vector, matrix.packed[row])
-    return dot(vector, matrix.plain[row])
-
-
-@vectorized
-def _add_row(cells: np.ndarray, scale: float, weights: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] += weights[i] * (scale * cells[i])
-
-
-@vectorized
-def weigh_row(matrix: Matrix, row: int, first: int, weights: Floats, out: Floats) -> None:
-    """out = weights·matrix[row, first:], entry by entry."""
-    step = matrix.steps[row]
-    if len(matrix.packed):
-        packed = matrix.packed[row, first:]
-        for i in range(len(weights)):
-            out[i] = step * weights[i] * packed[i]
-    else:
-        plain = matrix.plain[row, first:]
-        for i in range(len(weights)):
-            out[i] = weights[i] * plain[i]
-
-
-@vectorized
-def _four(rows: Ints, at: int) -> tuple[int, int, int, int]:
-    """Return the next four rows, repeating the last one if the list ends first."""
-    last = len(rows) - 1
-    return rows[at], rows[min(at + 1, last)], rows[min(at + 2, last)], rows[min(at + 3, last)]
-
-
-@vectorized
+@linked
 def _add_rows(
     cells: np.ndarray,
     steps: Floats,
@@ -129,42 +100,57 @@ def _add_rows(
     scales: Floats,
     weights: Floats,
     out: Floats,
-) -> None:
+) -> float:
     width, length = out.shape
+    last = len(rows) - 1
     for at in range(0, len(rows), 4):
-        a, b, c, d = _four(rows, at)
-        xa, xb, xc, xd = cells[a][first:], cells[b][first:], cells[c][first:], cells[d][first:]
+        # If the list ends first, its last row is repeated, with no scale.
+        a, b = rows[at], rows[min(at + 1, last)]
+        c, d = rows[min(at + 2, last)], rows[min(at + 3, last)]
+        xa, xb, xc, xd = cells[a, first:], cells[b, first:], cells[c, first:], cells[d, first:]
         for k in range(width):
-            target, sa = out[k], steps[a] * scales[a * width + k]
+            target = out[k]
+            sa, sb = steps[a] * scales[a * width + k], steps[b] * scales[b * width + k]
+            sc, sd = steps[c] * scales[c * width + k], steps[d] * scales[d * width + k] * (d != c)
             if a == d:
-                _add_row(xa, sa, weights, target)
-                continue
-            sb = steps[b] * scales[b * width + k]
-            sc = steps[c] * scales[c * width + k] if c != b else 0.0
-            sd = steps[d] * scales[d * width + k] if d != c else 0.0
-            for i in range(length):
-                target[i] += weights[i] * (sa * xa[i] + sb * xb[i] + sc * xc[i] + sd * xd[i])
+                for i in range(length):
+                    target[i] += weights[i] * (sa * xa[i])
+            elif b == d:
+                for i in range(length):
+                    target[i] += weights[i] * (sa * xa[i] + sb * xb[i])
+            else:
+                for i in range(length):
+                    target[i] += weights[i] * (sa * xa[i] + sb * xb[i] + sc * xc[i] + sd * xd[i])
+    return 0.0
 
 
-@vectorized
+@linked
 def _dot_rows(
     cells: np.ndarray, steps: Floats, rows: Ints, first: int, vectors: Floats, out: Floats
-) -> None:
+) -> float:
     width, length = vectors.shape
+    last = len(rows) - 1
     for at in range(0, len(rows), 4):
-        a, b, c, d = _four(rows, at)
-        xa, xb, xc, xd = cells[a][first:], cells[b][first:], cells[c][first:], cells[d][first:]
+        a, b = rows[at], rows[min(at + 1, last)]
+        c, d = rows[min(at + 2, last)], rows[min(at + 3, last)]
+        xa, xb, xc, xd = cells[a, first:], cells[b, first:], cells[c, first:], cells[d, first:]
         for k in range(width):
             vector = vectors[k]
             sa = sb = sc = sd = 0.0
             if a == d:
-                sa = dot(vector, xa)
+                for i in range(length):
+                    sa += xa[i] * vector[i]
+            elif b == d:
+                for i in range(length):
+                    sa += xa[i] * vector[i]
+                    sb += xb[i] * vector[i]
             else:
                 for i in range(length):
                     sa += xa[i] * vector[i]
                     sb += xb[i] * vector[i]
                     sc += xc[i] * vector[i]
                     sd += xd[i] * vector[i]
-                out[b * width + k], out[c * width + k] = steps[b] * sb, steps[c] * sc
-                out[d * width + k] = steps[d] * sd
-            out[a * width + k] = steps[a] * sa
+            # Backwards, so that a repeated row ends with its first sum.
+            out[d * width + k], out[c * width + k] = steps[d] * sd, steps[c] * sc
+            out[b * width + k], out[a * width + k] = steps[b] * sb, steps[a] * sa
+    return 0.0

@@ -2,23 +2,24 @@
 
 With few columns the model keeps its Hessian, and a point's `slope` is the gradient itself. With
 many, it keeps the columns and each row's curvature, and the `slope` is the derivative by each
-row's linear predictor. Either way a step changes the slope linearly (`push`), and the slope
-gives any part of the gradient (`read_gradient`).
+row's score. Either way a step changes the slope linearly (`push`), and the slope gives any part
+of the gradient (`read_gradient`).
 
 Coefficients are flat: that of column j for output k is at j·n_outputs + k.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.kernels import pasted, vectorized
+from crossgrain.core.kernels import vectorized
+from crossgrain.core.linking import call, linked
 from crossgrain.sparse.solver.algebra import add_gram, clear
-from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows, weigh_row
+from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows
 
 # Rows are weighted and multiplied in runs that stay in the cache.
-_RUN = 512
+RUN = 512
 
 
 class Point(NamedTuple):
@@ -30,19 +31,20 @@ class Point(NamedTuple):
 
 
 class Quadratic(NamedTuple):
-    """The Hessian X'WX. Row i has W = curvature[0, i], or diag(c) − c·shares' with classes."""
+    """The Hessian X'WX, where a row with curvature c has W = diag(c) − coupling·cc'."""
 
     explicit: bool  # whether `matrix` is the Hessian, not the columns
     matrix: Matrix
     curvature: Floats  # (n_outputs, n_rows)
-    shares: Floats  # the class probabilities at which the curvature was taken, and a row of scratch
+    coupling: Floats  # of each row; empty with one output
     row_starts: Ints  # group g holds the rows row_starts[g]:row_starts[g + 1] of `matrix`
-    all_rows: Ints  # 0, 1, 2, ...: its slices are the lists of rows that products take
+    counting: Ints  # 0, 1, 2, ...: its slices are lists of rows or of coefficients
     ones: Floats
-    scratch: Floats  # shaped like a slope, and zero between calls
+    scratch: Floats
+    kernels: Any  # a record of the linked kernels' addresses
 
 
-@pasted
+@vectorized
 def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> None:
     """Fill in the gradient for these rows of the model's matrix."""
     if model.explicit:
@@ -52,67 +54,99 @@ def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> N
         dot_rows(model.matrix, rows, np.int64(0), slope, out)
 
 
-@pasted
+@vectorized
 def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     """Add to `slope` the effect of a step in the coefficients of these rows."""
-    mixed = len(slope) > 1
-    weights = model.ones if model.explicit or mixed else model.curvature[0]
-    add_rows(model.matrix, rows, np.int64(0), step, weights, model.scratch if mixed else slope)
-    if mixed:
-        _mix_classes(model.scratch, model.curvature, model.shares, slope)
+    if len(slope) > 1:
+        call(model.kernels.push_coupled, (model, rows, step, slope))
+    else:
+        weights = model.ones if model.explicit else model.curvature[0]
+        add_rows(model.matrix, rows, np.int64(0), step, weights, slope)
+
+
+@linked
+def push_coupled(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> float:
+    """`push` for several outputs, a run of rows at a time."""
+    _, matrix, curvature, coupling, _, _, ones, scratch, _ = model
+    n_outputs, n_rows = slope.shape
+    for first in range(0, n_rows, RUN):
+        length = min(RUN, n_rows - first)
+        cells = scratch[: (n_outputs + 1) * length]
+        clear(cells)
+        mean, change = cells[:length], cells[length:].reshape(n_outputs, length)
+        add_rows(matrix, rows, first, step, ones, change)
+        for k in range(n_outputs):
+            own = curvature[k, first:]
+            for i in range(length):
+                mean[i] += own[i] * change[k, i]
+        factors = coupling[first:]
+        for k in range(n_outputs):
+            own, target = curvature[k, first:], slope[k, first:]
+            for i in range(length):
+                target[i] += own[i] * (change[k, i] - factors[i] * mean[i])
+    return 0.0
 
 
 @vectorized
-def _mix_classes(change: Floats, curvature: Floats, shares: Floats, slope: Floats) -> None:
-    """Add W·change to the slope, and leave `change` at zero."""
-    n_classes, n_rows = change.shape
-    mean = shares[n_classes]
-    clear(mean)
-    for k in range(n_classes):
-        for i in range(n_rows):
-            mean[i] += shares[k, i] * change[k, i]
-    for k in range(n_classes):
-        for i in range(n_rows):
-            slope[k, i] += curvature[k, i] * (change[k, i] - mean[i])
-            change[k, i] = 0.0
-
-
-@pasted
-def read_hessian(model: Quadratic, rows: Ints, out: Floats) -> None:
-    """Write the Hessian among these rows of the model's matrix to the flat `out`."""
+def read_hessian(model: Quadratic, entries: Ints, out: Floats) -> None:
+    """Write the Hessian among these coefficients to the flat `out`."""
+    size, hessian = len(entries), model.matrix.plain
     if model.explicit:
-        for a in range(len(rows)):
-            for b in range(len(rows)):
-                out[a * len(rows) + b] = model.matrix.plain[rows[a], rows[b]]
+        for a in range(size):
+            for b in range(size):
+                out[a * size + b] = hessian[entries[a], entries[b]]
     else:
-        weighted_gram(model.matrix, rows, model.curvature, model.shares, out)
+        call(model.kernels.weighted_gram, (model, model.matrix, entries, out, size))
 
 
-@vectorized(allocates=True)
+@linked(allocates=True)
 def weighted_gram(
-    columns: Matrix, chosen: Ints, curvature: Floats, shares: Floats, out: Floats
+    model: Quadratic, columns: Matrix, entries: Ints, out: Floats, stride: int
+) -> float:
+    """Write X'WX among these coefficients: a Gram matrix for each output, less one for them all."""
+    curvature, coupling = model.curvature, model.coupling
+    (n_outputs, n_rows), size = curvature.shape, len(entries)
+    run, roots, own = np.empty((size, RUN)), np.empty(RUN), np.empty(size, np.int64)
+    gram = out if n_outputs == 1 else np.empty(size * stride)
+    for a in range(size):
+        clear(out[a * stride : a * stride + a + 1])
+    for output in range(n_outputs + (n_outputs > 1)):
+        is_coupling, count = output == n_outputs, 0
+        for a in range(size):
+            if is_coupling or entries[a] % n_outputs == output:
+                clear(gram[count * stride : count * stride + count + 1])
+                own[count] = a
+                count += 1
+        for first in range(0, n_rows if count else 0, RUN):
+            length = min(RUN, n_rows - first)
+            squares = coupling[first:] if is_coupling else curvature[output, first:]
+            for i in range(length):
+                roots[i] = np.sqrt(squares[i])
+            for a in range(count):
+                column, k = divmod(entries[own[a]], n_outputs)
+                factors = curvature[k, first:] if is_coupling else model.ones
+                _weigh_row(columns, column, first, roots[:length], factors, run[a])
+            add_gram(-1.0 if is_coupling else 1.0, run[:count], length, gram, stride)
+        for a in range(count if n_outputs > 1 else 0):
+            for b in range(a + 1):
+                out[own[a] * stride + own[b]] += gram[a * stride + b]
+    for a in range(size):
+        for b in range(a):
+            out[b * stride + a] = out[a * stride + b]
+    return 0.0
+
+
+@vectorized
+def _weigh_row(
+    matrix: Matrix, row: int, first: int, weights: Floats, factors: Floats, out: Floats
 ) -> None:
-    """Write X'WX for the chosen columns to the flat `out`, one pair of outputs at a time."""
-    n_outputs, n_rows = curvature.shape
-    count = len(chosen)
-    size = count * n_outputs
-    roots, run, gram = np.empty(_RUN), np.empty((count, _RUN)), np.empty((count, count))
-    for k in range(n_outputs):
-        for other in range(k + 1):
-            for a in range(count):
-                for b in range(a + 1):
-                    gram[a, b] = 0.0
-            for first in range(0, n_rows, _RUN):
-                length = min(_RUN, n_rows - first)
-                for i in range(length):
-                    share = shares[other, first + i] if n_outputs > 1 else 0.0
-                    roots[i] = np.sqrt(curvature[k, first + i] * abs((k == other) - share))
-                for a in range(count):
-                    weigh_row(columns, chosen[a], first, roots[:length], run[a])
-                add_gram(run, length, gram)
-            sign = 1.0 if k == other else -1.0
-            for a in range(count):
-                for b in range(count):
-                    value = sign * gram[max(a, b), min(a, b)]
-                    out[(a * n_outputs + k) * size + b * n_outputs + other] = value
-                    out[(a * n_outputs + other) * size + b * n_outputs + k] = value
+    """out = weights·factors·matrix[row, first:], entry by entry."""
+    step = matrix.steps[row]
+    if len(matrix.packed):
+        packed = matrix.packed[row, first:]
+        for i in range(len(weights)):
+            out[i] = step * weights[i] * factors[i] * packed[i]
+    else:
+        plain = matrix.plain[row, first:]
+        for i in range(len(weights)):
+            out[i] = weights[i] * factors[i] * plain[i]

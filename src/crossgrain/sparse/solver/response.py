@@ -5,45 +5,60 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crossgrain.core.arrays import Floats
+from crossgrain.sparse.families import Family
+from crossgrain.sparse.solver.products import padded
 
-# The probability given to a class that has no row.
-_ABSENT = 1e-20
+# A loss, or a sum of its derivatives, that is smaller than this is rounding.
+_NOTHING_LEFT = 1e-15
 
 
 class Response(NamedTuple):
-    """Numbers as (y − centre) / scale, within ±1, or classes as indicators."""
+    """Scaled to gradients of order 1. Least squares has (y − centre) / scale, within ±1."""
 
-    targets: Floats  # (n_outputs, n_rows)
+    family: Family
+    data: Floats  # the family's, with the columns' padding as rows of no weight
+    offset: Floats  # padded too, or empty
     weights: Floats  # they sum to 1
     intercept: Floats
-    null_loss: float
+    centre: float
+    scale: float  # of the scores
+    gradient_scale: float
+    null_loss: float = 0.0
     # What the kernels leave out of the loss, because no coefficient changes it.
     constant: float = 0.0
-    centre: float = 0.0
-    scale: float = 1.0
 
     @classmethod
-    def of_numbers(cls, y: Floats, weights: Floats) -> Self:
-        origin = y[np.argmax(weights)]
-        centre = origin + weights @ (y - origin)
-        deviations = np.where(weights > 0, y - centre, 0)
-        scale = np.abs(deviations).max() or 1.0
-        targets = deviations[None] / scale
-        null_loss = weights @ targets[0] ** 2 / 2
-        return cls(targets, weights, np.zeros(1), null_loss, null_loss, centre, scale)
+    def of(cls, family: Family, y: Floats, weights: Floats, offset: Floats | None) -> Self:
+        centre, scale = 0.0, 1.0
+        if family.is_quadratic:
+            y, offset = y if offset is None else y - offset, None
+            origin = y[np.argmax(weights)]
+            centre = origin + weights @ (y - origin)
+            y = np.where(weights > 0, y - centre, 0)
+            scale = np.abs(y).max() or 1.0
+            y /= scale
+        intercept = np.zeros(1) if family.is_quadratic else family.intercept(y, weights, offset)
+        size = family.scale(y, weights)
+        data = family.arrange(_pad(y), _pad(weights / size))
+        offset = np.empty(0) if offset is None else _pad(offset)
+        return cls(family, data, offset, weights, intercept, centre, scale, scale * size)
 
-    @classmethod
-    def of_classes(cls, y: Floats, weights: Floats, n_classes: int, *, binary: bool) -> Self:
-        targets = (y == np.arange(n_classes)[:, None]).astype(np.float64)
-        shares = targets @ weights
-        logs = np.log(np.maximum(shares, _ABSENT))
-        null_loss = float(-shares @ logs)
-        if binary:
-            return cls(targets[1:], weights, logs[1:] - logs[0], null_loss)
-        return cls(targets, weights, logs, null_loss)
+    def null_fit(self) -> tuple[float, Floats]:
+        """Return the loss of the intercept alone, and its gradient (n_outputs, n_rows)."""
+        offset = self.offset if len(self.offset) else np.zeros(self.data.shape[1])
+        loss, gradient, _ = self.family.evaluate(self.data, (self.intercept[:, None] + offset).T)
+        if np.abs(gradient).max() * len(offset) < 100 * _NOTHING_LEFT:
+            gradient[:] = 0
+        return loss, gradient[:, : len(self.weights)]
 
     def explained(self, losses: Floats) -> Floats:
         """Return the share of the deviance that fits with these losses explain."""
-        if self.null_loss < 1e-15 and not self.constant:
+        if self.null_loss < _NOTHING_LEFT and not self.constant:
             return np.zeros_like(losses)
         return 1 - (losses + self.constant) / self.null_loss
+
+
+def _pad(values: Floats) -> Floats:
+    longer = np.zeros((padded(len(values)), *values.shape[1:]))
+    longer[: len(values)] = values
+    return longer

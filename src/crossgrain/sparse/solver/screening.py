@@ -10,7 +10,8 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.kernels import vectorized
-from crossgrain.sparse.solver.algebra import copy, dot
+from crossgrain.core.linking import linked
+from crossgrain.sparse.solver.algebra import copy, dot, short_dot
 from crossgrain.sparse.solver.penalty import Penalty, entry_bound
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, read_gradient
 
@@ -38,10 +39,10 @@ class Screen(NamedTuple):
         )
 
 
-@vectorized
+@linked
 def choose_groups(
     model: Quadratic, penalty: Penalty, screen: Screen, point: Point, limit: float, afresh: bool
-) -> int:
+) -> float:
     """List the groups that are not zero or may enter above α = `limit`, and return their number.
 
     Those on the list already stay on it unread, unless `afresh`.
@@ -64,7 +65,7 @@ def choose_groups(
         l2, l1, entry = penalty.l2[group], penalty.l1[group], np.inf
         if l2 + l1 > 0 and (afresh or screen.entries[group] < np.inf):
             coef = point.coef[start:stop]
-            if dot(coef, coef) == 0:
+            if short_dot(coef, coef) == 0:
                 entry = entry_bound(screen.gradient[start:stop], l2, l1)
         screen.entries[group] = np.inf if entry > limit else entry
         if entry > limit:

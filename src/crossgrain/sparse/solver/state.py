@@ -1,111 +1,116 @@
-"""Everything that one path carries from penalty to penalty, and how it starts."""
-
-from typing import NamedTuple
+"""Set up the solver's state for one path, and link the kernels that it needs and no others."""
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats
-from crossgrain.sparse.solver.blocks import Blocks
-from crossgrain.sparse.solver.design import Design
-from crossgrain.sparse.solver.losses import LOSSES, Loss
-from crossgrain.sparse.solver.newton import Newton
+from crossgrain.core.linking import address
+from crossgrain.sparse.solver.blocks import Blocks, prepare_block, sweep
+from crossgrain.sparse.solver.continuation import Allowance, SolverState
+from crossgrain.sparse.solver.design import Prepared
+from crossgrain.sparse.solver.loss import Loss, evaluate_gram, evaluate_rows
+from crossgrain.sparse.solver.newton import Newton, newton_step
 from crossgrain.sparse.solver.penalty import Penalty
-from crossgrain.sparse.solver.prediction import Trail
-from crossgrain.sparse.solver.products import Matrix, aligned_zeros
-from crossgrain.sparse.solver.quadratic import Point, Quadratic
+from crossgrain.sparse.solver.products import NO_MATRIX, Matrix, aligned_zeros
+from crossgrain.sparse.solver.quadratic import RUN, Point, Quadratic, push_coupled, weighted_gram
 from crossgrain.sparse.solver.response import Response
-from crossgrain.sparse.solver.screening import Screen
+from crossgrain.sparse.solver.screening import Screen, choose_groups
+from crossgrain.sparse.solver.warm_start import History
+
+_ALWAYS = ["evaluate", "choose_groups", "prepare_block", "sweep", "newton_step"]
+_WITH_ROWS = ["family", "weighted_gram", "push_coupled"]
+_ADDRESSES = np.dtype([(name, np.int64) for name in _ALWAYS + _WITH_ROWS])
+_NOTHING = np.empty(0)
 
 
-class Allowance(NamedTuple):
-    """How much the gradients of the caller's matrix may differ from those of ours."""
-
-    leverage: float  # for each unit of the intercept's gradient, because ours is centred
-    grain: float  # if ours is packed: this much,
-    spread: float  # and this much for each unit of error in the predictions
-
-
-class Walk(NamedTuple):
-    """The kernels' state. They change its arrays in place.
-
-    Kernels unpack it once: each `walk.field` would compile to a load of the whole tuple.
-    """
-
-    loss: Loss
-    penalty: Penalty
-    model: Quadratic
-    point: Point
-    trail: Trail
-    screen: Screen
-    blocks: Blocks
-    newton: Newton
-    allowance: Allowance
-
-
-def keeps_hessian(loss: str, n_rows: int, n_coefs: int) -> bool:
+def keeps_hessian(is_quadratic: bool, n_rows: int, n_coefs: int) -> bool:
     """Tell whether the whole Hessian repays its cost. Only that of least squares never changes."""
-    if loss == "squared":
+    if is_quadratic:
         return n_coefs <= min(2 * n_rows, n_rows / 4 + 800, 3000)
     return n_coefs <= min(n_rows / 10 + 150, 700)
 
 
-def start_walk(
-    loss_name: str, design: Design, response: Response, penalty: Penalty, coef: Floats
-) -> Walk:
-    """Return the state of a path that starts from the flat coefficients `coef`."""
-    size = len(coef)
-    loss, model = _loss_and_model(loss_name, design, response, penalty)
-    # The slope is read far more often than the coefficients, so it starts on a cache line.
-    both = aligned_zeros((-size % 8 + size + model.scratch.size,))[-size % 8 :]
-    both[:size] = coef
-    point = Point(both, both[:size], both[size:].reshape(model.scratch.shape))
-    screen = Screen.blank(penalty, point, design.group_norms(design.squares))
-    blocks = Blocks.blank(penalty)
-    allowance = _allowance(loss_name, design, response, penalty)
-    trail, newton = Trail.blank(point), Newton.blank(blocks, point)
-    return Walk(loss, penalty, model, point, trail, screen, blocks, newton, allowance)
+def state_of_gram(gram: Matrix, linear: Floats, penalty: Penalty, coef: Floats) -> SolverState:
+    """Return the state of least squares, b'·gram·b / 2 − linear·b, starting from `coef`."""
+    loss = Loss.blank(True, NO_MATRIX, linear.reshape(1, -1), _NOTHING, 0, len(coef))
+    model = _model(True, gram, (1, 0), penalty.starts, 0, len(coef))
+    state = _state(loss, model, penalty, coef, np.zeros(len(penalty.l2)), Allowance(0.0, 0.0, 0.0))
+    model.kernels["evaluate"] = address(evaluate_gram, loss, model, state.point, True)
+    return state
 
 
-def _loss_and_model(
-    name: str, design: Design, response: Response, penalty: Penalty
-) -> tuple[Loss, Quadratic]:
-    size, targets, weights = penalty.starts[-1], response.targets, response.weights
-    matrix, explicit = design.columns, False
-    if design.gram.size:
-        targets, weights = design.with_target.reshape(1, -1), weights[:0]
-        matrix, explicit = Matrix.of(design.gram), True
+def state_of_rows(
+    design: Prepared, response: Response, penalty: Penalty, coef: Floats
+) -> SolverState:
+    """Return the state of any loss on the rows, starting from the flat coefficients `coef`."""
+    family, data, columns, size = response.family, response.data, design.columns.link(), len(coef)
+    shape = family.n_outputs, data.shape[1]
+    run = max(RUN, 4 * RUN // family.n_outputs // 32 * 32) if family.is_separable else shape[1]
+    loss = Loss.blank(family.is_quadratic, columns, data, response.offset, run, size)
+    if not family.is_quadratic and keeps_hessian(False, len(response.weights), size):
+        model = _model(True, Matrix.blank(size, size), shape, penalty.starts, run, size)
     else:
-        if name != "squared" and keeps_hessian(name, len(weights), size):
-            matrix, explicit = Matrix.of(np.empty((size, size))), True
-        # The columns' padding becomes rows of no weight.
-        length = max(design.columns.plain.shape[1], design.columns.packed.shape[1])
-        padded = np.zeros((len(targets) + 1, length))
-        padded[:-1, : len(weights)], padded[-1, : len(weights)] = targets, weights
-        targets, weights = padded[:-1], padded[-1]
-    shape, width = (len(targets), len(weights)), matrix.plain.shape[1]
-    curvature, ones = aligned_zeros(shape), aligned_zeros((max(width, len(weights)),))
-    curvature[:], ones[:] = weights, 1
-    model = Quadratic(
+        model = _model(False, columns, shape, design.layout.starts, run, size)
+    norms = design.group_norms(design.squares)
+    state = _state(loss, model, penalty, coef, norms, _allowance(design, response, penalty))
+    kernels, rows, slope = model.kernels, model.counting, state.point.slope
+    kernels["family"] = address(type(family).kernel, slope, slope, data, 0)
+    kernels["evaluate"] = address(evaluate_rows, loss, model, state.point, True)
+    kernels["weighted_gram"] = address(weighted_gram, model, columns, rows, _NOTHING, 0)
+    if len(slope) > 1:
+        kernels["push_coupled"] = address(push_coupled, model, rows, _NOTHING, slope)
+    return state
+
+
+def _model(
+    explicit: bool, matrix: Matrix, shape: tuple[int, int], starts: np.ndarray, run: int, size: int
+) -> Quadratic:
+    n_outputs, n_rows = shape
+    ones = aligned_zeros((max(run, matrix.plain.shape[1] * explicit),))
+    ones[:] = 1
+    return Quadratic(
         explicit,
-        matrix,
-        curvature,
-        # No probability is 2, so the first round finds the curvature out of date.
-        shares=np.full((len(targets) + 1, len(weights)), 2.0),
-        row_starts=penalty.starts if explicit else design.layout.starts,
-        all_rows=np.arange(size),
+        matrix.link(),
+        curvature=aligned_zeros(shape),
+        coupling=aligned_zeros((n_rows * (n_outputs > 1),)),
+        row_starts=starts,
+        counting=np.arange(size),
         ones=ones,
-        scratch=aligned_zeros((1, width) if explicit else shape),
+        scratch=aligned_zeros(((2 * n_outputs + 1) * run,)),
+        kernels=np.zeros(1, _ADDRESSES)[0],
     )
-    return Loss(LOSSES.index(name), design.columns, targets, weights, np.zeros(shape)), model
 
 
-def _allowance(loss_name: str, design: Design, response: Response, penalty: Penalty) -> Allowance:
+def _state(
+    loss: Loss, model: Quadratic, penalty: Penalty, coef: Floats, norms: Floats, allowed: Allowance
+) -> SolverState:
+    size = len(coef)
+    shape = (1, model.matrix.plain.shape[1]) if model.explicit else model.curvature.shape
+    # The slope is read far more often than the coefficients, so it starts on a cache line.
+    both = aligned_zeros((-size % 8 + size + shape[0] * shape[1],))[-size % 8 :]
+    both[:size] = coef
+    point = Point(both, both[:size], both[size:].reshape(shape))
+    screen, blocks = Screen.blank(penalty, point, norms), Blocks.blank(penalty)
+    newton, kernels = Newton.blank(blocks, point), model.kernels
+    kernels["choose_groups"] = address(choose_groups, model, penalty, screen, point, 0.0, True)
+    kernels["prepare_block"] = address(prepare_block, model, penalty, blocks, 0)
+    shared = model, penalty, blocks, point, screen.working, 0.0, 0.0
+    kernels["sweep"] = address(sweep, *shared)
+    kernels["newton_step"] = address(newton_step, *shared, newton)
+    history = History.blank(point)
+    return SolverState(loss, penalty, model, point, history, screen, blocks, newton, allowed)
+
+
+def _allowance(design: Prepared, response: Response, penalty: Penalty) -> Allowance:
     def largest(squares: Floats) -> float:
         return float(np.max(design.group_norms(squares) / penalty.units))
 
+    family = response.family
     # Least squares has its intercept exactly, and orthonormal groups are centred by definition.
-    leverage = 0.0 if loss_name == "squared" or design.bases else largest(design.means**2)
+    is_centred = family.is_quadratic or not family.has_intercept or design.bases
+    leverage = 0.0 if is_centred else largest(design.means**2)
     if not design.columns.packed.size:
         return Allowance(leverage, 0.0, 0.0)
-    spread = largest(design.squares * response.weights.max())
-    return Allowance(leverage, largest(design.columns.steps**2), spread + leverage)
+    # A Hessian that is not diagonal is at most twice its diagonal.
+    spread = largest(design.squares) + leverage * np.sqrt(len(response.weights))
+    spread *= 1 if family.n_outputs == 1 and family.is_separable else 2
+    return Allowance(leverage, largest(design.columns.steps**2), spread)

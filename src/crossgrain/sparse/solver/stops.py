@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.continuation import follow
-from crossgrain.sparse.solver.state import Walk
+from crossgrain.sparse.solver.continuation import SolverState, follow
 
 # A penalty far below the last is reached through stops this far apart in ln α, solved roughly.
 _STRIDE = 0.3
@@ -15,8 +14,6 @@ _STOP_TOLERANCE = 0.02
 _MAX_STOPS = 50
 # One call solves about this many cells × penalties: few calls, yet Ctrl-C is prompt.
 _CELLS_PER_CALL = 3e7
-# A penalty that no group can overcome, and whose square is still finite.
-_PROHIBITIVE = 1e60
 
 
 class Solutions(NamedTuple):
@@ -29,43 +26,40 @@ class Solutions(NamedTuple):
 
 
 def solve_along(
-    walk: Walk,
-    unpacked: Callable[[Floats], Walk],
+    state: SolverState,
+    unpacked: Callable[[Floats], SolverState],
     top: float,
     alphas: Floats,
     tol: float,
     max_iter: int,
 ) -> Solutions:
-    """Solve at each of `alphas`, from a walk that stands at the solution for `top`.
+    """Solve at each of `alphas`, from a state that stands at the solution for `top`.
 
-    If its packed matrix becomes too coarse, `unpacked(coef)` gives the walk that goes on.
+    If its packed matrix becomes too coarse, `unpacked(coef)` gives the state that goes on.
     """
     stops, places = _plan_stops(top, alphas)
     tolerances = np.full(len(stops), max(tol, _STOP_TOLERANCE), np.float64)
     tolerances[places] = tol
-    size = len(walk.point.coef)
+    size = len(state.point.coef)
     coefs, records = np.empty((len(stops), size)), np.empty((len(stops), 3))
-    stretch = int(_CELLS_PER_CALL / size / max(len(walk.loss.weights), walk.point.slope.size)) + 1
-    done = 0
+    length = max(state.model.curvature.shape[1], state.point.slope.size)
+    stretch, done = int(_CELLS_PER_CALL / size / length) + 1, 0
     while done < len(stops):
         part = slice(done, min(done + stretch, len(stops)))
-        done += follow(walk, stops[part], tolerances[part], max_iter, coefs[part], records[part])
+        done += follow(state, stops[part], tolerances[part], max_iter, coefs[part], records[part])
         if done < part.stop:
-            walk = unpacked(walk.point.coef)
+            state = unpacked(state.point.coef)
     if not np.array_equal(stops, alphas):
         coefs, records = coefs[places], records[places]
     violations, passes, losses = records.T.copy()
     return Solutions(coefs, violations, passes.astype(np.int64), losses)
 
 
-def solve_unpenalised(walk: Walk, gradient_scale: float) -> tuple[Floats, Floats]:
-    """Return the solution with every penalised group at zero, and the gradient there."""
-    alphas, tolerances = np.array([[_PROHIBITIVE], [1e-12 * gradient_scale / _PROHIBITIVE]])
-    coefs, slope = np.empty((1, len(walk.point.coef))), walk.point.slope
-    follow(walk, alphas, tolerances, 1000, coefs, np.empty((1, 3)))
-    if walk.model.explicit:
-        return coefs[0], slope[0, : coefs.size]
-    return coefs[0], (walk.loss.columns.plain @ slope.T).ravel()
+def solve_at(state: SolverState, alpha: float, tol: float, max_iter: int) -> Floats:
+    """Return the solution at one penalty, from wherever the state stands."""
+    coefs, records = np.empty((1, len(state.point.coef))), np.empty((1, 3))
+    follow(state, np.array([alpha], float), np.array([tol], float), max_iter, coefs, records)
+    return coefs[0]
 
 
 def _plan_stops(top: float, alphas: Floats) -> tuple[Floats, Ints]:

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from crossgrain.core.arrays import Floats
-from crossgrain.core.kernels import pasted, vectorized
-from crossgrain.sparse.solver.algebra import copy, dot
+from crossgrain.core.kernels import vectorized
+from crossgrain.sparse.solver.algebra import copy, short_dot
 from crossgrain.sparse.solver.penalty import Penalty
 from crossgrain.sparse.solver.quadratic import Point, Quadratic, push
 
 _TERMS = np.dtype([("loss", float), ("penalty", float)])
 
 
-class Trail(NamedTuple):
+class History(NamedTuple):
     """Where the point has been. Each place is a copy of `point.both`."""
 
     accepted: Floats  # where the objective was last seen to fall
@@ -28,30 +28,30 @@ class Trail(NamedTuple):
 
 
 @vectorized
-def extrapolate(trail: Trail, both: Floats, alpha: float, is_squared: bool) -> None:
+def extrapolate(history: History, both: Floats, alpha: float, is_quadratic: bool) -> None:
     """Extend the curve through the last solutions to `alpha`.
 
     Least squares follows nearly a line in α, and the other losses nearly a parabola in ln α. The
     slope is extended with the coefficients, which saves a pass over the rows.
     """
-    copy(both, trail.accepted)
-    last, second, third = trail.alphas[0], trail.alphas[1], trail.alphas[2]
-    trail.alphas[0], trail.alphas[1], trail.alphas[2] = alpha, last, second
+    copy(both, history.accepted)
+    last, second, third = history.alphas[0], history.alphas[1], history.alphas[2]
+    history.alphas[0], history.alphas[1], history.alphas[2] = alpha, last, second
     reach = lag = 0.0
-    if second > last > alpha and is_squared:
+    if second > last > alpha and is_quadratic:
         reach = min((last - alpha) / (second - last), 2.0)
     elif second > last > alpha:
         reach = min(np.log(last / alpha) / np.log(second / last), 2.0)
         lag = min(np.log(second / last) / np.log(third / second), 2.0) if third > second else 0.0
     bow = reach * (1 + reach) * lag / (1 + lag)
-    earlier, earliest = trail.earlier[0], trail.earlier[1]
+    earlier, earliest = history.earlier[0], history.earlier[1]
     for j in range(len(both)):
         now, then = both[j], earlier[j]
         both[j] += reach * (now - then) + bow * (now - then - lag * (then - earliest[j]))
         earlier[j], earliest[j] = now, then
 
 
-@pasted
+@vectorized
 def stop_at_zero(
     model: Quadratic, penalty: Penalty, point: Point, earlier: Floats, step: Floats
 ) -> bool:
@@ -61,7 +61,7 @@ def stop_at_zero(
         start, stop = penalty.starts[group], penalty.starts[group + 1]
         if stop - start == 1 and coef[start] == 0:
             continue
-        crossed = penalty.l2[group] > 0 and dot(coef[start:stop], earlier[start:stop]) <= 0
+        crossed = penalty.l2[group] > 0 and short_dot(coef[start:stop], earlier[start:stop]) <= 0
         moved = False
         for j in range(start, stop):
             step[j] = 0.0
@@ -69,7 +69,7 @@ def stop_at_zero(
                 step[j], coef[j] = -coef[j], 0.0
                 moved |= step[j] != 0
         if moved:
-            rows = model.all_rows[model.row_starts[group] : model.row_starts[group + 1]]
+            rows = model.counting[model.row_starts[group] : model.row_starts[group + 1]]
             push(model, rows, step, point.slope)
             stopped = True
     return stopped

@@ -1,0 +1,115 @@
+"""The true loss and its slope: from a family's kernel on the rows, or from a Gram matrix."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.kernels import vectorized
+from crossgrain.core.linking import call, linked
+from crossgrain.sparse.solver.algebra import add, clear, copy, dot
+from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows
+from crossgrain.sparse.solver.quadratic import Point, Quadratic
+
+# The coupling falls a little short, so that adding to all of a row's scores has some curvature.
+_MOST_COUPLING = 1 - 1e-9
+_CURVATURE = np.dtype(
+    [
+        ("drift", float),  # the share by which the model's differs
+        ("norm", float),  # the root of the sum of its squares over the rows
+    ]
+)
+
+
+class Loss(NamedTuple):
+    """The mean loss on some rows. Least squares with a Gram matrix needs no rows."""
+
+    is_quadratic: bool
+    columns: Matrix  # (n_columns, n_rows), centred, with the intercept's last
+    data: Floats  # the family's; without rows, (1, n_columns): X'y
+    offset: Floats  # of each row, or empty
+    run: int  # this many rows are read twice, for scores and then the gradient, while cached
+    curvature: Any  # a record of _CURVATURE, at the point last evaluated
+    used: Ints  # scratch, like the next
+    gradient: Floats
+
+    @classmethod
+    def blank(
+        cls, is_quadratic: bool, columns: Matrix, data: Floats, offset: Floats, run: int, size: int
+    ) -> Self:
+        scratch = np.empty(size, np.int64), np.empty(size)
+        return cls(is_quadratic, columns, data, offset, run, np.zeros(1, _CURVATURE)[0], *scratch)
+
+
+@vectorized
+def _list_used(coef: Floats, n_outputs: int, out: Ints) -> int:
+    """List the columns that have a coefficient, and return their number."""
+    count = 0
+    for column in range(len(coef) // n_outputs):
+        is_used = False
+        for k in range(n_outputs):
+            is_used |= coef[column * n_outputs + k] != 0
+        out[count] = column
+        count += is_used
+    return count
+
+
+@linked
+def evaluate_gram(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> float:
+    """`evaluate_rows` without rows, and without the term that no coefficient changes."""
+    _, coef, slope = point
+    clear(slope[0])
+    add(-1.0, loss.data[0], slope[0])
+    used = loss.used[: _list_used(coef, np.int64(1), loss.used)]
+    add_rows(model.matrix, used, np.int64(0), coef, model.ones, slope)
+    return (dot(coef, slope[0]) - dot(coef, loss.data[0])) / 2
+
+
+@linked
+def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> float:
+    """Return the loss, and give the point its true slope and, to `refresh`, the model its own."""
+    is_quadratic, columns, data, offset, run, summary, used, gradient = loss
+    explicit, matrix, curvature, coupling, _, counting, ones, scratch, kernels = model
+    _, coef, slope = point
+    n_outputs, n_rows = curvature.shape
+    used = used[: _list_used(coef, n_outputs, used)]
+    if explicit:
+        clear(slope[0])
+    total = change = size = squares = 0.0
+    for first in range(0, n_rows, run):
+        length = min(run, n_rows - first)
+        clear(scratch[: (n_outputs + 1) * length])
+        work = scratch[: (2 * n_outputs + 1) * length].reshape(2 * n_outputs + 1, length)
+        factors, scores, fresh = work[0], work[1 : n_outputs + 1], work[n_outputs + 1 :]
+        for k in range(n_outputs if len(offset) else 0):
+            copy(offset[first : first + length], scores[k])
+        add_rows(columns, used, first, coef, ones, scores)
+        total += call(kernels.family, (scores, fresh, data, first))
+        if explicit:
+            dot_rows(columns, counting[: len(columns.steps)], first, scores, gradient)
+            add(1.0, gradient, slope[0])
+        for k in range(0 if explicit else n_outputs):
+            copy(scores[k], slope[k, first:])
+        if n_outputs > 1:
+            for k in range(n_outputs):
+                add(1.0, fresh[k], factors)
+            for i in range(length):
+                factors[i] = _MOST_COUPLING / (factors[i] + 1e-300)
+            if refresh:
+                copy(factors, coupling[first:])
+        for k in range(n_outputs if refresh or not is_quadratic else 0):
+            new, old = fresh[k], curvature[k, first:]
+            if refresh:
+                copy(new, old)
+            for i in range(length):
+                diagonal = new[i] * (1 - new[i] * factors[i])
+                change += abs(diagonal - old[i] * (1 - old[i] * factors[i]))
+                size += diagonal
+                squares += diagonal * diagonal
+    if size > 0:
+        summary.drift, summary.norm = change / size, np.sqrt(squares)
+    if refresh and explicit:
+        hessian = matrix.plain
+        every, flat = counting[: len(coef)], hessian.reshape(hessian.size)
+        call(kernels.weighted_gram, (model, columns, every, flat, hessian.shape[1]))
+    return total
