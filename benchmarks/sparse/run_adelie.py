@@ -25,6 +25,7 @@ class Run(NamedTuple):
     violation: float
     tol: float
     mode: tuple
+    gap: float
 
 
 def rank(run):
@@ -36,8 +37,12 @@ def fit_columns(X, y, loss, alphas, irls_slack=1, **options):
         # adelie divides this loss by the number of classes.
         indicators = np.equal.outer(y, np.unique(y)).astype(X.dtype)
         glm, alphas = adelie.glm.multinomial(indicators), alphas / indicators.shape[1]
+    elif loss == "cox":
+        glm = adelie.glm.cox(np.full_like(y[:, 1], -1), y[:, 1].copy(), y[:, 0].copy())
+        options["intercept"] = False
     else:
-        glm = adelie.glm.gaussian(y) if loss == "squared" else adelie.glm.binomial(y)
+        name = {"squared": "gaussian", "logistic": "binomial"}.get(loss, loss)
+        glm = getattr(adelie.glm, name)(y)
     irls_tol = irls_slack * options["tol"]
     state = adelie.grpnet(X, glm, lmda_path=alphas, irls_tol=irls_tol, **options)
     return state.betas, state.intercepts
@@ -66,6 +71,8 @@ def measure(problem, mode, tol, patience):
     # Single precision cannot reach the default tolerance of the update of a group.
     options["newton_tol"] = 1e-5 if dtype == "float32" else 1e-12
 
+    gaps = {}
+
     def timed(tol):
         start = time.process_time()
 
@@ -82,6 +89,9 @@ def measure(problem, mode, tol, patience):
         coefs = coefs.toarray().reshape(len(alphas), X.shape[1], -1).astype(float)
         path = SimpleNamespace(alphas=problem.alphas, coefs=coefs, intercepts=np.array(intercepts))
         violations = kkt_violations(path, problem.X, problem.y, problem.groups, problem.loss)
+        # How far its scores are from ours, as a share of their spread. Constants do not count.
+        ours = problem.X @ problem.coefs[-1].reshape(X.shape[1], -1)
+        gaps[tol] = float(np.std(problem.X @ coefs[-1] - ours) / np.std(ours))
         return seconds, float(violations.max())
 
     # Its tolerance bounds a squared change, so the violation goes as the square root.
@@ -94,14 +104,16 @@ def measure(problem, mode, tol, patience):
         tol, (seconds, violation) = 3 * tol, looser
     for _ in range(min(int(0.6 / seconds), 8) if violation <= target else 0):
         seconds = min(seconds, timed(tol)[0])
-    return Run(violation > target, seconds, violation, tol, mode)
+    return Run(violation > target, seconds, violation, tol, mode, gaps.get(tol, np.nan))
 
 
 def main(file, loss, target, patience, result):
     logging.disable()  # A mode that fails logs an error and returns a short path.
     problem = SimpleNamespace(**np.load(file), loss=loss, target=float(target))
     fits = [fit_gram] * (loss == "squared" and problem.X.shape[1] <= 5000)
-    fits += [fit_columns_with_few_reweightings] * (loss == "logistic") + [fit_columns]
+    fits += [fit_columns_with_few_reweightings] * (loss not in ("squared", "multinomial")) + [
+        fit_columns
+    ]
     runs = []
 
     def run(*mode):

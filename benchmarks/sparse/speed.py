@@ -17,7 +17,7 @@ from statistics import geometric_mean
 import numpy as np
 
 from benchmarks.harness import added_memory, best_time, print_table, run_peer
-from benchmarks.sparse.problems import LARGEST, STANDARD, TUNED, UNSEEN, Shape
+from benchmarks.sparse.problems import COUNTS_AND_SURVIVAL, LARGEST, STANDARD, TUNED, UNSEEN, Shape
 from crossgrain import group_lasso_path
 from crossgrain.sparse.families import FAMILIES
 from tests.naive.sparse import kkt_violations
@@ -35,7 +35,7 @@ def compare(shape):
     assert violation <= TOLERANCE, f"the path misses its tolerance on {shape}"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "problem.npz"
-        np.savez(file, X=X, y=y, groups=groups, alphas=path.alphas)
+        np.savez(file, X=X, y=y, groups=groups, alphas=path.alphas, coefs=path.coefs[-1:])
         script = Path(__file__).with_name("run_adelie.py")
         peer = run_peer("adelie", script, file, shape.loss, TOLERANCE, PATIENCE)
     seconds = min(before, best_time(fit, 5, 0.6)[0])
@@ -46,6 +46,7 @@ def compare(shape):
         "adelie, s": peer["seconds"],
         "ratio": f"over {ratio:.0f}" if peer["failed"] else ratio,
         "its mode": "stopped unconverged" if peer["failed"] else peer["mode"],
+        "gap in the scores": peer["gap"],
         "violations × 1,000": f"{1e3 * violation:.2f}, {1e3 * peer['violation']:.2f}",
     }
 
@@ -99,6 +100,7 @@ def main(quick: bool = False) -> None:
     report("Group lasso path: standard shapes", STANDARD)
     report("Group lasso path: other shapes used in tuning", TUNED)
     report("Group lasso path: shapes not tuned to", UNSEEN)
+    report("Group lasso path: counts and survival", COUNTS_AND_SURVIVAL)
     print_table("Group lasso path: 500,000 × 20 against 50,000 × 20", [*map(growth, FAMILIES)])
 
 

@@ -97,10 +97,10 @@ def test_cox_by_hand_with_a_tie():
 @pytest.mark.parametrize("events", [[True, False, None], [1, 0, None]])
 def test_a_survival_frame_in_either_order(frame, events):
     expected = [[1, 5], [0, 0.5], [np.nan, 2]]
-    assert_array_equal(read_survival(frame({"e": events, "t": [5, 0.5, 2]}), 3), expected)
-    assert_array_equal(read_survival(frame({"t": [5, 0.5, 2], "e": events}), 3), expected)
+    assert_array_equal(read_survival(frame({"e": events, "t": [5.0, 0.5, 2.0]}), 3), expected)
+    assert_array_equal(read_survival(frame({"t": [5.0, 0.5, 2.0], "e": events}), 3), expected)
     with pytest.raises(InputError, match="lacks the event or the time of row 3"):
-        Cox.read(frame({"e": events, "t": [5, 0.5, 2]}), 3)
+        Cox.read(frame({"e": events, "t": [5.0, 0.5, 2.0]}), 3)
 
 
 @pytest.mark.parametrize(

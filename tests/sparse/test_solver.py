@@ -34,6 +34,11 @@ def draw(loss, n_rows, n_columns, seed=0):
     return X * rng.uniform(0.5, 2, n_columns) + rng.normal(0, 3, n_columns), y, groups
 
 
+def scores(path, X, loss):
+    """Return the linear predictors, of which only differences count for Cox."""
+    return path.linear_predictor(X - X[0] if loss == "cox" else X)
+
+
 def solve_and_check(X, y, groups, l1_ratio=0.0, tol=1e-3, n_alphas=25, min_ratio=1e-2, **options):
     problem = Problem(X, y, groups, **options)
     path = problem.path(problem.alpha_grid(l1_ratio, n_alphas, min_ratio), l1_ratio, tol=tol)
@@ -53,7 +58,7 @@ def test_meets_its_tolerance(loss, size, l1_ratio, tol):
     assert not path.coefs[0].any()
     assert path.coefs[1].any()
     assert path.explained[0] == pytest.approx(0, abs=1e-8)
-    assert 0.3 < path.explained[-1] < 1
+    assert (0.1 if loss == "cox" else 0.3) < path.explained[-1] < 1
 
 
 @settings(max_examples=120)
@@ -152,7 +157,7 @@ def test_orthonormalising_equals_solving_on_orthonormal_columns(loss, size):
         Q[:, own] = np.linalg.qr(X[:, own] - X[:, own].mean(axis=0)).Q * np.sqrt(len(X))
     expected = solve_and_check(Q, y, groups, tol=1e-8, loss=loss)
     path = Problem(X, y, groups, loss=loss, orthonormalize=True).path(expected.alphas, tol=1e-8)
-    assert_allclose(path.linear_predictor(X), expected.linear_predictor(Q), atol=1e-5)
+    assert_allclose(scores(path, X, loss), scores(expected, Q, loss), atol=1e-5)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -223,7 +228,7 @@ def test_the_columns_origin_and_unit_change_no_prediction(loss, size, shift, sca
     moved = X * scale + shift
     path = Problem(moved, y, groups, loss=loss).path(expected.alphas * scale, tol=1e-5)
     assert path.converged.all()
-    assert_allclose(path.linear_predictor(moved), expected.linear_predictor(X), atol=2e-3)
+    assert_allclose(scores(path, moved, loss), scores(expected, X, loss), atol=2e-3)
 
 
 @pytest.mark.parametrize("size", [TALL, WIDE, PACKED])

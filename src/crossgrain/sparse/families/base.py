@@ -27,7 +27,8 @@ class Family(ABC):
     is_quadratic
         Whether it is least squares, for which a Gram matrix can stand in for the rows.
     is_separable
-        Whether each row has a loss of its own. If not, the kernel gets all rows at once.
+        Whether each row has a loss of its own. If not, the kernel gets all rows at once, and its
+        curvature bounds the Hessian from above.
     has_intercept
         Whether a constant added to every score changes the loss.
     """

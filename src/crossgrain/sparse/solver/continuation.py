@@ -13,7 +13,7 @@ from crossgrain.sparse.solver.loss import Loss
 from crossgrain.sparse.solver.newton import Newton
 from crossgrain.sparse.solver.penalty import Penalty, penalty_value, worst_violation
 from crossgrain.sparse.solver.products import Matrix
-from crossgrain.sparse.solver.quadratic import Point, Quadratic
+from crossgrain.sparse.solver.quadratic import Point, Quadratic, couple, mark
 from crossgrain.sparse.solver.screening import Screen
 from crossgrain.sparse.solver.warm_start import History, extrapolate, stop_at_zero
 
@@ -67,7 +67,7 @@ def follow(
     """
     # Each `state.field` would compile to a load of the whole tuple.
     loss, penalty, model, point, history, screen, blocks, newton, allowance = state
-    (both, coef, _), (leverage, grain, spread) = point, allowance
+    (both, coef, slope), (leverage, grain, spread) = point, allowance
     kernels, explicit, is_quadratic = model.kernels, model.explicit, loss.is_quadratic
     terms, curvature, working, gradient = (
         history.terms,
@@ -83,7 +83,10 @@ def follow(
         # The intercept is held close enough to leave the uncentred columns their tolerance.
         penalty.units[-1] = max(1 / (1 + 20 * leverage), _GRADIENT_NOISE / (alpha * tol))
         extrapolate(history, both, alpha, is_quadratic)
+        mark(model, slope)
         stopped = stop_at_zero(model, penalty, point, history.earlier[0], blocks.step)
+        if stopped:
+            couple(model, slope)
         # Among collinear groups, a sweep would spread the gap left by one over all the others.
         use_newton = stopped and newton.factor.ledger.hardness > 0
         reach = _FIRST_REACH * alpha
@@ -104,7 +107,9 @@ def follow(
             for _sweep in range(_MAX_SWEEPS):
                 if use_newton:
                     passes += call(kernels.newton_step, (*shared, target, newton))
+                mark(model, slope)
                 met = call(kernels.sweep, (*shared, 0.5 * target))
+                couple(model, slope)
                 passes += 1
                 # A sweep meets each violation before it mends it, so less is left than was met.
                 rate, last = met / last, met

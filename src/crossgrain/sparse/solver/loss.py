@@ -26,7 +26,6 @@ class Loss(NamedTuple):
 
     is_quadratic: bool
     columns: Matrix  # (n_columns, n_rows), centred, with the intercept's last
-    data: Floats  # the family's; without rows, (1, n_columns): X'y
     offset: Floats  # of each row, or empty
     run: int  # this many rows are read twice, for scores and then the gradient, while cached
     curvature: Any  # a record of _CURVATURE, at the point last evaluated
@@ -35,10 +34,10 @@ class Loss(NamedTuple):
 
     @classmethod
     def blank(
-        cls, is_quadratic: bool, columns: Matrix, data: Floats, offset: Floats, run: int, size: int
+        cls, is_quadratic: bool, columns: Matrix, offset: Floats, run: int, size: int
     ) -> Self:
         scratch = np.empty(size, np.int64), np.empty(size)
-        return cls(is_quadratic, columns, data, offset, run, np.zeros(1, _CURVATURE)[0], *scratch)
+        return cls(is_quadratic, columns, offset, run, np.zeros(1, _CURVATURE)[0], *scratch)
 
 
 @vectorized
@@ -59,17 +58,17 @@ def evaluate_gram(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> 
     """`evaluate_rows` without rows, and without the term that no coefficient changes."""
     _, coef, slope = point
     clear(slope[0])
-    add(-1.0, loss.data[0], slope[0])
+    add(-1.0, model.data[0], slope[0])
     used = loss.used[: _list_used(coef, np.int64(1), loss.used)]
     add_rows(model.matrix, used, np.int64(0), coef, model.ones, slope)
-    return (dot(coef, slope[0]) - dot(coef, loss.data[0])) / 2
+    return (dot(coef, slope[0]) - dot(coef, model.data[0])) / 2
 
 
 @linked
 def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> float:
     """Return the loss, and give the point its true slope and, to `refresh`, the model its own."""
-    is_quadratic, columns, data, offset, run, summary, used, gradient = loss
-    explicit, matrix, curvature, coupling, _, counting, ones, scratch, kernels = model
+    is_quadratic, columns, offset, run, summary, used, gradient = loss
+    explicit, matrix, curvature, coupling, _, counting, ones, scratch, data, anchor, kernels = model
     _, coef, slope = point
     n_outputs, n_rows = curvature.shape
     used = used[: _list_used(coef, n_outputs, used)]
@@ -84,7 +83,11 @@ def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> 
         for k in range(n_outputs if len(offset) else 0):
             copy(offset[first : first + length], scores[k])
         add_rows(columns, used, first, coef, ones, scores)
+        if len(anchor):
+            copy(scores, anchor[0])
         total += call(kernels.family, (scores, fresh, data, first))
+        if len(anchor):
+            copy(scores, anchor[1])
         if explicit:
             dot_rows(columns, counting[: len(columns.steps)], first, scores, gradient)
             add(1.0, gradient, slope[0])

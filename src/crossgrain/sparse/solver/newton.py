@@ -33,7 +33,7 @@ from crossgrain.sparse.solver.preconditioner import (
     take_out,
 )
 from crossgrain.sparse.solver.products import aligned_zeros
-from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient
+from crossgrain.sparse.solver.quadratic import Point, Quadratic, couple, mark, push, read_gradient
 
 # A factorisation that costs fewer products than this is made afresh for every step.
 _CHEAP = 12.0
@@ -188,7 +188,9 @@ def _multiply(
             unpacked[entry] = 0.0
     for j in range(len(direction)):
         unpacked[active.entries[j]] = direction[j]
+    mark(model, image)
     push(model, active.rows, unpacked, image)
+    couple(model, image)
     read_gradient(model, active.rows, image, unpacked)
     for j in range(len(out)):
         out[j] = unpacked[active.entries[j]]

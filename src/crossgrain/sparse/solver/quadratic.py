@@ -15,11 +15,14 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.kernels import vectorized
 from crossgrain.core.linking import call, linked
-from crossgrain.sparse.solver.algebra import add_gram, clear
+from crossgrain.sparse.solver.algebra import add_gram, clear, copy
 from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows
 
 # Rows are weighted and multiplied in runs that stay in the cache.
 RUN = 512
+# The step in the scores over which a gradient is differenced, and the share of the diagonal
+# curvature that is kept to outweigh the error of that.
+_DIFFERENCE, _KEPT_DIAGONAL = 1e-7, 1e-5
 
 
 class Point(NamedTuple):
@@ -41,6 +44,9 @@ class Quadratic(NamedTuple):
     counting: Ints  # 0, 1, 2, ...: its slices are lists of rows or of coefficients
     ones: Floats
     scratch: Floats
+    data: Floats  # the family's; without rows, (1, n_columns): X'y
+    # If rows are not separable: the scores last evaluated, their gradient, and three of scratch.
+    anchor: Floats
     kernels: Any  # a record of the linked kernels' addresses
 
 
@@ -58,16 +64,16 @@ def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> N
 def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     """Add to `slope` the effect of a step in the coefficients of these rows."""
     if len(slope) > 1:
-        call(model.kernels.push_coupled, (model, rows, step, slope))
+        call(model.kernels.push_outputs, (model, rows, step, slope))
     else:
         weights = model.ones if model.explicit else model.curvature[0]
         add_rows(model.matrix, rows, np.int64(0), step, weights, slope)
 
 
 @linked
-def push_coupled(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> float:
+def push_outputs(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> float:
     """`push` for several outputs, a run of rows at a time."""
-    _, matrix, curvature, coupling, _, _, ones, scratch, _ = model
+    _, matrix, curvature, coupling, _, _, ones, scratch, _, _, _ = model
     n_outputs, n_rows = slope.shape
     for first in range(0, n_rows, RUN):
         length = min(RUN, n_rows - first)
@@ -84,6 +90,39 @@ def push_coupled(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> f
             own, target = curvature[k, first:], slope[k, first:]
             for i in range(length):
                 target[i] += own[i] * (change[k, i] - factors[i] * mean[i])
+    return 0.0
+
+
+@vectorized
+def mark(model: Quadratic, slope: Floats) -> None:
+    """Note the slope before some pushes, for `couple`."""
+    if len(model.anchor):
+        copy(slope, model.anchor[2])
+
+
+@vectorized
+def couple(model: Quadratic, slope: Floats) -> None:
+    """Add what the pushes since `mark` did to each row through the others, if the loss has that."""
+    if len(model.anchor):
+        call(model.kernels.couple_rows, (model, slope))
+
+
+@linked
+def couple_rows(model: Quadratic, slope: Floats) -> float:
+    """Replace the diagonal curvature's change of slope by a difference of the family's gradient."""
+    anchor, curvature, now = model.anchor, model.curvature[0], slope[0]
+    scores, gradient, before, moved = anchor[0], anchor[1], anchor[2], anchor[3]
+    squares = 1e-200
+    for i in range(len(now)):
+        moved[i] = (now[i] - before[i]) / (curvature[i] + 1e-300)
+        squares += moved[i] * moved[i]
+    step = _DIFFERENCE * np.sqrt(len(now) / squares)
+    for i in range(len(now)):
+        moved[i] = scores[i] + step * moved[i]
+    call(model.kernels.family, (anchor[3:4], anchor[4:], model.data, np.int64(0)))
+    for i in range(len(now)):
+        whole = before[i] + (moved[i] - gradient[i]) / step
+        now[i] = whole + _KEPT_DIAGONAL * (now[i] - whole)
     return 0.0
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats
+from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.linking import address
 from crossgrain.sparse.solver.blocks import Blocks, prepare_block, sweep
 from crossgrain.sparse.solver.continuation import Allowance, SolverState
@@ -11,13 +11,20 @@ from crossgrain.sparse.solver.loss import Loss, evaluate_gram, evaluate_rows
 from crossgrain.sparse.solver.newton import Newton, newton_step
 from crossgrain.sparse.solver.penalty import Penalty
 from crossgrain.sparse.solver.products import NO_MATRIX, Matrix, aligned_zeros
-from crossgrain.sparse.solver.quadratic import RUN, Point, Quadratic, push_coupled, weighted_gram
+from crossgrain.sparse.solver.quadratic import (
+    RUN,
+    Point,
+    Quadratic,
+    couple_rows,
+    push_outputs,
+    weighted_gram,
+)
 from crossgrain.sparse.solver.response import Response
 from crossgrain.sparse.solver.screening import Screen, choose_groups
 from crossgrain.sparse.solver.warm_start import History
 
 _ALWAYS = ["evaluate", "choose_groups", "prepare_block", "sweep", "newton_step"]
-_WITH_ROWS = ["family", "weighted_gram", "push_coupled"]
+_WITH_ROWS = ["family", "weighted_gram", "push_outputs", "couple_rows"]
 _ADDRESSES = np.dtype([(name, np.int64) for name in _ALWAYS + _WITH_ROWS])
 _NOTHING = np.empty(0)
 
@@ -31,8 +38,9 @@ def keeps_hessian(is_quadratic: bool, n_rows: int, n_coefs: int) -> bool:
 
 def state_of_gram(gram: Matrix, linear: Floats, penalty: Penalty, coef: Floats) -> SolverState:
     """Return the state of least squares, b'·gram·b / 2 − linear·b, starting from `coef`."""
-    loss = Loss.blank(True, NO_MATRIX, linear.reshape(1, -1), _NOTHING, 0, len(coef))
-    model = _model(True, gram, (1, 0), penalty.starts, 0, len(coef))
+    size, starts = len(coef), penalty.starts
+    loss = Loss.blank(True, NO_MATRIX, _NOTHING, 0, size)
+    model = _model(True, gram, (1, 0), starts, linear.reshape(1, -1), 0, size)
     state = _state(loss, model, penalty, coef, np.zeros(len(penalty.l2)), Allowance(0.0, 0.0, 0.0))
     model.kernels["evaluate"] = address(evaluate_gram, loss, model, state.point, True)
     return state
@@ -45,11 +53,14 @@ def state_of_rows(
     family, data, columns, size = response.family, response.data, design.columns.link(), len(coef)
     shape = family.n_outputs, data.shape[1]
     run = max(RUN, 4 * RUN // family.n_outputs // 32 * 32) if family.is_separable else shape[1]
-    loss = Loss.blank(family.is_quadratic, columns, data, response.offset, run, size)
-    if not family.is_quadratic and keeps_hessian(False, len(response.weights), size):
-        model = _model(True, Matrix.blank(size, size), shape, penalty.starts, run, size)
+    loss = Loss.blank(family.is_quadratic, columns, response.offset, run, size)
+    may_keep = family.is_separable and not family.is_quadratic
+    if may_keep and keeps_hessian(False, len(response.weights), size):
+        model = _model(True, Matrix.blank(size, size), shape, penalty.starts, data, run, size)
     else:
-        model = _model(False, columns, shape, design.layout.starts, run, size)
+        model = _model(False, columns, shape, design.layout.starts, data, run, size)
+    if not family.is_separable:
+        model = model._replace(anchor=aligned_zeros((5, run)))
     norms = design.group_norms(design.squares)
     state = _state(loss, model, penalty, coef, norms, _allowance(design, response, penalty))
     kernels, rows, slope = model.kernels, model.counting, state.point.slope
@@ -57,12 +68,20 @@ def state_of_rows(
     kernels["evaluate"] = address(evaluate_rows, loss, model, state.point, True)
     kernels["weighted_gram"] = address(weighted_gram, model, columns, rows, _NOTHING, 0)
     if len(slope) > 1:
-        kernels["push_coupled"] = address(push_coupled, model, rows, _NOTHING, slope)
+        kernels["push_outputs"] = address(push_outputs, model, rows, _NOTHING, slope)
+    if not family.is_separable:
+        kernels["couple_rows"] = address(couple_rows, model, slope)
     return state
 
 
 def _model(
-    explicit: bool, matrix: Matrix, shape: tuple[int, int], starts: np.ndarray, run: int, size: int
+    explicit: bool,
+    matrix: Matrix,
+    shape: tuple[int, int],
+    row_starts: Ints,
+    data: Floats,
+    run: int,
+    size: int,
 ) -> Quadratic:
     n_outputs, n_rows = shape
     ones = aligned_zeros((max(run, matrix.plain.shape[1] * explicit),))
@@ -72,10 +91,12 @@ def _model(
         matrix.link(),
         curvature=aligned_zeros(shape),
         coupling=aligned_zeros((n_rows * (n_outputs > 1),)),
-        row_starts=starts,
+        row_starts=row_starts,
         counting=np.arange(size),
         ones=ones,
         scratch=aligned_zeros(((2 * n_outputs + 1) * run,)),
+        data=data,
+        anchor=np.empty((0, 0)),
         kernels=np.zeros(1, _ADDRESSES)[0],
     )
 
