@@ -33,8 +33,9 @@ class _Classes(Family):
     ) -> Floats:
         totals = np.bincount(y.astype(np.int64), weights, self.n_classes)
         logs = wanted = np.log(np.maximum(totals / totals.sum(), ABSENT))
-        # Iterative proportional fitting.
-        for _ in range(0 if offset is None else 1000):
+        if offset is None:
+            return self._scores_of(logs)
+        for _ in range(1000):  # Iterative proportional fitting.
             shares = self.predict(np.add.outer(offset, self._scores_of(logs)).squeeze())
             step = wanted - np.log(np.average(shares, 0, weights))
             logs = logs + step

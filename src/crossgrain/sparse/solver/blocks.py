@@ -47,14 +47,10 @@ class Blocks(NamedTuple):
                 f"The groups are too wide: the squares of their numbers of coefficients add up to "
                 f"{offsets[-1]:,}, and the limit is {_MAX_CELLS:,}."
             )
-        matrices, vectors = np.empty((2, offsets[-1])), np.zeros((4, penalty.starts[-1]))
-        return cls(
-            np.zeros(len(penalty.l2), bool),
-            offsets,
-            *matrices,
-            *vectors,
-            np.empty(40 * _WIDEST_EXACT),
-        )
+        hessians, eigenvectors = np.empty((2, offsets[-1]))
+        values, gradient, step, pull = np.zeros((4, penalty.starts[-1]))
+        ready, work = np.zeros(len(penalty.l2), bool), np.empty(40 * _WIDEST_EXACT)
+        return cls(ready, offsets, hessians, eigenvectors, values, gradient, step, pull, work)
 
 
 @linked

@@ -167,7 +167,7 @@ class Problem:
         self._build_design()
 
     def _build_design(self) -> None:
-        self._products = None
+        self._products: CrossProducts | None = None
         if self._family.is_quadratic and keeps_hessian(True, *self._X.shape):
             origin, y = self._X[np.argmax(self._weights)], self._response.data[1, : len(self._y)]
             self._use(CrossProducts.of(self._X, y, self._weights, origin))
