@@ -13,6 +13,7 @@ from crossgrain.crosscat.sampler.starts import make_hints
 from crossgrain.crosscat.sampler.state import make_chain
 from crossgrain.crosscat.sampler.sweeps import Inputs, Segment, run_segment
 from crossgrain.dependence.pairs import judge_pairs
+from crossgrain.dependence.serial import Serial
 from crossgrain.table import infer_table
 
 SHAPES = ["10000x20", "100000x20", "1000000x20", "1000x20", "1000x200", "1000x2000"]
@@ -27,8 +28,9 @@ def measure(n_rows: int, n_columns: int) -> dict[str, object]:
     tracemalloc.stop()
     recovered = count_recovered(model.column_partitions_, views)
 
-    prepared = prepare(infer_table(table.cells, table.column_types), np.arange(n_rows), 1)
-    pairs = judge_pairs(prepared.bins, len(prepared.data.scores), 1)
+    typed = infer_table(table.cells, table.column_types)
+    prepared = prepare(typed, np.arange(n_rows), 1)
+    pairs = judge_pairs(typed.select(prepared.columns), Serial(), 1)
     problem = Inputs(prepared.data, make_hints(pairs))
     chain = make_chain(views[[column.position for column in prepared.columns]], seed=0)
     chain = run_segment(problem, Segment(chain, min(n_rows, 1000), 10)).chain

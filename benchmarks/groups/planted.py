@@ -1,6 +1,8 @@
 """Generated tables whose groups of columns are known."""
 
 import numpy as np
+import polars as pl
+from scipy.signal import lfilter
 
 from crossgrain.core.arrays import Floats, Ints
 
@@ -64,3 +66,26 @@ def noise(seed: int, n_rows: int, n_columns: int) -> Floats:
     X = np.column_stack([draws[column % len(draws)](n_rows) for column in range(n_columns)])
     X[random.random(X.shape) < 0.1] = np.nan
     return X
+
+
+# The persistence of each kind of serial table, and its number of units.
+SERIAL = {
+    "AR(0.8)": (0.8, 1),
+    "random walks": (1, 1),
+    "a panel of walks": (1, 25),
+    "clustered rows": (0, 25),
+}
+
+
+def serial(kind: str, seed: int, n_rows: int = 400) -> pl.DataFrame:
+    """Five unrelated columns whose rows are not independent, and their day or unit, or both."""
+    random, (persistence, n_units) = np.random.default_rng(seed), SERIAL[kind]
+    shocks = random.normal(size=(5, n_units, n_rows // n_units))
+    X = lfilter([1], [1, -persistence], shocks) + random.normal(size=(5, n_units, 1))
+    unit, step = np.divmod(np.arange(n_rows), n_rows // n_units)
+    columns = {f"x{index}": line.ravel() for index, line in enumerate(X)}
+    if persistence:
+        columns["day"] = np.datetime64("2020-01-01") + step
+    if n_units > 1:
+        columns["patient_id"] = np.char.add("P", unit.astype(str))
+    return pl.DataFrame(columns)

@@ -16,6 +16,8 @@ from crossgrain.crosscat.sampler.convergence import (
 )
 from crossgrain.crosscat.sampler.state import MAX_CLUSTERS, WIDTHS
 from crossgrain.dependence.pairs import Pairs, dependence_probability, judge_pairs
+from crossgrain.dependence.serial import Serial
+from crossgrain.table import infer_table
 from crossgrain.table.binning import normal_moments
 from tests.crosscat.exactness import THIRDS, numbers
 from tests.crosscat.rig import Rig
@@ -96,7 +98,8 @@ def test_pair_information_is_the_bias_corrected_g_statistic():
     b = np.where(generator.random(5000) < 0.3, a, generator.integers(0, 4, 5000))
     table = stats.contingency.crosstab(a[b > 0], b[b > 0]).count
     g, n = stats.chi2_contingency(table, lambda_=0).statistic, table.sum()
-    pairs = judge_pairs(np.array([a, b], np.uint8), 0, 1)
+    cells = np.column_stack([a, np.where(b > 0, b, np.nan)])
+    pairs = judge_pairs(infer_table(cells, {0: "category", 1: "category"}), Serial(), 1)
     assert pairs.information[0, 1] == pytest.approx((g - 4) / (2 * n), rel=1e-3)
     scales = 1 + np.array([0.1, 1]) * n / 4
     factors = stats.chi2.logpdf(g, 4, scale=1 + scales) - stats.chi2.logpdf(g, 4)

@@ -1,7 +1,7 @@
 """The CrossCat estimator: it checks input, calls the engine, and words the results."""
 
 import math
-import time
+import time as clock
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Integral, Real
@@ -23,6 +23,7 @@ from crossgrain.crosscat.query.surprise import find_surprises
 from crossgrain.crosscat.sampler.convergence import Convergence, same_view_error, same_view_matrix
 from crossgrain.crosscat.sampler.plan import make_plan
 from crossgrain.crosscat.sampler.state import NO_VIEW
+from crossgrain.dependence.inflation import find_serial
 from crossgrain.dependence.pairs import dependence_probability
 from crossgrain.table import UNSEEN, Column, ColumnTypes, TableEstimator, container_of
 from crossgrain.table.containers import vector_cells
@@ -98,19 +99,24 @@ class CrossCat(TableEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Sample the posterior of the table `X`. `y` is ignored."""
+    def fit(self, X: Any, y: object = None, *, units: Any = None, time: Any = None) -> Self:
+        """Sample the posterior of the table `X`. `y` is ignored.
+
+        The tests of pairs allow for `units` and `time`: each is a column's name, a vector, None to
+        find it, or False.
+        """
         n_chains = None if self.n_chains == "auto" else _count("n_chains", self.n_chains)
         n_sweeps = None if self.n_sweeps == "auto" else _count("n_sweeps", self.n_sweeps)
         check_choice("init", self.init, ("auto", "data", "one_view", "singletons"))
         seconds = math.inf if self.max_time is None else self.max_time
         if not (isinstance(seconds, Real) and seconds > 0):
             raise InputError(f"max_time must be a positive number of seconds, not {seconds!r}.")
-        deadline = time.time() + seconds
+        deadline = clock.time() + seconds
         table = self._read_table(X)
         check_size(table)
         plan = make_plan(table.n_rows, len(table.columns), n_chains, n_sweeps, self.init)
-        fit = fit_table(table, plan, self.random_state, deadline, self.n_jobs)
+        serial = find_serial(table, units, time)
+        fit = fit_table(table, serial, plan, self.random_state, deadline, self.n_jobs)
         self.posterior_, self.views_, self.convergence_ = fit
         self.column_partitions_ = self._last_partitions()
         return self

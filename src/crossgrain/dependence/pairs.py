@@ -8,36 +8,26 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, ndtri, xlogy
+from scipy.special import ndtri, xlogy
 
-from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.draws import log_sum
-from crossgrain.core.kernels import helper, kernel
+from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
-from crossgrain.core.records import saved
+from crossgrain.core.records import require, require_shape, saved
+from crossgrain.core.seeds import sample_rows
 from crossgrain.core.workers import Workers
+from crossgrain.dependence import contingency
+from crossgrain.dependence.correlation import FEW_ROWS, p_values_of_changes
+from crossgrain.dependence.inflation import NOTABLE, pair_inflation
+from crossgrain.dependence.serial import Serial
+from crossgrain.table import Column, Table
+from crossgrain.table.binning import pool_rare_levels, quantile_bins
 
-# A number falls into one of 12 quantile bins, and a label into one of 31 by falling frequency.
-NUMBER_BINS = 12
-LABEL_BINS = 31
-_SIDE = LABEL_BINS + 1
-# (is labelled, resolution, bin): its coarser bin, for 3, 6 and 12 numeric ones.
-_BINS = np.arange(LABEL_BINS)
-_COARSE = np.array(
-    [[_BINS // 4, _BINS // 2, _BINS], [np.minimum(_BINS, 3), np.minimum(_BINS, 11), _BINS]]
-)
-_BIN_SCORES = ndtri((np.arange(NUMBER_BINS) + 0.5) / NUMBER_BINS)
-# A dependent pair's χ² statistic grows by about this much for each row.
-_EFFECTS = (0.1, 1.0)
-_N_TESTS = 4
-
-# The mean of a cell's term in the G statistic, by √(expected count), when counts are Poisson.
-_STEPS_PER_ROOT = 64
-_MEANS = ((np.arange(8 * _STEPS_PER_ROOT) + 0.5) / _STEPS_PER_ROOT)[:, None] ** 2
-_COUNTS = np.arange(160)
-_CHANCES = np.exp(xlogy(_COUNTS, _MEANS) - _MEANS - gammaln(_COUNTS + 1))
-_CELL_FREEDOM = (_CHANCES * 2 * xlogy(_COUNTS, _COUNTS / _MEANS)).sum(axis=1)
-
+# More rows than this make only fainter dependence certain.
+_MAX_ROWS = 100_000
+# Numbers with at most this many values are tested as labels.
+_FEW_VALUES = 3
+# A bin of a few rows is left out if it holds less than this share of the column.
+_RARE_BIN = 0.02
 # The prior odds that no pair is dependent. Some pair then passes ½ in under 2% of tables of noise.
 _ODDS_OF_NONE = 2
 # The prior probability of dependence for two columns that are sure to share a view.
@@ -50,50 +40,88 @@ class Pairs(NamedTuple):
     """For each pair of columns, the log Bayes factor for dependence and the information in nats.
 
     `log_prior_odds` is that of a pair being dependent, learned from all the pairs.
+    `inflation` is each pair's variance inflation, if time or units make a difference.
     """
 
     log_factors: np.ndarray
     information: np.ndarray
     log_prior_odds: float
+    inflation: np.ndarray | None = None
+
+    def check_loaded(self) -> None:
+        for matrix in (self.log_factors, self.information, self.inflation):
+            if matrix is not None:
+                require_shape(matrix, (len(self.log_factors),) * 2, "pairs")
+                require(matrix.dtype.kind == "f", "pairs")
 
 
-class _Binned(NamedTuple):
-    """`bins` is (column, row), from 1, with 0 for a missing cell."""
-
-    bins: np.ndarray
-    n_bins: Ints
-    n_numeric: int
-    count_log_count: Floats
-
-
-def judge_pairs(bins: np.ndarray, n_numeric: int, n_jobs: int | None) -> Pairs:
-    """Test all pairs of binned columns, of which the first `n_numeric` are numeric."""
-    n_columns, n_rows = bins.shape
-    counts = np.arange(n_rows + 1)
-    binned = _Binned(bins, bins.max(axis=1).astype(np.int64), n_numeric, xlogy(counts, counts))
-    work = np.cumsum(np.arange(n_columns)) * (n_rows + 1000) // _CELLS_PER_TASK
+def judge_pairs(table: Table, serial: Serial, n_jobs: int | None) -> Pairs:
+    """Test all pairs of the table's columns."""
+    rows = sample_rows(table.n_rows, _MAX_ROWS, 0)
+    table, serial, n_columns = table.take(rows), serial.take(rows), len(table.columns)
+    bins, is_labelled = map(np.array, zip(*(_bins(*column) for column in table), strict=True))
+    inflation, counts = pair_inflation(table, serial), np.arange(len(rows) + 1)
+    binned = contingency.Binned(
+        bins,
+        np.maximum(bins.max(axis=1), 1).astype(np.int64),
+        is_labelled,
+        np.empty((0, 0), np.float32) if inflation is None else inflation,
+        xlogy(counts, counts),
+    )
+    work = np.cumsum(np.arange(n_columns)) * (len(rows) + 1000) // _CELLS_PER_TASK
     tasks = np.split(np.arange(n_columns), np.flatnonzero(np.diff(work)) + 1)
     with (
         stage("Comparing pairs of columns", len(tasks)) as advance,
         Workers(binned, n_jobs if len(tasks) > 2 else 1) as workers,
     ):
-        log_factors, information = np.concatenate(workers.map(_judge, tasks, advance), axis=1)
-    log_odds = _log_prior_odds(log_factors[np.tri(n_columns, k=-1, dtype=bool)])
-    log_factors, information = log_factors + log_factors.T, information + information.T
-    return Pairs(log_factors, information * _logistic(log_factors + log_odds), log_odds)
+        results = np.concatenate(workers.map(contingency.judge_columns, tasks, advance), axis=1)
+    log_factors, information = results + results.mT
+    is_tested = np.tri(n_columns, k=-1, dtype=bool)
+    if inflation is not None:
+        changes = np.square(ndtri(p_values_of_changes(table, serial) / 2 + 1e-300))
+        of_changes = contingency.log_factor(changes, 1, contingency.EFFECTS[0], len(rows) / 2)
+        either = np.logaddexp(log_factors, of_changes) - math.log(2)
+        np.copyto(log_factors, either, where=inflation > NOTABLE)
+        # That columns drift with the time says nothing of how many are related to each other.
+        is_tested &= np.logical_and.outer(*[[not serial.is_given_by(*c) for c in table]] * 2)
+    log_odds = _log_prior_odds(log_factors[is_tested])
+    information *= _logistic(log_factors + log_odds)
+    return Pairs(log_factors.copy(), information.copy(), log_odds, inflation)
 
 
-def dependence_probability(pairs: Pairs, same_view: Floats) -> Floats:
+def _bins(column: Column, cells: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Return the bins, as `Binned` has them, and whether they are labels."""
+    if column.is_numeric:
+        amounts = column.amounts(cells)
+        known = amounts[~np.isnan(amounts)]
+        is_labelled = all(len(np.unique(some)) <= _FEW_VALUES for some in (known[:99], known))
+        if is_labelled:
+            bins = np.where(np.isnan(amounts), -1, np.unique(known).searchsorted(amounts))
+        else:
+            bins = quantile_bins(amounts, contingency.NUMBER_BINS)
+    else:
+        pooled = pool_rare_levels(cells, len(column.levels), contingency.LABEL_BINS, min_count=2)
+        bins, is_labelled = np.where(cells >= 0, pooled[cells], -1), True
+    counts = np.bincount(bins[bins >= 0])
+    numbers = np.argsort(np.argsort(-counts, kind="stable")) if is_labelled else range(len(counts))
+    is_kept = counts >= min(FEW_ROWS, _RARE_BIN * counts.sum())
+    return np.append(np.add(numbers, 1) * is_kept, 0).astype(np.uint8)[bins], is_labelled
+
+
+def dependence_probability(pairs: Pairs, same_view: Floats | float) -> Floats:
     """P[MI > 0]: the views give each pair its prior, and its own rows update that.
 
     Views count only between columns that each depend on some third column by the pairs alone.
     Otherwise their view would rest on the pair's own rows, which would then count twice.
+    The sampler takes rows to be independent, so its views count for less where they are not.
     """
     alone = pairs.log_factors + np.float64(pairs.log_prior_odds)
     np.fill_diagonal(alone, -np.inf)
     links = alone > 0
     has_other_link = links.sum(axis=1, keepdims=True) > links
     in_view = _PRIOR_IN_VIEW * same_view * (has_other_link & has_other_link.T)
+    if pairs.inflation is not None:
+        in_view /= pairs.inflation
     odds = (math.exp(pairs.log_prior_odds) + in_view) / (1 - in_view)
     probability = _logistic(pairs.log_factors + np.log(odds))
     np.fill_diagonal(probability, 1)
@@ -121,143 +149,3 @@ def _log_prior_odds(log_factors: np.ndarray) -> float:
     dependent = np.logaddexp.reduce(log_weights + np.log(shares))
     independent = np.logaddexp.reduce(log_weights + np.log1p(-shares))
     return float(dependent - np.logaddexp(independent, math.log(_ODDS_OF_NONE)))
-
-
-def _judge(binned: _Binned, columns: Ints) -> np.ndarray:
-    """Return (log factor or information, column, earlier column)."""
-    results = np.zeros((2, len(columns), len(binned.bins)), np.float32)
-    tables, tests = np.empty((2, _SIDE, _SIDE), np.int32), np.empty((2, _N_TESTS * len(_EFFECTS)))
-    _judge_columns(binned, columns, results, tables, np.empty((2, _SIDE), np.int64), tests)
-    return results
-
-
-@kernel
-def _judge_columns(
-    binned: _Binned,
-    columns: Ints,
-    results: np.ndarray,
-    tables: np.ndarray,
-    margins: Ints,
-    tests: Floats,
-) -> None:
-    """Average Bayes factors over three resolutions and a rank correlation.
-
-    Each is that of a χ² statistic against the same statistic scaled by 1 + g (Johnson 2005). The
-    information is the tests' estimates, weighted by their Bayes factors.
-    """
-    fine, coarse, log_factors, estimates = tables[0], tables[1], tests[0], tests[1]
-    for index in range(len(columns)):
-        a = columns[index]
-        for b in range(a):
-            n_a, n_b = binned.n_bins[a], binned.n_bins[b]
-            for i in range(n_a + 1):
-                for j in range(_SIDE):
-                    fine[i, j] = 0
-            bins_a, bins_b = binned.bins[a], binned.bins[b]
-            for row in range(len(bins_a)):
-                fine[bins_a[row], bins_b[row]] += 1
-
-            count = 0
-            for test in range(_N_TESTS):
-                if test < 3:
-                    merge_a = _COARSE[int(a >= binned.n_numeric), test][:n_a]
-                    merge_b = _COARSE[int(b >= binned.n_numeric), test][:n_b]
-                    n, statistic, freedom = _g_test(binned, fine, merge_a, merge_b, coarse, margins)
-                elif a < binned.n_numeric:
-                    statistic, freedom = _correlation_test(coarse, margins, n_a, n_b, n)
-                else:
-                    break
-                for effect in _EFFECTS:
-                    if freedom > 0:
-                        g = 1 + effect * n / (freedom if freedom > 1 else 1.0)
-                        penalty = (freedom if freedom > 1 else 1.0) * math.log1p(g)
-                        log_factors[count] = (statistic * g / (1 + g) - penalty) / 2
-                        estimates[count] = (statistic - freedom) / (2 * n)
-                        count += 1
-            if count:
-                total, information = log_sum(log_factors[:count]), 0.0
-                for test in range(count):
-                    if estimates[test] > 0:
-                        information += math.exp(log_factors[test] - total) * estimates[test]
-                results[0, index, b], results[1, index, b] = total - math.log(count), information
-
-
-@helper
-def _g_test(
-    binned: _Binned,
-    fine: np.ndarray,
-    merge_a: Ints,
-    merge_b: Ints,
-    table: np.ndarray,
-    margins: Ints,
-) -> tuple[int, float, float]:
-    """Merge bins into `table` and `margins`. Return the rows, G, and its mean under independence.
-
-    That mean takes the place of the degrees of freedom, which misjudge a sparse table.
-    """
-    n_a, n_b = merge_a[-1] + 1, merge_b[-1] + 1
-    for i in range(_SIDE):
-        margins[0, i] = margins[1, i] = 0
-    for i in range(n_a):
-        for j in range(_SIDE):
-            table[i, j] = 0
-    for i in range(len(merge_a)):
-        line = table[merge_a[i]]
-        for j in range(len(merge_b)):
-            line[np.uint64(merge_b[j])] += fine[i + 1, j + 1]
-    n, half_g = 0, 0.0
-    for i in range(n_a):
-        total = 0
-        for j in range(n_b):
-            total += table[i, j]
-            margins[1, j] += table[i, j]
-            half_g += binned.count_log_count[np.uint32(table[i, j])]
-        margins[0, i] = total
-        n += total
-    half_g += binned.count_log_count[n]
-    freedom, filled_a, filled_b = _cell_freedom(float(n)), 0, 0
-    for j in range(n_b):
-        half_g -= binned.count_log_count[margins[1, j]]
-        freedom -= _cell_freedom(float(margins[1, j]))
-        filled_b += margins[1, j] > 0
-    for i in range(n_a):
-        if margins[0, i]:
-            half_g -= binned.count_log_count[margins[0, i]]
-            freedom -= _cell_freedom(float(margins[0, i]))
-            filled_a += 1
-            share = margins[0, i] / n
-            for j in range(n_b):
-                freedom += _cell_freedom(share * margins[1, j])
-    return n, 2 * half_g, freedom if filled_a > 1 and filled_b > 1 else 0.0
-
-
-@helper
-def _cell_freedom(expected: float) -> float:
-    step = int(math.sqrt(expected) * _STEPS_PER_ROOT)
-    if step < len(_CELL_FREEDOM):
-        return _CELL_FREEDOM[step] if expected > 0 else 0.0
-    return 1 + 1 / (6 * expected)
-
-
-@helper
-def _correlation_test(
-    table: np.ndarray, margins: Ints, n_a: int, n_b: int, n: int
-) -> tuple[float, float]:
-    """Return the χ² statistic of the bins' normal scores, and 1 degree of freedom.
-
-    Where one bin holds most of a column, the statistic is far from χ², and there is no test.
-    """
-    mean_a = mean_b = square_a = square_b = product = 0.0
-    for i in range(NUMBER_BINS):
-        if n < 5 or 2 * margins[0, i] > n or 2 * margins[1, i] > n:
-            return 0.0, 0.0
-        score = _BIN_SCORES[i]
-        mean_a, square_a = mean_a + margins[0, i] * score, square_a + margins[0, i] * score * score
-        mean_b, square_b = mean_b + margins[1, i] * score, square_b + margins[1, i] * score * score
-    for i in range(n_a):
-        for j in range(n_b):
-            product += table[i, j] * _BIN_SCORES[i] * _BIN_SCORES[j]
-    covariance = product - mean_a * mean_b / n
-    variances = (square_a - mean_a * mean_a / n) * (square_b - mean_b * mean_b / n)
-    # Bins can agree perfectly where values would not.
-    return -(n - 3) * math.log1p(-0.99 * covariance * covariance / variances), 1.0

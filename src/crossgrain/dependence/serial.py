@@ -6,10 +6,15 @@ Richardson and Hémon 1989). Pairs of rows fall into classes by their lag, and a
 autocorrelation for each class. So the inflation is a dot product of two series' correlograms.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import fft
 
 from crossgrain.core.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from crossgrain.table import Column
 
 _CELLS_PER_BATCH = 2_000_000
 
@@ -41,6 +46,18 @@ class Serial:
         """Keep the rows that an array of indices or a mask selects."""
         time, units = (None if part is None else part[rows] for part in (self.time, self.units))
         return Serial(time, units)
+
+    def is_given_by(self, column: "Column", cells: np.ndarray) -> bool:
+        """Whether a column holds these very times or units."""
+        values = column.amounts(cells)
+        known = ~np.isnan(values)
+        if self.time is not None and np.array_equal(values[known], self.time[known]):
+            return True
+        if self.units is None or column.is_numeric:
+            return False
+        units, labels = self.units[known], cells[known]
+        n_pairs = len(np.unique(units * len(column.levels) + labels))
+        return n_pairs == len(np.unique(units)) == len(np.unique(labels))
 
     def correlograms(self, series: np.ndarray) -> Floats:
         """Turn (series, row), with NaN for missing, into (series, class of lag).
@@ -74,7 +91,7 @@ class Serial:
         return order[later - 1], order[later]
 
 
-def variance_inflation(first: Floats, second: Floats) -> Floats:
+def variance_inflation(first: np.ndarray, second: np.ndarray) -> Floats:
     """Bartlett's factor for each pair of two stacks of correlograms. It is at least 1.
 
     Divide the number of rows by it, or a χ² statistic. Few rows may be left, so refer a

@@ -18,6 +18,7 @@ from crossgrain.core.records import require, require_indices, require_shape
 from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import list_names, plural
 from crossgrain.core.workers import one_blas_thread
+from crossgrain.dependence.inflation import find_serial
 from crossgrain.groups.display import Summarised
 from crossgrain.groups.sources import measure_dependence
 from crossgrain.groups.threshold import apply_threshold, representative, stability, strength
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 # Each matrix of pairs then takes 3.2 GB.
 MAX_COLUMNS = 20_000
-_MATRICES = ("dependence_", "ties_")
 
 
 class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
@@ -41,15 +41,16 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
     ----------
     dependence
         What associates two columns. "crosscat": how much they say about each other, where a
-        `CrossCat` is sure that they are dependent. "same_view": the probability that they share a
-        CrossCat view, as in the paper. "correlation": their rank correlation, where it is
+        `CrossCat` is sure that they are dependent. "information": the same by the pair's own rows
+        alone, which is quicker and gives no stabilities. "same_view": the probability that they
+        share a CrossCat view, as in the paper. "correlation": their rank correlation, where it is
         significant. Or a `CrossCat`, which is used as it is if it has been fitted. Or a symmetric
         matrix with entries from -1 to 1, whose signs are ignored.
     n_clusters
         The k of k-means, or "auto" to choose it by BIC.
     threshold
         A cluster whose mean association is lower falls apart into single columns. "auto" is 0.25
-        for CrossCat and correlation, and 0.5 for "same_view" and for a matrix.
+        but for "same_view" and a matrix, for which it is 0.5.
     column_types
         Kinds of column, by name, in place of the inferred ones.
     random_state
@@ -70,6 +71,9 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
     ties_
         How strongly each pair of input columns is associated, from 0 to 1. This is what is
         clustered.
+    signs_
+        1 where two associated columns rise together, -1 where one falls as the other rises, and 0
+        where they have no such direction.
     strengths_
         The mean association inside each group; NaN for a single column.
     stabilities_
@@ -86,6 +90,7 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
     clusters_: Ints
     dependence_: Floats
     ties_: Floats
+    signs_: np.ndarray
     strengths_: Floats
     stabilities_: Floats
     representatives_: list[str]
@@ -108,14 +113,18 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Find the groups among the columns of `X`; `y` is ignored."""
+    def fit(self, X: Any, y: object = None, *, units: Any = None, time: Any = None) -> Self:
+        """Find the groups among the columns of `X`; `y` is ignored.
+
+        `units` and `time` are each a column's name, a vector, None to find it, or False.
+        """
         table = self._read_table(X)
         table_width = len(table.columns)
         self._check(table.n_rows, table_width)
         seed = int(seed_sequence(self.random_state).generate_state(1)[0])
+        serial = find_serial(table, units, time)
         with one_blas_thread():
-            found = measure_dependence(self.dependence, table, seed, self.n_jobs)
+            found = measure_dependence(self.dependence, table, serial, seed, self.n_jobs)
             k = None if self.n_clusters == "auto" else int(self.n_clusters)
             with stage("Grouping columns"):
                 clusters = cluster_columns(found.association, k, seed)
@@ -127,6 +136,9 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         self.dependence_[np.ix_(positions, positions)] = found.matrix
         self.ties_[np.ix_(positions, positions)] = found.association
         np.fill_diagonal(self.ties_, 1)
+        self.signs_ = np.eye(self.n_features_in_, dtype=np.int8)
+        self.signs_[np.ix_(positions, positions)] = found.signs
+        np.fill_diagonal(self.signs_, 1)
         self.clusters_ = np.full(self.n_features_in_, -1)
         self.clusters_[positions] = clusters
         self.labels_ = np.full(self.n_features_in_, -1)
@@ -203,8 +215,10 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
     def check_loaded(self) -> None:
         super().check_loaded()
         n_columns, n_groups = self.n_features_in_, len(self.groups_)
-        for name in ("labels_", "clusters_", "dependence_", "ties_"):
-            require_shape(getattr(self, name), (n_columns,) * (1 + (name in _MATRICES)), name)
+        for name in ("labels_", "clusters_"):
+            require_shape(getattr(self, name), (n_columns,), name)
+        for name in ("dependence_", "ties_", "signs_"):
+            require_shape(getattr(self, name), (n_columns, n_columns), name)
         for name in ("strengths_", "stabilities_", "representatives_"):
             require_shape(getattr(self, name), (n_groups,), name)
         require_indices(self.labels_, n_groups, "labels_", start=-1)

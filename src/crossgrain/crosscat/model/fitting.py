@@ -19,6 +19,7 @@ from crossgrain.crosscat.sampler.starts import make_hints
 from crossgrain.crosscat.sampler.state import Chain
 from crossgrain.crosscat.sampler.sweeps import Inputs, State
 from crossgrain.dependence.pairs import Pairs, judge_pairs
+from crossgrain.dependence.serial import Serial
 from crossgrain.table import Column, Table
 
 # Results are matrices of columns × columns, and counts are float32.
@@ -86,11 +87,13 @@ def check_size(table: Table) -> None:
             raise InputError(f"The table has {size:,} {noun}; CrossCat's limit is {limit:,}.")
 
 
-def fit_table(table: Table, plan: Plan, seed: Seed, deadline: float, n_jobs: int | None) -> Fit:
+def fit_table(
+    table: Table, serial: Serial, plan: Plan, seed: Seed, deadline: float, n_jobs: int | None
+) -> Fit:
     shuffler, *generators = spawn_generators(seed, 1 + len(plan.starts))
     row_order = shuffler.permutation(table.n_rows)
-    columns, marginals, data, bins = prepare(table, row_order, n_jobs)
-    pairs = judge_pairs(bins, len(data.scores), n_jobs)
+    columns, marginals, data = prepare(table, row_order, n_jobs)
+    pairs = judge_pairs(table.select(columns), serial, n_jobs)
     run = run_chains(Inputs(data, make_hints(pairs)), plan, generators, deadline, n_jobs)
     positions = np.array([column.position for column in columns])
     posterior = Posterior(positions, marginals, pairs, run.partitions, run.states)

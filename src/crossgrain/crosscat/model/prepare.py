@@ -1,4 +1,4 @@
-"""From a typed table to what the sampler sees: the copula transform, pooled labels and bins."""
+"""From a typed table to what the sampler sees: the copula transform, and pooled labels."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.workers import Workers
 from crossgrain.crosscat.model.marginals import NO_BIN, Marginal, label_marginal, number_marginal
 from crossgrain.crosscat.sampler.state import Data, make_data
-from crossgrain.dependence.pairs import LABEL_BINS, NUMBER_BINS
 from crossgrain.table import Column, Table
 from crossgrain.table.binning import normal_moments
 
@@ -22,14 +21,11 @@ class Prepared(NamedTuple):
     ----------
     columns, marginals
         In the sampler's order.
-    bins
-        (column, row), as `judge_pairs` takes them.
     """
 
     columns: tuple[Column, ...]
     marginals: tuple[Marginal, ...]
     data: Data
-    bins: np.ndarray
 
 
 class _Encoded(NamedTuple):
@@ -37,7 +33,6 @@ class _Encoded(NamedTuple):
 
     marginal: Marginal
     cells: np.ndarray
-    bins: np.ndarray
 
 
 def prepare(table: Table, row_order: Ints, n_jobs: int | None) -> Prepared:
@@ -55,7 +50,6 @@ def prepare(table: Table, row_order: Ints, n_jobs: int | None) -> Prepared:
         tuple(table.columns[index] for index in order),
         marginals,
         make_data(scores, codes, [code_shares(marginal) for marginal in marginals[n_numeric:]]),
-        np.array([encoded[index].bins for index in order]),
     )
 
 
@@ -81,15 +75,11 @@ def _encode(row_order: Ints, task: tuple[Column, np.ndarray]) -> _Encoded:
     value_of_row = np.full(len(cells), -1)
     value_of_row[known] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(known)))
     scores = np.vstack([normal_moments(cumulative), [np.nan, 0]], dtype=np.float32)
-    bins = 1 + (cumulative[:-1] + cumulative[1:]) / 2 * NUMBER_BINS
-    bins = np.append(bins, 0).astype(np.uint8)
-    return _Encoded(marginal, scores.take(value_of_row, axis=0), bins[value_of_row])
+    return _Encoded(marginal, scores.take(value_of_row, axis=0))
 
 
 def _encode_labels(marginal: Marginal, cells: np.ndarray) -> _Encoded:
     assert marginal.code_of_bin is not None
     bins = marginal.bins_of(cells)
     codes = np.where(bins == NO_BIN, 0, marginal.code_of_bin[bins] + 1).astype(np.uint8)
-    ranks = np.argsort(np.argsort(-code_shares(marginal), kind="stable"))
-    coarse = np.append(0, np.minimum(ranks + 1, LABEL_BINS)).astype(np.uint8)
-    return _Encoded(marginal, codes, coarse[codes])
+    return _Encoded(marginal, codes)

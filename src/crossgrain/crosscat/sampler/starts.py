@@ -4,13 +4,14 @@ import numpy as np
 
 from crossgrain.core.arrays import Ints
 from crossgrain.crosscat.sampler.state import Hints
+from crossgrain.dependence.association import linfoot
 from crossgrain.dependence.pairs import Pairs
 
 _N_NEIGHBOURS = 16
 
 
 def make_hints(pairs: Pairs) -> Hints:
-    strength = np.sqrt(-np.expm1(-2 * pairs.information), dtype=np.float32)
+    strength = linfoot(pairs.information)
     strength[pairs.log_factors + pairs.log_prior_odds < 0] = 0
     doubt = -pairs.log_factors
     np.fill_diagonal(doubt, np.inf)

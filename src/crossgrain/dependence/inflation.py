@@ -1,0 +1,67 @@
+"""What time and units mean for the pairs of a table's columns."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats
+from crossgrain.dependence.serial import Serial, variance_inflation
+from crossgrain.table import Column, Kind, Table
+from crossgrain.table.binning import centred_ranks
+from crossgrain.table.roles import find_structure
+
+# A smaller variance inflation is within the noise of its estimate.
+NOTABLE = 1.25
+
+
+def find_serial(table: Table, units: Any, time: Any) -> Serial:
+    """Read an estimator's `units` and `time`."""
+    structure = find_structure(table, units, time)
+    return Serial(structure.time, structure.units)
+
+
+def pair_inflation(table: Table, serial: Serial) -> np.ndarray | None:
+    """The variance inflation of each pair of columns, or None if none is notable.
+
+    Dependence may lie in a column's level or in its spread, so the pair gets the largest of four
+    factors. The time and the units themselves are fixed, and have none.
+    """
+    if not serial:
+        return None
+    series = np.array([_series(column, cells) for column, cells in table])
+    series[[serial.is_given_by(column, cells) for column, cells in table]] = 0
+    sides = [serial.correlograms(series[:, side]).astype(np.float32) for side in range(2)]
+    inflation = np.ones((len(series), len(series)), np.float32)
+    for first, second in product(sides, sides):
+        np.maximum(inflation, variance_inflation(first, second), out=inflation)
+    np.fill_diagonal(inflation, 1)
+    return inflation if inflation.max() > NOTABLE else None
+
+
+def changes(table: Table, serial: Serial) -> tuple[Table, Serial]:
+    """Take the differences between neighbouring rows. Labels without an order have none.
+
+    Two series that drift have few independent rows, but their changes have many.
+    """
+    earlier, later = serial.neighbours()
+    amounts = (c.amounts(cells) * (1 if has_order(c) else np.nan) for c, cells in table)
+    cells = tuple(values[later] / 2 - values[earlier] / 2 for values in amounts)
+    columns = tuple(Column(column.name, column.position, Kind.NUMBER) for column in table.columns)
+    return Table(table.schema, columns, cells, len(later), table.container), serial.take(later)
+
+
+def has_order(column: Column) -> bool:
+    return column.is_numeric or column.ordered or len(column.levels) <= 2
+
+
+def _series(column: Column, cells: np.ndarray) -> tuple[Floats, Floats]:
+    """A number's level and spread; or whether a label is the commonest, and a score for each."""
+    if has_order(column):
+        ranks = centred_ranks(column.amounts(cells))
+        return ranks, np.abs(ranks)
+    counts = np.bincount(cells[cells >= 0], minlength=len(column.levels))
+    scores = np.random.default_rng(0).permutation(len(counts))
+    return np.where(cells >= 0, cells == counts.argmax(), np.nan), np.where(
+        cells >= 0, scores[cells], np.nan
+    )
