@@ -106,6 +106,12 @@ def test_a_matrix_with_names_is_matched_by_them(frame):
     assert found.groups_ == [["a1", "a2"], *GROUPS[1:]]
 
 
+def test_its_own_column_types_count_inside_a_model(frame):
+    finder = cg.FeatureGroups("correlation", column_types={"a2": "ignore"}, n_jobs=1)
+    model = cg.GroupLasso(finder, n_jobs=1).fit(frame, frame["alone"])
+    assert ["a1", "a3"] in model.groups_
+
+
 def test_stability_is_the_share_of_pairs_that_share_a_view():
     views = np.array([[0, 0, 0], [1, 1, 0], [-1, -1, -1]])
     assert stability(views, np.arange(3)) == pytest.approx((1 + 1 / 3 + 0) / 3)

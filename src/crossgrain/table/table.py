@@ -141,7 +141,7 @@ def infer_table(data: Any, column_types: ColumnTypes = None, target: str | None 
     `column_types` may have an entry for the `target`, which `encode_target` then follows.
     """
     if isinstance(data, Table):
-        return data
+        return _retyped(data, column_types, target)
     frame = Frame(data)
     check_shape(frame.n_rows, len(frame.names))
     extra = [] if target is None or target in frame.names else [target]
@@ -162,6 +162,35 @@ def infer_table(data: Any, column_types: ColumnTypes = None, target: str | None 
     encoded = tuple(coded for _, coded in inferred.values() if coded is not None)
     return Table(
         schema, schema.used, encoded, frame.n_rows, frame.container, raw, frame.index, chosen
+    )
+
+
+def _retyped(table: Table, column_types: ColumnTypes, target: str | None) -> Table:
+    """Follow the kinds that an inner estimator was given, and the outer one was not."""
+    names = table.schema.names
+    chosen = _by_name(
+        [*names, *table.declared.keys() - {*names}, *filter(None, [target])], column_types
+    )
+    new = [name for name in names if name in chosen and chosen[name] != table.declared.get(name)]
+    if not new:
+        return table
+    columns, cells = list(table.schema.columns), {c.name: own for c, own in table}
+    raw = {name: table.cells_of(table.schema.find(name)) for name in new}
+    for name, plain in raw.items():
+        position = table.schema.find(name).position
+        columns[position], coded = infer_column(name, position, plain, chosen[name])
+        cells |= {} if coded is None else {name: coded}
+    schema = Schema(tuple(columns), table.schema.named)
+    raw = {**table.raw, **raw}
+    used = tuple(cells[column.name] for column in schema.used)
+    raw = {name: plain for name, plain in raw.items() if not schema.find(name).is_used}
+    return replace(
+        table,
+        schema=schema,
+        columns=schema.used,
+        cells=used,
+        raw=raw,
+        declared={**table.declared, **chosen},
     )
 
 
