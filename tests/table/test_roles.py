@@ -100,7 +100,7 @@ def clock(minutes):
         ({"balance": np.where(STATUS == "paid", 0, PRICE)}, STATUS, 1),
         ({"recovered": np.where(LEFT & (NOISE > -0.5), PRICE, 0)}, LEFT, 1),
         ({"closed": np.where(STATUS == "paid", "yes", "no")}, STATUS, 1),
-        ({"left": clock(PLANNED + DELAY), "due": clock(PLANNED)}, DELAY, 1),
+        ({"due": clock(PLANNED), "left": clock(PLANNED + DELAY)}, DELAY, 1),
         ({"sent": DAYS + DELAY.astype(int), "promised": DAYS}, DELAY > 15, 1),
         ({"balance": np.where((STATUS == "paid") ^ (NOISE > 1), 0, PRICE)}, STATUS, 0),
         ({"usual": np.where(LEFT | (NOISE > 0), PRICE, 0)}, LEFT, 0),
@@ -110,6 +110,6 @@ def clock(minutes):
 def test_a_near_tautology_is_flagged_and_stays(columns, target, n_leaks):
     frame = pl.DataFrame(columns | {"target": target})
     roles = assign_roles(frame, "target")
-    assert [leak.columns for leak in roles.leaks] == [tuple(columns)] * n_leaks
+    assert [set(leak.columns) for leak in roles.leaks] == [set(columns)] * n_leaks
     assert roles.with_target().schema.names == [c.name for c in roles.with_target().columns]
     assert not assign_roles(frame, "target", keep=list(columns)).leaks

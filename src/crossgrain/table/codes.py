@@ -16,6 +16,7 @@ Columns = list[tuple[Column, np.ndarray]]
 MIN_CODES = 20
 MAX_CANDIDATES = 30
 _MAX_PAIRS = 2000
+_MAX_COLUMNS = 300
 # A column is constant within a code if rows of one code differ this much less often than others.
 _RARELY = 0.01
 _MIN_DIFFERENCES = 20
@@ -80,7 +81,7 @@ def constant_within(
     first, second = rows[pairs], rows[pairs + 1]
     if len(pairs) < _MIN_DIFFERENCES:
         return
-    for column, cells in columns:
+    for column, cells in columns[:_MAX_COLUMNS]:
         if (
             cells is codes
             or np.count_nonzero(np.abs(cells[first[:64]] - cells[second[:64]]) > 0) > 32

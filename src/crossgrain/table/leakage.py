@@ -36,7 +36,7 @@ _MAX_COLUMNS_FOR_TWINS = 500
 
 
 class Leak(NamedTuple):
-    """Columns that probably restate the target, and a sentence that says how."""
+    """Columns that probably restate the target, the likeliest first, and a sentence on how."""
 
     columns: tuple[str, ...]
     sentence: str
@@ -64,9 +64,11 @@ def find_leaks(table: Table, target: Target) -> list[Leak]:
             counts = np.bincount(outcome[rows], minlength=1)
             code, n_rows = int(counts.argmax()), int(counts.sum())
             n_class = np.count_nonzero(outcome == code)
-            is_settled = counts[code] >= max(_SETTLED * n_rows, least_share * n_class, _MIN_ROWS)
-            # The class must be the exception among the other rows.
-            if is_settled and 2 * (n_class - counts[code]) < len(outcome) - n_rows - _MIN_ROWS:
+            # Exceptions count against the rarer side, or a usual state would settle a usual class.
+            rarer = min(n_class, len(outcome) - n_class)
+            is_pure = n_rows - counts[code] <= (1 - _SETTLED) * min(n_rows, rarer)
+            is_most = n_class - counts[code] <= (1 - least_share) * rarer
+            if is_pure and is_most and min(n_rows, rarer) >= _MIN_ROWS:
                 sentence = (
                     f"That “{column.name}” is {state} all but says that “{name}” is "
                     f"{target.column.format(code)}."
@@ -76,6 +78,9 @@ def find_leaks(table: Table, target: Target) -> list[Leak]:
     for (first, one), (second, other) in _twins(columns):
         gap = _difference(one, other)
         if _copies_values(gap, ~np.isnan(gap), first, outcome, target):
+            # What happened has more distinct values than what was planned.
+            if len(np.unique(other)) > len(np.unique(one)):
+                first, second = second, first
             sentence = f"“{first.name}” against “{second.name}” all but gives “{name}” away."
             leaks.append(Leak((first.name, second.name), sentence))
     return leaks

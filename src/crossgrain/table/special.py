@@ -18,6 +18,7 @@ _MIN_OTHERS = 20
 IsCode = Callable[[float], bool]
 
 
+@np.errstate(over="ignore")
 def find_special(
     values: Floats, sample: Floats, ends: tuple[float, float], is_code: IsCode
 ) -> dict[float, int]:
@@ -29,9 +30,10 @@ def find_special(
     def is_suspect(end: float) -> bool:
         if is_code(end):
             return True
+        if np.count_nonzero(values == end) < _MIN_REPEATS:
+            return False
         others = sample[np.abs(sample - end) > 0]
-        is_far = not len(others) or np.abs(others - end).min() > _FAR * np.ptp(others)
-        return bool(is_far and np.count_nonzero(values == end) >= _MIN_REPEATS)
+        return bool(not len(others) or np.abs(others - end).min() > _FAR * np.ptp(others))
 
     if not any(map(is_suspect, ends)):
         return {}

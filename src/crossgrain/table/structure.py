@@ -51,7 +51,7 @@ def find_structure(
     times = None if time_cells is None else _as_times(time_cells)
     notes, originals = [], None
     if units is None:
-        columns = [*table, *([(target.column, target.cells)] if target else [])]
+        columns = [*([(target.column, target.cells)] if target else []), *table]
         if unit := find_unit(table, columns):
             unit_name, codes, reason = unit
             notes.append(

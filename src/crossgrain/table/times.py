@@ -18,6 +18,7 @@ _TRAIT = re.compile(r"birth|born|\bdob\b|built|founded|expir|valid|\bdue\b|death
 _WITHIN_A_YEAR = (("quarter|qtr", 4), ("month|mon", 12), ("week", 53), ("day", 372))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def find_time(table: Table) -> tuple[str, Floats] | None:
     """Return the name of the column that orders the rows in time, and each row's time.
 

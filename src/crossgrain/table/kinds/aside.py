@@ -25,7 +25,7 @@ class Empty(ColumnKind):
     kind = Kind.EMPTY
 
     def recognises(self, profile: Profile) -> bool:
-        return bool(np.isnan(profile.range[0]))
+        return profile.range[0] != profile.range[0]
 
 
 class Constant(ColumnKind):

@@ -40,7 +40,8 @@ class Profile:
 
     def column(self, kind: Kind, **fields: Any) -> Column:
         known = self.sample >= 0 if self.form is Kind.CATEGORY else self.sample == self.sample
-        return Column(self.name, self.position, kind, filled=float(known.mean()), **fields)
+        filled = int(np.count_nonzero(known)) / len(known)
+        return Column(self.name, self.position, kind, filled=filled, **fields)
 
     @cached_property
     def _tidy(self) -> tuple[Labels, int]:
@@ -69,9 +70,9 @@ class Profile:
     @cached_property
     def is_code(self) -> bool:
         """Whether these are whole numbers that name things."""
-        if self.numbers_things or is_code_name(self.name):
+        if not self.is_integer or self.numbers_things or is_code_name(self.name):
             return self.is_integer
-        if not (is_unit_name(self.name) and self.is_integer and self.range[0] > 0):
+        if not (is_unit_name(self.name) and self.range[0] > 0):
             return False
         # "School" and "household" also name amounts. Codes stand in runs, or count up from 1.
         n_codes, n_runs = len(self.labels.levels), 1 + np.count_nonzero(np.diff(self.labels.codes))

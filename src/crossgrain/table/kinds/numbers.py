@@ -28,6 +28,8 @@ class Number(ColumnKind):
     def fit(self, profile: Profile) -> tuple[Column, np.ndarray | None]:
         cells, values = profile.cells, to_values(profile.name, profile.cells, self.kind)
         zone, storage = cells[2:] if isinstance(cells, Numbers) else (None, "text with blanks")
+        if not isinstance(cells, Numbers):
+            profile = replace(profile, cells=Numbers(values, self.kind))
         whole = is_whole(values, self.unit)
         column = profile.column(self.kind, whole=whole, time_zone=zone, storage=storage)
         if profile.special is not None:
