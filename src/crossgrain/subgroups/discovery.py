@@ -126,7 +126,7 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
             Each row's unit, whose rows are not independent evidence, and its date or place in
             time. Each is a vector, the name of a column of `X`, None to look for one, or False.
         """
-        table = self._read_table(X)
+        table = self._read_table(X, y)
         target = self._read_target(y, table, self.target_type)
         self._discover(table, target, sample_weight, baseline, units, time)
         return self

@@ -77,7 +77,7 @@ class SubgroupClassifier(ClassifierMixin, _SubgroupPredictor):
         self, X: Any, y: Any, sample_weight: Any = None, units: Any = None, time: Any = None
     ) -> Self:
         """Find the subgroups and their distributions; see `SubgroupDiscovery.fit`."""
-        table = self._read_table(X)
+        table = self._read_table(X, y)
         target = self._read_target(y, table, "class")
         levels = target.column.levels
         if self.target_type != "class" and any(isinstance(level, float) for level in levels):
@@ -136,7 +136,7 @@ class SubgroupRegressor(RegressorMixin, _SubgroupPredictor):
         self, X: Any, y: Any, sample_weight: Any = None, units: Any = None, time: Any = None
     ) -> Self:
         """Find the subgroups and their means; see `SubgroupDiscovery.fit`."""
-        table = self._read_table(X)
+        table = self._read_table(X, y)
         target = self._read_target(y, table, "number")
         outcome, covers = self._discover(table, target, sample_weight, None, units, time)
         sample, overall = outcome.samples[0], self.reference_.headline().observed

@@ -61,7 +61,7 @@ def _n_special(distinct: Floats, counts: np.ndarray, is_code: IsCode) -> int:
         is_repeated, is_far = n_cells >= _MIN_REPEATS, gap > _FAR * spread
         if not n_codes:
             return int(is_far and is_repeated and n_others >= _MIN_OTHERS and distinct[0] != 0)
-        if is_far:
+        if is_far and (is_repeated or not 0 < abs(distinct[0]) < 10):
             return n
         # The steps of a scale, or of doses such as 1, 10 and 99, are no gap.
         near = slice(n, n + _MIN_OTHERS)
