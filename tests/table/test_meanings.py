@@ -257,3 +257,8 @@ def test_a_targets_special_cells_are_unknown():
     scale = encode_target(rating, N + 20).column
     assert (scale.levels, scale.ordered) == ((1, 2, 3, 4, 5), True)
     assert 99 in encode_target(rating, N + 20, "class").column.levels
+
+
+def test_a_column_that_is_named_like_a_part_takes_its_place():
+    table = infer_table(pl.DataFrame({"day": DAYS, "month(day)": NOISE})).with_parts()
+    assert [column.part for column in table.columns] == [None, "weekday", None]

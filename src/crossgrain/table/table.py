@@ -94,6 +94,7 @@ class Table:
     @cached_property
     def _with_parts(self) -> "Table":
         pairs = [(part, c) for c in self.columns for part in KINDS[c.kind].parts(c)]
+        pairs = [(part, c) for part, c in pairs if part is c or part.name not in self._place_of]
         parted = self.select([replace(part, origin=c) if part.part else part for part, c in pairs])
         replaced = {c.name: self.cells_of(c) for c in self.columns if c.kind is Kind.MULTI}
         return replace(parted, raw={**self.raw, **replaced})
@@ -137,61 +138,57 @@ def container_of(data: Any) -> Container:
 def infer_table(data: Any, column_types: ColumnTypes = None, target: str | None = None) -> Table:
     """Decide the kind of each column of an array or frame, and encode those in use.
 
-    A `Table` passes through, so that one estimator can hand its table to another.
-    `column_types` may have an entry for the `target`, which `encode_target` then follows.
+    A `Table` passes through, so that one estimator can hand its table to another, except for the
+    columns that `column_types` reads otherwise. That may also have an entry for the `target`, which
+    `encode_target` then follows.
     """
     if isinstance(data, Table):
-        return _retyped(data, column_types, target)
+        chosen = _by_name(data.schema.names, column_types, [target, *data.declared])
+        new = [
+            c
+            for c in data.schema.columns
+            if not _is_same(chosen.get(c.name), data.declared.get(c.name))
+        ]
+        if not new:
+            return data
+        cells_of = {column.name: cells for column, cells in data}
+        inferred = {c.name: (c, cells_of.get(c.name)) for c in data.schema.columns}
+        raw = {**data.raw, **{column.name: data.cells_of(column) for column in new}}
+        inferred |= {
+            c.name: infer_column(c.name, c.position, raw[c.name], chosen[c.name]) for c in new
+        }
+        return _filled(replace(data, declared={**data.declared, **chosen}), inferred, raw)
     frame = Frame(data)
     check_shape(frame.n_rows, len(frame.names))
-    extra = [] if target is None or target in frame.names else [target]
-    chosen = _by_name(frame.names + extra, column_types)
+    chosen = _by_name(frame.names, column_types, [target])
     inferred, raw = {}, {}
     for position, name in enumerate(frame.names):
         cells = frame.cells(position)
         inferred[name] = infer_column(name, position, cells, chosen.get(name))
         if inferred[name][1] is None:
             raw[name] = cells
-    used = [(column, coded) for column, coded in inferred.values() if coded is not None]
-    for column, values in find_codes(used):
+    for column, values in find_codes([(c, x) for c, x in inferred.values() if x is not None]):
         if column.name not in chosen:
             raw[column.name] = Numbers(values)
             profile = Profile(column.name, column.position, Numbers(values), numbers_things=True)
             inferred[column.name] = _recognise(profile)
-    schema = Schema(tuple(column for column, _ in inferred.values()), frame.named)
-    encoded = tuple(coded for _, coded in inferred.values() if coded is not None)
-    return Table(
-        schema, schema.used, encoded, frame.n_rows, frame.container, raw, frame.index, chosen
+    empty = Table(
+        Schema((), frame.named), (), (), frame.n_rows, frame.container, {}, frame.index, chosen
     )
+    return _filled(empty, inferred, raw)
 
 
-def _retyped(table: Table, column_types: ColumnTypes, target: str | None) -> Table:
-    """Follow the kinds that an inner estimator was given, and the outer one was not."""
-    names = table.schema.names
-    chosen = _by_name(
-        [*names, *table.declared.keys() - {*names}, *filter(None, [target])], column_types
-    )
-    new = [name for name in names if name in chosen and chosen[name] != table.declared.get(name)]
-    if not new:
-        return table
-    columns, cells = list(table.schema.columns), {c.name: own for c, own in table}
-    raw = {name: table.cells_of(table.schema.find(name)) for name in new}
-    for name, plain in raw.items():
-        position = table.schema.find(name).position
-        columns[position], coded = infer_column(name, position, plain, chosen[name])
-        cells |= {} if coded is None else {name: coded}
-    schema = Schema(tuple(columns), table.schema.named)
-    raw = {**table.raw, **raw}
-    used = tuple(cells[column.name] for column in schema.used)
-    raw = {name: plain for name, plain in raw.items() if not schema.find(name).is_used}
-    return replace(
-        table,
-        schema=schema,
-        columns=schema.used,
-        cells=used,
-        raw=raw,
-        declared={**table.declared, **chosen},
-    )
+def _is_same(chosen: Any, declared: Any) -> bool:
+    return chosen is None or np.array_equal(chosen, declared)
+
+
+def _filled(
+    table: Table, inferred: Mapping[str, tuple[Column, np.ndarray | None]], raw: dict[str, Cells]
+) -> Table:
+    schema = Schema(tuple(column for column, _ in inferred.values()), table.schema.named)
+    cells = tuple(cells for _, cells in inferred.values() if cells is not None)
+    raw = {name: plain for name, plain in raw.items() if inferred[name][1] is None}
+    return replace(table, schema=schema, columns=schema.used, cells=cells, raw=raw)
 
 
 def encode(
@@ -271,10 +268,15 @@ def chosen_kinds(names: list[str], column_types: ColumnTypes) -> dict[str, Kind]
     return {name: kind for name, kind in kinds.items() if kind is not None}
 
 
-def _by_name(names: list[str], column_types: ColumnTypes) -> dict[str, Any]:
-    position_of_name = {name: position for position, name in enumerate(names)}
-    pairs = (column_types or {}).items()
-    return {names[find_position(position_of_name, key)]: chosen for key, chosen in pairs}
+def _by_name(
+    names: list[str], column_types: ColumnTypes, others: Collection[str | None] = ()
+) -> dict[str, Any]:
+    """Key the user's entries by column name. They may also speak of `others`."""
+    position_of = {name: position for position, name in enumerate(names)}
+    return {
+        str(key) if str(key) in others else names[find_position(position_of, key)]: chosen
+        for key, chosen in (column_types or {}).items()
+    }
 
 
 def _kind_of(name: str, chosen: Any) -> Kind | None:

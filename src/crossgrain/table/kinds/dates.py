@@ -52,7 +52,7 @@ class Date(Number):
         note = f"“{column.name}” also counts by its {listing(parts, quote=str)}."
         return replace(column, parts=parts, notes=column.notes + (note,) * bool(parts)), seconds
 
-    def is_code(self, cell: float) -> bool:
+    def is_placeholder(self, cell: float) -> bool:
         day = str(np.datetime64(int(cell // SECONDS_PER_DAY), "D"))
         return _PLACEHOLDER.fullmatch(day) is not None
 
@@ -98,7 +98,7 @@ class Date(Number):
 class Time(Number):
     kind = Kind.TIME
 
-    def is_code(self, cell: float) -> bool:
+    def is_placeholder(self, cell: float) -> bool:
         return False
 
     def parse(self, text: pl.Series) -> Floats:

@@ -87,7 +87,8 @@ def _separator(levels: Sequence[Level]) -> str | None:
     """Find what separates items that come in many combinations, if anything does.
 
     The parts of "Portland, Oregon" or "Smith, John" keep their places. Items do not: one that
-    comes first in one cell comes later in another, and cells list more or fewer of them.
+    comes first in one cell comes later in another, and cells list more or fewer of them, which
+    tells them from a route such as "Rome/Oslo".
     """
     sample = levels[:: len(levels) // _SAMPLE + 1]
     text = "".join(map(str, sample))
@@ -102,7 +103,7 @@ def _separator(levels: Sequence[Level]) -> str | None:
         if (
             len(several) >= max(3, len(lists) / 4)
             and len(uses) < len(lists)
-            and len(set(map(len, lists))) > 1
+            and (separator in ";|" or len(set(map(len, lists))) > 1)
             and sum(uses[item] for item in moving) >= uses.total() / 2
             and not any(item.isdigit() and separator in "/+" for item in uses)
         ):

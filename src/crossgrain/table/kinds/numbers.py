@@ -37,7 +37,7 @@ class Number(ColumnKind):
             given = given.astype(np.float32 if storage == "float32" else float)
             return replace(column, special=tuple(sorted(set(given.tolist())))), values
         if not profile.declared and (
-            found := find_special(values, profile.sample, profile.range, self.is_code)
+            found := find_special(values, profile.sample, profile.range, self.is_placeholder)
         ):
             listed = listing([column.format(value) for value in found], len(found), str)
             note = (
@@ -47,7 +47,7 @@ class Number(ColumnKind):
             column = replace(column, special=tuple(found), notes=(note,))
         return column, values
 
-    def is_code(self, cell: float) -> bool:
+    def is_placeholder(self, cell: float) -> bool:
         """Whether a cell is spelled as placeholders are."""
         return is_usual_code(cell)
 
