@@ -28,6 +28,7 @@ PEERS = {
     "adelie": ["adelie==1.1.52"],
     "skglm": ["skglm"],
     "ebm": ["interpret-core", "pandas", "scikit-learn"],
+    "econml": ["econml"],
 }
 ONE_THREAD = dict.fromkeys(
     (

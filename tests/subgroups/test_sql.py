@@ -47,6 +47,10 @@ def every_kind(seed):
         "narrow": pick([*tenths, np.nan], pl.Float32),
         "with nan": pick([*tenths, np.nan]),
         "number text": pick([str(k) for k in range(-5, 120)]),
+        "gappy text": pick([*map(str, range(60)), " NA", "", "n/a", "NaN"]),
+        "gappy day": pick([*(str(moment.date()) for moment in moments), "NA", ""]),
+        "flag": pick([0.0, 1.0, np.nan]),
+        "listed": pick([*lists, []], pl.List(pl.String)),
         "sensor": pick([*range(20), -200, -200, 999]),
         "day": pick([moment.date() for moment in moments]),
         "day text": pick([str(moment.date()) for moment in moments]),
@@ -56,7 +60,7 @@ def every_kind(seed):
         "zoned": pick(moments).dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Kolkata"),
         "valid_to": pick([*moments, *[NEVER] * 9]),
         "clock": pick([moment.time() for moment in moments]),
-        "clock text": pick([f"{moment:%H:%M}" for moment in moments]),
+        "clock text": pick([f"{moment.hour}:{moment:%M}" for moment in moments]),
         "wait": pick([dt.timedelta(minutes=step) for step in steps]),
         'odd "name`]': pick(["it's", "a\\b", "<0", "naïve"]),
         "code": pick([3, 17, 40]),
@@ -70,7 +74,7 @@ def every_kind(seed):
 def every_condition(frame):
     """Yield each view's runs of bins and a few sets, with the rows that the search would count."""
     table = infer_table(frame, TYPES)
-    parts = {"day": ("weekday", "month"), "day text": ("weekday", "month")}
+    parts = {"day": ("weekday", "month"), "day text": ("weekday", "month"), "gappy day": ("month",)}
     columns = [
         replace(
             column,
@@ -143,7 +147,7 @@ def test_databases_select_the_rows_of_every_condition(seed):
             if condition.column.storage != "list":
                 assert selected(lite, condition.to_sql()) == rows, str(condition)
             # Without a dialect there is no word for a NaN, an interval or a zone.
-            if condition.column.source not in ("narrow", "with nan", "wait", "zoned"):
+            if condition.column.source not in ("narrow", "with nan", "flag", "wait", "zoned"):
                 assert selected(duck, condition.to_sql()) == rows, str(condition)
     assert seen == set(frame.columns)
 

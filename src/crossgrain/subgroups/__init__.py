@@ -11,21 +11,27 @@ from crossgrain.subgroups.findings import Sizes, Subgroup
 from crossgrain.subgroups.measures import subgroup_score
 from crossgrain.subgroups.predictors import SubgroupClassifier, SubgroupRegressor
 from crossgrain.subgroups.targets.classes import ClassSummary
+from crossgrain.subgroups.targets.effects import EffectSummary
 from crossgrain.subgroups.targets.numbers import Band, NumberSummary
+from crossgrain.subgroups.targets.rates import RateSummary
+from crossgrain.subgroups.targets.survival import SurvivalSummary
 
 __all__ = [
     "Band",
     "ClassSummary",
     "Condition",
+    "EffectSummary",
     "LabelRange",
     "Missing",
     "NumberSummary",
     "Range",
+    "RateSummary",
     "Sizes",
     "Subgroup",
     "SubgroupClassifier",
     "SubgroupDiscovery",
     "SubgroupRegressor",
+    "SurvivalSummary",
     "Values",
     "subgroup_score",
 ]

@@ -30,7 +30,11 @@ from crossgrain.subgroups.selection.twins import without_twins
 from crossgrain.subgroups.statistics.design import Design
 from crossgrain.subgroups.targets.base import Coding, Given, Outcome, Summary
 from crossgrain.subgroups.targets.classes import ClassCoding
+from crossgrain.subgroups.targets.effects import EffectCoding, EffectSummary
 from crossgrain.subgroups.targets.numbers import NumberCoding
+from crossgrain.subgroups.targets.question import PLAIN, Question
+from crossgrain.subgroups.targets.rates import RateCoding
+from crossgrain.subgroups.targets.survival import SurvivalCoding
 from crossgrain.table import ColumnTypes, Table, TableEstimator, Target, encode_target
 from crossgrain.table.structure import Structure, find_structure
 
@@ -43,6 +47,7 @@ class SubgroupEstimator(TableEstimator):
     subgroups_: list[Subgroup]
     optimal_: bool
     reference_: Summary
+    effects_: list[EffectSummary] | None
     remainder_: Remainder | None
     overlap_: Floats
     notes_: list[str]
@@ -101,39 +106,78 @@ class SubgroupEstimator(TableEstimator):
         require({type(s.summary) for s in self.subgroups_} <= {type(self.reference_)}, "summary")
 
     def _discover(
-        self, table: Table, target: Target, sample_weight: Any, baseline: Any, units: Any, time: Any
+        self,
+        table: Table,
+        target: Target,
+        sample_weight: Any,
+        baseline: Any,
+        units: Any,
+        time: Any,
+        question: Question = PLAIN,
     ) -> tuple[Outcome, Bits]:
         """Find and store the subgroups, and return the prepared target and their covers."""
         if self.significance is None:  # With no test, there is nothing to look for them for.
             units, time = (False if each is None else each for each in (units, time))
-        structure = find_structure(table, units, time, target)
-        given = self._given(structure, target, sample_weight, baseline)
-        self.coding_ = self._coding(given)
+        structure = find_structure(table, units, time, question.duration or target)
+        given = self._given(structure, target, sample_weight, baseline, question)
+        self.coding_, table, notes = self._coding(given), structure.table, list[str]()
         self.target_name_, self.has_baseline_ = target.column.name, baseline is not None
-        outcome, table = self.coding_.outcome(given), structure.table.with_parts()
-        notes: list[str] = []
+        if isinstance(self.coding_, EffectCoding):
+            table = table.without(self.coding_.set_aside)
+        table = table.with_parts()
         if self.selection == "diverse":
             table, notes = without_twins(table)
         # The products here are long and thin, and BLAS threads only slow them down.
         with one_blas_thread():
-            language = self._language(table, outcome.design) if table.columns else None
-            selected, self.optimal_ = self._select(language, outcome, structure.time_name)
-            is_tested, has_rest = self.significance is not None, self.selection == "diverse"
-            self.subgroups_, self.reference_, self.remainder_ = describe(
-                selected, outcome, given, self.schema_, language if is_tested else None, has_rest
-            )
-        covers = np.array([finding.cover for finding in selected], np.uint64)
-        covers = covers.reshape(len(selected), len(outcome.design.bits))
+            outcomes = self._outcomes(given)
+            covers = self._list(outcomes, given, table, structure.time_name)
         shared = count_shared(covers[:_MAX_OVERLAPS], covers[:_MAX_OVERLAPS])
         self.overlap_ = shared / (shared.diagonal() + shared.diagonal()[:, None] - shared)
-        if selected and is_tested and structure.time is None and structure.units is None:
-            notes += serial_note(target, table, self.subgroups_)
-        read = *target.column.notes, *structure.notes, *outcome.notes, *outcome.design.notes
-        self.notes_ = [*read, *notes]
-        return outcome, covers
+        if self.significance and len(covers) and structure.time is None and structure.units is None:
+            notes += serial_note(target, table, self.subgroups_) if question.is_plain else []
+        vectors = filter(None, (target, question.exposure, question.duration))
+        read = [note for vector in vectors for note in vector.column.notes]
+        met = [note for outcome in outcomes for note in outcome.notes + outcome.design.notes]
+        self.notes_ = [*read, *structure.notes, *dict.fromkeys(met), *notes]
+        return outcomes[0], covers
 
-    def _given(self, structure: Structure, y: Any, sample_weight: Any, baseline: Any) -> Given:
-        time = serial_time(y, structure.time) if isinstance(y, Target) else structure.time
+    def _outcomes(self, given: Given) -> list[Outcome]:
+        """A treatment has one for each arm but the control, and other targets have one."""
+        coding = self.coding_
+        return (
+            coding.outcomes(given) if isinstance(coding, EffectCoding) else [coding.outcome(given)]
+        )
+
+    def _list(
+        self, outcomes: list[Outcome], given: Given, table: Table, time_name: str | None
+    ) -> Bits:
+        """Store the best findings of all the outcomes, and return their covers."""
+        language = self._language(table, outcomes[0].design) if table.columns else None
+        tested = None if self.significance is None else language
+        has_rest = self.selection == "diverse" and len(outcomes) == 1
+        found: list[tuple[Subgroup, Bits]] = []
+        wholes, self.optimal_ = [], True
+        for outcome in outcomes:
+            selected, optimal = self._select(language, outcome, time_name, len(outcomes))
+            subgroups, whole, self.remainder_ = describe(
+                selected, outcome, given, self.schema_, tested, has_rest
+            )
+            found += zip(subgroups, (finding.cover for finding in selected), strict=True)
+            wholes.append(whole)
+            self.optimal_ &= bool(optimal)
+        if len(outcomes) > 1:
+            found = sorted(found, key=lambda pair: -pair[0].score)[: self.top_k]
+        self.subgroups_, self.reference_ = [subgroup for subgroup, _ in found], wholes[0]
+        self.effects_ = [whole for whole in wholes if isinstance(whole, EffectSummary)] or None
+        covers = np.array([cover for _, cover in found], np.uint64)
+        return covers.reshape(len(found), len(outcomes[0].design.bits))
+
+    def _given(
+        self, structure: Structure, y: Target, sample_weight: Any, baseline: Any, question: Question
+    ) -> Given:
+        if not question.is_plain and (baseline is not None or self.reference is not None):
+            raise InputError("A baseline or a reference is not for effects, rates or survival.")
+        time = serial_time(y, structure.time)
         counted, seed = self.weights == "counts", self.random_state
         measure = partial(make_measure, self.measure, self.prior, self.gamma)
         return Given(
@@ -146,11 +190,18 @@ class SubgroupEstimator(TableEstimator):
             time,
             seed,
             measure,
+            question,
         )
 
     def _coding(self, given: Given) -> Coding:
         """Choose the kind of target."""
-        column = given.y.column
+        column, question = given.y.column, given.question
+        if question.treatment is not None:
+            return EffectCoding.fit(given, self.target_class, self.direction)
+        if question.duration is not None:
+            return SurvivalCoding(self.direction)
+        if question.exposure is not None:
+            return RateCoding(self.direction, question.exposure.column.name)
         if not given.y.is_class:
             return NumberCoding.fit(given, self.direction)
         # Numbers that the user calls classes are codes.

@@ -16,9 +16,11 @@ from crossgrain.subgroups.findings import columns_of, masks, table_html
 from crossgrain.subgroups.inference.serial import calendar_columns
 from crossgrain.subgroups.inference.significance import USUAL_LEVEL
 from crossgrain.subgroups.targets.classes import ClassCoding
-from crossgrain.table import container_of, encode_target, infer_table
+from crossgrain.subgroups.targets.question import Question, as_numbers, read_event, read_question
+from crossgrain.table import Table, Target, container_of, encode_target, infer_table
 from crossgrain.table.containers import rows_like
 from crossgrain.table.structure import find_structure
+from crossgrain.table.vectors import target_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,6 +81,8 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         was too large for the budget, and a beam search stood in.
     reference_
         The summary of the target over all rows.
+    effects_
+        With a treatment, the overall effect of each arm against the control. Otherwise None.
     remainder_
         The `n_known` and `summary` of the rows in no subgroup of a diverse list, if there are any.
     overlap_
@@ -107,6 +111,11 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         baseline: Any = None,
         units: Any = None,
         time: Any = None,
+        *,
+        treatment: Any = None,
+        control: Any = None,
+        exposure: Any = None,
+        duration: Any = None,
     ) -> Self:
         """Find the subgroups.
 
@@ -115,7 +124,8 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         X
             The columns that descriptions may use.
         y
-            Classes or numbers. A row with no target is described but gives no evidence.
+            Classes or numbers. A row with no target is described but gives no evidence. For
+            survival, scikit-survival's array of (event, time), or a frame of those two columns.
         sample_weight
             A weight for each row.
         baseline
@@ -125,11 +135,36 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         units, time
             Each row's unit, whose rows are not independent evidence, and its date or place in
             time. Each is a vector, the name of a column of `X`, None to look for one, or False.
+        treatment, control
+            Each row's arm, to find where the treatment's effect differs from the overall effect;
+            and the label of the control, if that is not evident.
+        exposure
+            The time or size in which each row's count `y` arose, to find where the rate differs.
+        duration
+            The time to each row's event or censoring. `y` then tells which of the two it was.
+
+        The last three are vectors, or names of columns of `X`.
         """
         table = self._read_table(X, y)
-        target = self._read_target(y, table, self.target_type)
-        self._discover(table, target, sample_weight, baseline, units, time)
+        table, y, question = read_question(table, y, treatment, control, exposure, duration)
+        if question.is_plain:
+            target = self._read_target(y, table, self.target_type)
+        else:
+            self._check_parameters()
+            target = self._read_outcome(y, table, question, self.target_type)
+        self._discover(table, target, sample_weight, baseline, units, time, question)
         return self
+
+    def _read_outcome(self, y: Any, table: Table, question: Question, target_type: str) -> Target:
+        """Read the event, the count, or what a treatment acts on."""
+        if question.duration is not None:
+            return read_event(y, table, self.target_class)
+        if question.exposure is not None:
+            return as_numbers(encode_target(y, table, "number"))
+        target = encode_target(y, table, target_type if self.target_class is None else "class")
+        labels = target.column.levels
+        is_amount = len(labels) > 2 and not any(isinstance(label, str) for label in labels)
+        return as_numbers(target) if is_amount and self.target_class is None else target
 
     def transform(self, X: Any) -> Any:
         """Return a column for each subgroup that says which rows of `X` are in it."""
@@ -141,7 +176,11 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         check_is_fitted(self)
         if input_features is not None and len(input_features) != self.n_features_in_:
             raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
-        return np.array([subgroup.description for subgroup in self.subgroups_], dtype=object)
+        names = [subgroup.description for subgroup in self.subgroups_]
+        if len(self._wholes) > 1:  # The same rows may be a finding for each of several arms.
+            arms = (subgroup.summary.columns()["arm"] for subgroup in self.subgroups_)
+            names = [f"{name} → {arm}" for name, arm in zip(names, arms, strict=True)]
+        return np.array(names, dtype=object)
 
     def evaluate(
         self,
@@ -151,6 +190,10 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         baseline: Any = None,
         units: Any = None,
         time: Any = None,
+        *,
+        treatment: Any = None,
+        exposure: Any = None,
+        duration: Any = None,
     ) -> Any:
         """Check each finding on new rows, which are given as to `fit`.
 
@@ -163,21 +206,37 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         selected = self._masks(X)
         if (baseline is not None) != self.has_baseline_:
             raise InputError("evaluate needs a baseline if, and only if, fit had one.")
-        table = infer_table(X)
-        target = encode_target(
-            y, table, "class" if isinstance(self.coding_, ClassCoding) else "number"
-        )
-        structure = find_structure(table, units, time, target)
-        outcome = self.coding_.outcome(self._given(structure, target, sample_weight, baseline))
+        coding, table = self.coding_, infer_table(X, target=target_name(y))
+        table, y, question = read_question(table, y, treatment, None, exposure, duration)
+        for name in ("treatment", "exposure", "duration"):
+            if (getattr(question, name) is not None) != (name in getattr(coding, "needs", ())):
+                raise InputError(f"evaluate needs the {name} if, and only if, fit had it.")
+        is_class = isinstance(coding, ClassCoding) or getattr(coding, "focus", None) is not None
+        if question.is_plain:
+            target = encode_target(y, table, "class" if is_class else "number")
+        else:
+            target = self._read_outcome(y, table, question, "class" if is_class else "number")
+        structure = find_structure(table, units, time, question.duration or target)
+        outcomes = self._outcomes(self._given(structure, target, sample_weight, baseline, question))
         calendar = calendar_columns(columns_of(self.subgroups_), structure.time_name)
         level = self.significance or USUAL_LEVEL
-        checks = evaluate(self.subgroups_, selected, outcome, level, calendar)
+        checks = evaluate(self.subgroups_, selected, outcomes, level, calendar)
         return container_of(X).result_table(checks)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each subgroup's estimate and 95% interval beside the reference."""
         check_is_fitted(self)
         return plots.plot_estimates(self.subgroups_, self.target_name_, ax)
+
+    def plot_curves(self, index: int = 0, ax: "Axes | None" = None) -> "Axes":
+        """Draw the Kaplan–Meier curves of one finding, or of all the rows if there is none."""
+        check_is_fitted(self)
+        if not self.reference_.curves():
+            raise InputError("Kaplan–Meier curves need a survival target.")
+        if not self.subgroups_:
+            return plots.plot_curves(self.reference_, "all rows", ax)
+        subgroup = self.subgroups_[index]
+        return plots.plot_curves(subgroup.summary, subgroup.description, ax)
 
     def plot_overlap(self, ax: "Axes | None" = None) -> "Axes":
         """Draw how many of their rows each two subgroups share."""
@@ -187,6 +246,14 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
     def _masks(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return masks(self.subgroups_, self._encode(X, columns_of(self.subgroups_)))
+
+    @property
+    def _wholes(self) -> list[Any]:
+        return getattr(self, "effects_", None) or [self.reference_]
+
+    def _overview(self) -> list[str]:
+        sentences = (whole.overall(self.target_name_) for whole in self._wholes)
+        return [printable(sentence) for sentence in sentences if sentence]
 
     def _caption(self) -> str:
         proof = "" if self.optimal_ else "; the search was not exhaustive"
@@ -198,7 +265,7 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
     def __str__(self) -> str:
         if not hasattr(self, "subgroups_"):
             return repr(self)
-        lines = [self._caption()]
+        lines = [*self._overview(), self._caption()]
         for rank, subgroup in enumerate(self.subgroups_, 1):
             lines.append(f"{rank}. {subgroup!r}")
             remarks = subgroup.remarks
@@ -214,7 +281,7 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
     def _repr_html_(self) -> str:
         if not hasattr(self, "subgroups_"):
             return estimator_html_repr(self)
-        caption = " ".join([f"{self._caption()}.", *self.notes_])
+        caption = " ".join([*self._overview(), f"{self._caption()}.", *self.notes_])
         return table_html(self.subgroups_, caption, self.remainder_)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:

@@ -12,6 +12,7 @@ from crossgrain.core.text import percent
 from crossgrain.subgroups.findings import Subgroup
 from crossgrain.subgroups.targets.base import Summary
 from crossgrain.subgroups.targets.classes import ClassSummary
+from crossgrain.subgroups.targets.effects import EffectSummary
 from crossgrain.subgroups.targets.numbers import NumberSummary
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ def plot_estimates(subgroups: list[Subgroup], target: str, ax: "Axes | None") ->
             axis = f"share of {target} = the class named"
         ax.set_xlim(-0.02, 1.02)
         ax.xaxis.set_major_formatter(lambda share, _: f"{share:.0%}")
+    elif isinstance(first, EffectSummary) and len({s.columns()["arm"] for s in summaries}) > 1:
+        arms = (label(summary.columns()["arm"], 20) for summary in summaries)
+        names = [f"{name} → {arm}" for name, arm in zip(names, arms, strict=True)]
     ax.set_xlabel(label(axis, 80))
     ax.plot(
         reference, places, "|", color=MUTED, markersize=16, markeredgewidth=2, label="reference"
@@ -50,6 +54,18 @@ def plot_estimates(subgroups: list[Subgroup], target: str, ax: "Axes | None") ->
     ax.set_ylim(len(places) - 0.5, -0.5)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small")
+    return finished(ax)
+
+
+def plot_curves(summary: Summary, title: str, ax: "Axes | None") -> "Axes":
+    ax = axes_or_new(ax, (6.5, 4))
+    for (name, curve), color in zip(summary.curves().items(), (COLORS[0], MUTED), strict=False):
+        ax.step(curve.times, curve.shares, where="post", color=color, label=label(name, 40))
+    ax.set(xlabel="time", ylabel="share with no event so far", ylim=(0, 1.02), xlim=(0, None))
+    ax.set_title(fill(label(title, 140), 70), fontsize="medium")
+    ax.yaxis.set_major_formatter(lambda share, _: f"{share:.0%}")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False)
     return finished(ax)
 
 

@@ -19,7 +19,7 @@ from crossgrain.table.schema import Level
 _PLAIN = {
     "number": "CAST({x} AS DOUBLE PRECISION)",
     "date": "REPLACE(CAST({x} AS VARCHAR), 'T', ' ')",
-    "time": "CAST({x} AS VARCHAR)",
+    "time": "CASE WHEN SUBSTR({x}, 2, 1) = ':' THEN '0' || {x} ELSE {x} END",
     "hour": "CAST(SUBSTR(CAST({x} AS VARCHAR) || ' 00', 12, 2) AS INTEGER)",
     "month": "CAST(SUBSTR(CAST({x} AS VARCHAR), 6, 2) AS INTEGER)",
     "weekday": "CAST(STRFTIME('%w', DATE(SUBSTR(CAST({x} AS VARCHAR), 1, 10))) AS INTEGER)",
@@ -54,7 +54,6 @@ _SPELLINGS: dict[str | None, dict[str, str]] = {
     | {
         "number": "CAST({x} AS REAL)",
         "date": "REPLACE({x}, 'T', ' ')",
-        "time": "{x}",
         "has digit": "{x} GLOB '*[0-9]*'",
         "in list": "EXISTS (SELECT 1 FROM JSON_EACH({x}) WHERE value = {item})",
         "hour": "CAST(SUBSTR({x}, 12, 2) AS INTEGER)",
@@ -167,7 +166,7 @@ class Dialect:
         cell, no = self.cell(column), "NOT " if negated else ""
         if column.kind in (Kind.DATE, Kind.TIME) and self._compares_text:
             # Text for one moment may stop at the day, or run on to decimals and a zone.
-            ends = [(self._value(column, v), self._moment(column, float(v) + 1e-3)) for v in values]
+            ends = [(self._value(column, v), self._moment(column, float(v) + 0.5)) for v in values]
             tests = [f"{cell} {no}BETWEEN {first} AND '{last}'" for first, last in ends]
             return " AND ".join(tests) if negated or len(tests) == 1 else f"({' OR '.join(tests)})"
         if column.storage == "float32":  # A database may hold the decimal, or the nearest float32.

@@ -21,8 +21,10 @@ from crossgrain.core.text import listing, number
 from crossgrain.subgroups.bits import Bits
 from crossgrain.subgroups.measures import Measure
 from crossgrain.subgroups.statistics.design import Z_95, Design
+from crossgrain.subgroups.statistics.hazards import Curve
 from crossgrain.subgroups.statistics.sample import Sample
 from crossgrain.subgroups.statistics.scores import ScoreSample
+from crossgrain.subgroups.targets.question import PLAIN, Question
 from crossgrain.table import Table, encode_weights
 
 # Up to so many values are outliers if each is so many times as far out as all the others.
@@ -50,6 +52,7 @@ class Given:
     time: Floats | None
     seed: Seed
     measure: Callable[[int, bool], Measure]
+    question: Question = PLAIN
 
     @cached_property
     def weights(self) -> Floats | None:
@@ -104,6 +107,14 @@ class Summary(ABC):
     def sentence(self, target: str, reference: str = "overall") -> str:
         """A clause that names the target. `reference` words what the rows are compared with."""
         return str(self)
+
+    def overall(self, target: str) -> str | None:
+        """For a summary of all the rows, a sentence that must come before any finding."""
+        return None
+
+    def curves(self) -> dict[str, Curve]:
+        """The Kaplan–Meier curves to draw, by name."""
+        return {}
 
     def columns(self) -> dict[str, Any]:
         """What `to_frame` shows beside the headline."""
@@ -174,6 +185,10 @@ class Outcome(ABC):
     @abstractmethod
     def summarise(self, covers: Bits, pulls: Floats) -> list[Summary]:
         """Summarise each cover, whose figure its selection has moved by `pulls` standard errors."""
+
+    def tells_of(self, summary: Any) -> bool:
+        """Whether a finding is about this outcome, where a fit had several."""
+        return True
 
     def amounts(self, covers: Bits, summary: Any) -> tuple[Floats, Floats] | None:
         """The observed and the expected cases in each cover, of the kind that a summary counts."""
