@@ -220,3 +220,9 @@ def test_times_durations_and_items_read_in_their_own_units():
         best = best_of(pl.DataFrame({"x": cells}), planted, column_types=types)
         assert best.description == description
         assert best.words.endswith(words)
+
+
+def test_a_set_may_hold_labels_beyond_the_commonest():
+    places = np.resize([*range(60), *range(45)], 8000)
+    X = pl.DataFrame({"zone": [f"{chr(97 + k % 26)}{chr(97 + k // 26)}" for k in places]})
+    assert best_of(X, np.isin(places, [3, 50, 57])).description == "zone in {'da', 'fc', 'yb'}"

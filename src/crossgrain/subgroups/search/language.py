@@ -9,7 +9,7 @@ of its columns.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate
@@ -24,6 +24,7 @@ from crossgrain.subgroups.conditions import (
     Condition,
     Missing,
     Range,
+    Values,
     among,
     codes_of,
     is_calendar,
@@ -167,9 +168,11 @@ class Language:
         return self._remember(condition, lambda: pack(self._mask(condition)))
 
     def refined(self, column: Column) -> "Language":
-        """The language of one column alone, with finer cuts."""
+        """The language of one column alone, with finer cuts. Many labels each stand alone."""
         table = replace(self.table, columns=(column,), cells=(self._cells[column.name],))
         grammar = self.grammar._replace(quantiles=FINE_QUANTILES)
+        if len(column.levels) > SET_BINS and not column.ordered:
+            grammar = grammar._replace(sets=False)
 
         def make() -> Language:
             alone = make_language(table, grammar, 1, n_jobs=1)
@@ -178,6 +181,18 @@ class Language:
             return alone
 
         return self._remember(column, make)
+
+    def choices(self, column: Column, best: Iterable[Sequence[int]]) -> list[Condition]:
+        """Decode the best descriptions of a `refined` language, and join labels that stood alone.
+
+        That is how a set comes to hold labels beyond the commonest.
+        """
+        alone = self.refined(column)
+        conditions = [alone.decode(code)[0] for (code,) in best]
+        if alone.grammar.sets or not self.grammar.sets:
+            return conditions
+        labels = [min(codes_of(part)) for part in conditions if isinstance(part, Values)]
+        return [among(column, labels[:n]) for n in range(1, len(labels) + 1)]
 
     def covers(self, descriptions: Sequence[Sequence[int]], scope: Bits) -> Bits:
         """The rows of `scope` that meet each description."""

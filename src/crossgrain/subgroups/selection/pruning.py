@@ -20,7 +20,7 @@ from crossgrain.subgroups.targets.base import Outcome
 MAX_OVERLAP = 0.5
 # More rows than this that lack the class of interest are the complement of those that have it.
 _MAX_LACKING = 1 / 3
-_N_CUTS = 4
+_N_CUTS = 6
 
 
 class Candidate(NamedTuple):
@@ -126,10 +126,8 @@ class Editor:
             search.exact(math.inf)
             inherited = [part for part in candidate.scope if part.column == column]
             options = [
-                candidate._replace(
-                    draft=joined(others, [*inherited, narrow.language.decode(code)[0]])
-                )
-                for (code,) in search.best
+                candidate._replace(draft=joined(others, [*inherited, part]))
+                for part in self._language.choices(column, search.best)
             ]
             # A rounder cut stays unless another is a nat better.
             best = max(options, key=self.value, default=candidate)
