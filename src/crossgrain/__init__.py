@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crossgrain.additive import AdditiveClassifier, AdditiveRegressor
     from crossgrain.core.errors import InputError
     from crossgrain.crosscat import CrossCat
     from crossgrain.groups import FeatureGroups
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "AdditiveClassifier",
+    "AdditiveRegressor",
     "CrossCat",
     "FeatureGroups",
     "GroupLars",
@@ -52,6 +55,8 @@ __all__ = [
 ]
 
 _MODULE_OF_NAME = {
+    "AdditiveClassifier": "additive",
+    "AdditiveRegressor": "additive",
     "CrossCat": "crosscat",
     "FeatureGroups": "groups",
     "GroupLars": "sparse",

@@ -130,7 +130,7 @@ def test_units_keep_a_model_from_learning_who_is_who(cv):
     random = np.random.default_rng(0)
     units = np.repeat(np.arange(30), 10)
     X, y = random.normal(size=(30, 40))[units], random.normal(size=30)[units]
-    assert cg.GroupLassoCV([]).fit(X, y).selected_groups_
+    assert cg.GroupLassoCV([]).fit(X, y, units=False).selected_groups_
     assert not cg.GroupLassoCV([], cv=cv).fit(X, y, units=units).selected_groups_
     with pytest.raises(cg.InputError, match="both sides"):
         cg.GroupLassoCV([], cv=list(KFold(4).split(X))).fit(X, y, units=units)

@@ -18,6 +18,8 @@ from crossgrain.sparse.training import Outcomes, Training
 
 # The sparsest model wins whose error is within one standard error, and this share, of the least.
 _TOLERANCE = 0.005
+# Features and targets have a spread near 1, so a smaller covariance is none.
+_ROUNDING = 1e-12
 _BLOCK_CELLS = 500_000
 _STRETCH = 8
 _SHARES = np.geomspace(1, 1e-4, 1 + 6 * _STRETCH)
@@ -36,7 +38,7 @@ _MAX_KEPT_CELLS = 100_000_000
 @saved("cross-validation")
 @dataclass(frozen=True)
 class CrossValidation:
-    """What cross-validation found. Errors are mean squared errors, or log losses for classes.
+    """What cross-validation found. Errors are mean squared errors, log losses or deviances.
 
     Attributes
     ----------
@@ -114,13 +116,6 @@ class Split(NamedTuple):
             total += training.weights_of(rows) @ training.errors(rows, scores)
         return FoldPath(coefs, intercepts, total / training.weights_of(test).sum())
 
-    def pool(self, errors: Floats) -> tuple[Floats, Floats]:
-        """The mean over the folds, which are the first axis, and its standard error."""
-        shares = np.array([self.training.weights_of(fold.test).sum() for fold in self.folds])
-        shares /= shares.sum()
-        mean = shares @ errors
-        return mean, np.sqrt(shares @ (errors - mean) ** 2 / ((len(shares) - 1) or np.nan))
-
 
 class Curve(NamedTuple):
     """One path: its penalties on all rows of the split, and each fold's models at those points."""
@@ -139,10 +134,9 @@ def cross_validate(
     point: tuple[int, int] | None = None,
 ) -> CrossValidation:
     """Split the rows, let `search` trace the curves, and judge `point`, or else the best one."""
-    if significance is not None and not 0 < significance <= 1:
-        raise InputError(f"significance must be above 0 and at most 1, not {significance!r}.")
+    check_significance(significance)
     folds = make_folds(cv, training, random)
-    sample, sampled = sample_for_search(training, folds, random)
+    sample, sampled = sample_for_search(training, folds, training.n_coefficients, random)
     split = Split(sample, sampled, fold_limits(sample, sampled))
     curves = search(split)
 
@@ -151,31 +145,58 @@ def cross_validate(
     for row, curve in enumerate(curves):
         reached = row, slice(len(curve.alphas))
         alphas[reached] = curve.alphas
-        errors[reached], deviations[reached] = split.pool(np.array([f.errors for f in curve.folds]))
+        errors[reached], deviations[reached] = pool(
+            split.training, split.folds, np.array([f.errors for f in curve.folds])
+        )
     row, column = best = point or _choose(errors, deviations, curves, split)
-
-    constants = [sample.constant(fold.train) for fold in sampled]
-    of_constants = [
-        np.average(sample.errors(test, constant), weights=sample.weights_of(test))
-        for (_, test), constant in zip(sampled, constants, strict=True)
-    ]
-    baseline, baseline_deviation = split.pool(np.array(of_constants))
     scores = (
         limit.applied(training.features_of(test)) @ path.coefs[column] + path.intercepts[column]
         for (_, test), limit, path in zip(folds, split.limits, curves[row].folds, strict=True)
     )
-    predictions, paired = _out_of_fold(training, folds, scores, constants)
-    better = bool(errors[best] < baseline * (1 - 1e-6))
-    p_value = combined_p_value(paired, sample, random) if better else 1.0
+    tried = Tried(np.array([curve.l1_ratio for curve in curves]), alphas, errors, deviations, best)
+    return judge(
+        training, folds, scores, (sample, sampled), lambda: sample, tried, significance, random
+    )
 
+
+class Tried(NamedTuple):
+    """The first fields of a `CrossValidation`, for a target of variance 1."""
+
+    l1_ratios: Floats
+    alphas: Floats
+    errors: Floats
+    standard_errors: Floats
+    best: tuple[int, int]
+
+
+def judge(
+    training: Outcomes,
+    folds: list[Fold],
+    scores: Iterable[Floats],
+    scored: tuple[Outcomes, list[Fold]],
+    features: Callable[[], Training],
+    tried: Tried,
+    significance: float | None,
+    random: np.random.Generator,
+) -> CrossValidation:
+    """Set the chosen models, whose `scores` are of each fold's test rows, against a constant.
+
+    `scored` are the rows and folds of `tried`'s errors. `features` serve a test of weak evidence.
+    """
+    sample, sampled = scored
+    constants = [sample.constant(fold.train) for fold in sampled]
+    baseline, baseline_deviation = pool(sample, sampled, fold_errors(sample, sampled, constants))
+    predictions, paired = _out_of_fold(training, folds, scores, constants)
+    better = bool(tried.errors[tried.best] < baseline * (1 - 1e-6))
+    p_value = combined_p_value(paired, features, random) if better else 1.0
     scale = training.target_scale
     with np.errstate(over="ignore"):  # The squared error of a huge target may not fit a float.
         return CrossValidation(
-            l1_ratios=np.array([curve.l1_ratio for curve in curves]),
-            alphas=alphas * scale,
-            errors=errors * scale * scale,
-            standard_errors=deviations * scale * scale,
-            best=best,
+            l1_ratios=tried.l1_ratios,
+            alphas=tried.alphas * scale,
+            errors=tried.errors * scale * scale,
+            standard_errors=tried.standard_errors * scale * scale,
+            best=tried.best,
             baseline_error=float(baseline) * scale * scale,
             baseline_standard_error=float(baseline_deviation) * scale * scale,
             p_value=p_value,
@@ -184,6 +205,29 @@ def cross_validate(
             n_folds=len(folds),
             n_rows=len(sample),
         )
+
+
+def check_significance(significance: float | None) -> None:
+    if significance is not None and not 0 < significance <= 1:
+        raise InputError(f"significance must be above 0 and at most 1, not {significance!r}.")
+
+
+def fold_errors(outcomes: Outcomes, folds: list[Fold], scores: Iterable[Floats]) -> Floats:
+    """The mean error of each fold's scores on its test rows."""
+    return np.array(
+        [
+            np.average(outcomes.errors(test, own), weights=outcomes.weights_of(test))
+            for (_, test), own in zip(folds, scores, strict=True)
+        ]
+    )
+
+
+def pool(outcomes: Outcomes, folds: list[Fold], errors: Floats) -> tuple[Floats, Floats]:
+    """The mean over the folds, which are the first axis, and its standard error."""
+    shares = np.array([outcomes.weights_of(fold.test).sum() for fold in folds])
+    shares /= shares.sum()
+    mean = shares @ errors
+    return mean, np.sqrt(shares @ (errors - mean) ** 2 / ((len(shares) - 1) or np.nan))
 
 
 def _choose(
@@ -198,9 +242,15 @@ def _choose(
     by_fold = np.array(
         [[f.errors[at] for f in c.folds] for c, at in zip(curves, lowest, strict=True)]
     )
-    errors = errors + np.nan_to_num(split.pool((by_fold - by_fold[-1]).T)[1])[:, None]
+    errors = (
+        errors
+        + np.nan_to_num(pool(split.training, split.folds, (by_fold - by_fold[-1]).T)[1])[:, None]
+    )
     least = np.nanargmin(errors)
-    slack = np.fmin(deviations.flat[least], _TOLERANCE * errors.flat[least])
+    # A partial likelihood grows with the number of rows at risk, so the events give its scale.
+    is_cox = split.training.family.name == "cox"
+    size = split.training.target[:, 0].mean() / 2 if is_cox else errors.flat[least]
+    slack = np.fmin(deviations.flat[least], _TOLERANCE * size)
     near = errors <= errors.flat[least] + slack
 
     def n_groups(point: tuple[int, int]) -> int:
@@ -219,15 +269,14 @@ def _out_of_fold(
     sums = np.zeros((n_rows, n_classes) if n_classes else n_rows)
     gains, times = np.zeros((2, n_rows))
     for (_, test), own, constant in zip(folds, scores, constants, strict=True):
-        sums[test] += training.family.predict(own)
+        sums[test] += training.family.predict(training.with_offset(test, own))
         times[test] += 1
         gains[test] += training.errors(test, constant) - training.errors(test, own)
     tested = np.flatnonzero(times)
     predictions = np.full((training.n_input_rows, *sums.shape[1:]), np.nan)
     predictions[training.rows[tested]] = (sums[tested].T / times[tested]).T
     gains = gains[tested] / times[tested] * training.weights_of(tested)
-    units = None if training.units is None else training.units[tested]
-    return predictions, paired_p_value(gains, units)
+    return predictions, paired_p_value(gains, training, tested)
 
 
 class Stretch(NamedTuple):
@@ -339,7 +388,8 @@ def leading(pieces: list[Path], count: int) -> Path:
 
 def largest_alpha(problem: Problem, l1_ratio: float) -> float:
     """A positive penalty at which every penalised group is zero."""
-    return problem.alpha_max(l1_ratio) or 1.0
+    top = problem.alpha_max(l1_ratio)
+    return top if top > _ROUNDING else 1.0
 
 
 def _fit_stretch(problems: Problems, task: Stretch) -> tuple[Path, FoldPath | None]:
@@ -353,7 +403,7 @@ def _fit_stretch(problems: Problems, task: Stretch) -> tuple[Path, FoldPath | No
 
 def _still_falls(split: Split, by_fold: list[list[FoldPath]]) -> bool:
     errors = np.array([np.concatenate([part.errors for part in parts]) for parts in by_fold])
-    mean = split.pool(errors)[0]
+    mean = pool(split.training, split.folds, errors)[0]
     least = mean.min()
     patience = _PATIENCE_IF_RISEN if mean[-1] > least * (1 + _RISE) else _PATIENCE
     return bool(least < mean[:-patience].min(initial=np.inf) * (1 - _MIN_PROGRESS))

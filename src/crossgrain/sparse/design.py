@@ -11,7 +11,7 @@ import numpy as np
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.records import saved
-from crossgrain.table import MISSING, UNSEEN, Column, Kind, Table, pool_rare_levels
+from crossgrain.table import MISSING, UNSEEN, Column, Kind, Schema, Table, pool_rare_levels
 from crossgrain.table.schema import SECONDS_PER_DAY
 
 # Fewer rows than this share one indicator with other rare labels, or get none for being empty.
@@ -29,6 +29,14 @@ _OUTLIER_RANGES = 10
 # of holes are as many as its values, so they count half as much as an even split.
 _EVEN_SPLIT = 0.5
 _FLAG_SCALE = 1.0
+
+_AS_IT_IS = (1, "")
+_UNITS = {
+    Kind.DATE: (SECONDS_PER_DAY, " (days)"),
+    Kind.TIME: (3600, " (hours)"),
+    Kind.DURATION: (1, " (seconds)"),
+    Kind.ORDINAL: (1, " (rank)"),
+}
 
 Bound = TypeVar("Bound", float, Floats)
 
@@ -55,6 +63,10 @@ class Feature(NamedTuple):
         The limits to which its values are clipped.
     n_outliers
         How many fitted cells were winsorised.
+    special
+        The special value of a number that it indicates, if it does.
+    column
+        The column as the feature reads it, if that is a part of the input's or another kind.
     """
 
     name: str
@@ -66,12 +78,24 @@ class Feature(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
     n_outliers: int = 0
+    special: float | None = None
+    column: Column | None = None
+
+    @property
+    def is_amount(self) -> bool:
+        return not self.codes and self.special is None
+
+    def column_in(self, schema: Schema) -> Column:
+        return self.column or schema.columns[self.position]
 
     def values(self, column: Column, cells: np.ndarray) -> Floats:
         """Return a new array of the feature in the data's units, with NaN where unknown."""
+        if self.special is not None:
+            return (cells == self.special).astype(float)
         if not self.codes:
-            days = cells / SECONDS_PER_DAY if column.kind is Kind.DATE else cells
-            return np.clip(days, self.low, self.high)
+            return np.clip(
+                column.amounts(cells) / _UNITS.get(column.kind, _AS_IT_IS)[0], self.low, self.high
+            )
         if column.is_numeric:
             return np.isnan(cells).astype(float)
         # UNSEEN and MISSING are negative, and so index the last two entries.
@@ -86,10 +110,11 @@ def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list
 
     With `clip`, outliers are winsorised, and the features limit the values of new rows.
     """
+    inputs, table = set(table.schema.columns), table.select([c.as_number() for c in table.columns])
     n_labelled = sum(len(column.levels) > 2 for column in table.columns)
     max_levels = min(_MAX_LEVELS, max(8, _MAX_INDICATOR_CELLS // (table.n_rows * n_labelled or 1)))
     plan = [
-        (feature, column, cells)
+        (feature if column in inputs else feature._replace(column=column), column, cells)
         for column, cells in table
         for feature in _features(column, cells, max_levels)
     ]
@@ -101,13 +126,13 @@ def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list
     features, matrix = [], np.empty((len(plan), table.n_rows))
     for row, (feature, column, cells) in zip(matrix, plan, strict=True):
         values = feature.values(column, cells)
-        if clip and not feature.codes:
+        if clip and feature.is_amount:
             n_outliers = winsorise(values)
             low, high = widened(*_range(values))
             feature = feature._replace(low=float(low), high=float(high), n_outliers=n_outliers)
         mean, scale = standardise(values, weights, out=row)
-        is_flag = feature.codes == (MISSING,)
-        if is_flag or len(column.levels) > 2:
+        is_flag = feature.codes == (MISSING,) or feature.special is not None
+        if is_flag or (feature.codes and len(column.levels) > 2):
             fixed = _FLAG_SCALE if is_flag else (scale * _EVEN_SPLIT) ** 0.5
             row *= scale / fixed
             scale = fixed
@@ -167,13 +192,16 @@ def _features(column: Column, cells: np.ndarray, max_levels: int) -> Iterator[Fe
     name, position, levels = column.name, column.position, column.levels
     n_missing = np.count_nonzero(np.isnan(cells) if column.is_numeric else cells == MISSING)
     flagged = bool(n_missing >= _MIN_ROWS_PER_INDICATOR)
+    if column.is_numeric or (column.kind is Kind.ORDINAL and len(levels) > 2):
+        yield Feature(name + _UNITS.get(column.kind, _AS_IT_IS)[1], position)
     if column.is_numeric:
-        yield Feature(f"{name} (days)" if column.kind is Kind.DATE else name, position)
+        for value in column.special:
+            yield Feature(f"{name}={column.format(value)}", position, special=value)
     elif len(levels) == 1:
         yield Feature(f"{name}={levels[0]}", position, (0,), flags_missing=True)
         return
     elif len(levels) == 2:
-        label = name if levels == (0, 1) else f"{name}={levels[1]}"
+        label = name if levels == (0, 1) or column.item else f"{name}={levels[1]}"
         yield Feature(label, position, (1,), flagged)
     else:
         least = _MIN_ROWS_PER_INDICATOR if len(levels) > _FEW_LEVELS else 1

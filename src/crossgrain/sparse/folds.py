@@ -2,19 +2,22 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.sparse.design import widened
-from crossgrain.sparse.training import Training
+from crossgrain.sparse.training import Outcomes, Training
 
 # The search for a penalty sees this many rows, or this many for each coefficient if that is more.
 _SEARCH_ROWS = 60_000
 _SEARCH_ROWS_PER_COEFFICIENT = 100
 _FEW_ROWS = 200
+
+Rows = TypeVar("Rows", bound=Outcomes)
 
 
 class Fold(NamedTuple):
@@ -37,7 +40,7 @@ class Limits(NamedTuple):
         return matrix
 
 
-def make_folds(cv: Any, training: Training, random: np.random.Generator) -> list[Fold]:
+def make_folds(cv: Any, training: Outcomes, random: np.random.Generator) -> list[Fold]:
     """Read the `cv` parameter: a number of folds, a splitter, or pairs of index arrays."""
     if isinstance(cv, Integral):
         return _random_folds(int(cv), training, random)
@@ -46,7 +49,8 @@ def make_folds(cv: Any, training: Training, random: np.random.Generator) -> list
     if hasattr(cv, "split") and not isinstance(cv, str):
         units = {} if training.units is None else {"groups": training.units}
         try:
-            folds = [Fold(*pair) for pair in cv.split(training.matrix, training.target, **units)]
+            pairs = cv.split(training.rows[:, None], training.target, **units)
+            folds = [Fold(*pair) for pair in pairs]
         except ValueError as error:
             hint = " Pass them as units." if "'groups'" in str(error) else ""
             raise InputError(f"cv cannot split the labelled rows. {error}{hint}") from error
@@ -68,6 +72,14 @@ def make_folds(cv: Any, training: Training, random: np.random.Generator) -> list
     return folds
 
 
+def runs_forward(cv: Any) -> bool:
+    """Whether the `cv` parameter says that the rows are in order of time."""
+    if isinstance(cv, list) and len(cv) > 1:
+        sides = [[np.asarray(side) for side in pair] for pair in cv]
+        return all(a.dtype != bool and a.max(initial=0) < b.min(initial=2**62) for a, b in sides)
+    return isinstance(cv, TimeSeriesSplit)
+
+
 def _restrict(folds: list[Fold], rows: Ints, n_rows: int) -> list[Fold]:
     """Renumber folds for a subset of the rows, and drop those that are left with an empty side."""
     index = np.full(n_rows, -1)
@@ -78,10 +90,10 @@ def _restrict(folds: list[Fold], rows: Ints, n_rows: int) -> list[Fold]:
 
 
 def sample_for_search(
-    training: Training, folds: list[Fold], random: np.random.Generator
-) -> tuple[Training, list[Fold]]:
+    training: Rows, folds: list[Fold], n_coefficients: int, random: np.random.Generator
+) -> tuple[Rows, list[Fold]]:
     """Return the rows on which to search, and their folds. Rare classes keep all their rows."""
-    most = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COEFFICIENT * training.n_coefficients)
+    most = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COEFFICIENT * n_coefficients)
     if len(training) <= most:
         return training, folds
     chance = np.full(len(training), most / len(training))
@@ -110,8 +122,8 @@ def fold_limits(training: Training, folds: list[Fold]) -> list[Limits]:
     return [binding(binding(features, train[:_FEW_ROWS]).features, train) for train, _ in folds]
 
 
-def _random_folds(n_folds: int, training: Training, random: np.random.Generator) -> list[Fold]:
-    """Deal the units, class by class, to the folds in turn."""
+def _random_folds(n_folds: int, training: Outcomes, random: np.random.Generator) -> list[Fold]:
+    """Deal the units, class by class, to the folds in turn, or cut a series into stretches."""
     if n_folds < 2:
         raise InputError(f"cv must be at least 2 folds, not {n_folds}.")
     if training.units is None:
@@ -122,11 +134,14 @@ def _random_folds(n_folds: int, training: Training, random: np.random.Generator)
     if n_units < 2:
         raise InputError("Cross-validation needs at least 2 units, but all rows are of one.")
     order = random.permutation(n_units)
-    if training.family.n_classes:
-        classes = training.target[first_rows[order]].astype(np.int16)
-        order = order[np.argsort(classes, kind="stable")]
+    dealt = np.arange(n_units) % n_folds
+    if training.time is not None and training.units is None and training.is_serial:
+        order, dealt = order[np.argsort(training.time[order], kind="stable")], np.sort(dealt)
+    elif training.family.n_classes or training.family.name == "cox":
+        classes = training.target.reshape(len(training), -1)[first_rows[order], 0]
+        order = order[np.argsort(classes.astype(np.int16), kind="stable")]
     fold_of_unit = np.empty(n_units, dtype=np.int64)
-    fold_of_unit[order] = np.arange(n_units) % n_folds
+    fold_of_unit[order] = dealt
     fold_of_row = fold_of_unit[unit_of_row]
     return [
         Fold(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))

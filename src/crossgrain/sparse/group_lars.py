@@ -56,7 +56,7 @@ class GroupLars(PathPlots, GroupRegressor):
         A `GroupPath`: the groups' importances at each knot, and between them.
     coef_, coef_names_, intercept_, features_, groups_
         As in `GroupLasso`.
-    selected_groups_, importances_, selected_columns_, wild_cells_
+    selected_groups_, importances_, selected_columns_, feature_importances_, wild_cells_
         As in `GroupLasso`.
     """
 
@@ -91,13 +91,20 @@ class GroupLars(PathPlots, GroupRegressor):
         self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, units: Any = None, X_unlabeled: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        units: Any = None,
+        X_unlabeled: Any = None,
+        *,
+        time: Any = None,
     ) -> Self:
         """Trace the path and choose a point on it. The arguments are as in `GroupLassoCV.fit`."""
         check_choice("criterion", self.criterion, ("auto", "cp", "cv", "last"))
         if self.max_steps is not None and not self.max_steps >= 1:
             raise InputError(f"max_steps must be at least 1, not {self.max_steps!r}.")
-        training = self._prepare(X, y, sample_weight, units, X_unlabeled)
+        training = self._design(self._read(X, y, sample_weight, X_unlabeled, None, units, time))
         with one_blas_thread():
             path = _trace(training, self.max_steps)
             alpha = self._choose(training, path)
@@ -121,7 +128,7 @@ class GroupLars(PathPlots, GroupRegressor):
         top, by_cp = path.alphas[0], None if path.cp is None else path.alphas[np.argmin(path.cp)]
         if by_cp is not None and self.criterion == "cp":
             return by_cp
-        if self.criterion == "cv" or training.units is not None:
+        if self.criterion == "cv" or training.units is not None or training.is_serial:
             by_cp = None
         self.criterion_ = "cv" if by_cp is None else "cp"
 

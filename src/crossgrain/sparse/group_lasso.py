@@ -7,12 +7,13 @@ import numpy as np
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed
 from crossgrain.core.workers import one_blas_thread
-from crossgrain.sparse.base import GroupClassifier, GroupModel, GroupRegressor
+from crossgrain.sparse.base import GroupClassifier, GroupRegressor
+from crossgrain.sparse.linear import LinearModel
 from crossgrain.table import ColumnTypes
 
 
-class FixedPenalty(GroupModel):
-    """The parameters and the fit that both losses share."""
+class FixedPenalty(LinearModel):
+    """The parameters and the fit that all losses share."""
 
     def __init__(
         self,
@@ -39,7 +40,15 @@ class FixedPenalty(GroupModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, X_unlabeled: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_unlabeled: Any = None,
+        *,
+        exposure: Any = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -50,10 +59,12 @@ class FixedPenalty(GroupModel):
             The relative weight of each row.
         X_unlabeled
             More rows of the same columns, which only help to learn the groups.
+        exposure
+            For Poisson loss, the time or size in which each row's count arose, or that column.
         """
         if not 0 < self.alpha < np.inf:
             raise InputError(f"alpha must be positive, not {self.alpha!r}.")
-        training = self._prepare(X, y, sample_weight, None, X_unlabeled)
+        training = self._design(self._read(X, y, sample_weight, X_unlabeled, exposure))
         alphas = np.array([self.alpha / training.target_scale])
         with one_blas_thread():
             path = training.problem(self.orthonormalize).path(alphas, self.l1_ratio, tol=self.tol)
@@ -77,6 +88,8 @@ class GroupLasso(FixedPenalty, GroupRegressor):
         None puts every column on its own.
     alpha
         The strength of the penalty, in the target's units.
+    loss
+        "squared"; "poisson" for counts, with an `exposure`; or "cox" for (event, time).
     l1_ratio
         From 0, which keeps groups whole, to 1, which is the plain lasso.
     group_weights
@@ -109,9 +122,40 @@ class GroupLasso(FixedPenalty, GroupRegressor):
         of each one's part of the prediction.
     selected_columns_
         The columns with a non-zero coefficient, most important first.
+    feature_importances_
+        The same standard deviation for each input column.
     wild_cells_
         How many cells `clip` winsorised, by the name of their feature or of the target.
     """
+
+    def __init__(
+        self,
+        groups: Any = "auto",
+        alpha: float = 0.05,
+        *,
+        loss: str = "squared",
+        l1_ratio: float = 0.0,
+        group_weights: Any = None,
+        orthonormalize: bool = False,
+        clip: bool = False,
+        tol: float = 1e-4,
+        column_types: ColumnTypes = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        super().__init__(
+            groups,
+            alpha,
+            l1_ratio=l1_ratio,
+            group_weights=group_weights,
+            orthonormalize=orthonormalize,
+            clip=clip,
+            tol=tol,
+            column_types=column_types,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.loss = loss
 
 
 class LogisticGroupLasso(FixedPenalty, GroupClassifier):

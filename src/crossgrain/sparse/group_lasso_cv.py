@@ -9,7 +9,7 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.core.workers import one_blas_thread
-from crossgrain.sparse.base import GroupClassifier, GroupRegressor
+from crossgrain.sparse.base import GroupClassifier, GroupRegressor, Labelled
 from crossgrain.sparse.cross_validation import (
     CrossValidation,
     Search,
@@ -18,6 +18,8 @@ from crossgrain.sparse.cross_validation import (
     leading,
 )
 from crossgrain.sparse.plots import GroupPath, PathPlots
+from crossgrain.sparse.significance import group_p_values
+from crossgrain.sparse.solver import Path
 from crossgrain.sparse.training import Training
 from crossgrain.table import ColumnTypes
 
@@ -29,7 +31,7 @@ _POINTS_PAST_THE_CHOICE = 4
 
 
 class CrossValidatedPenalty(PathPlots):
-    """The parameters and the fit that both losses share."""
+    """The parameters and the fit that all losses share."""
 
     cv_: CrossValidation
     l1_ratio_: float
@@ -64,7 +66,15 @@ class CrossValidatedPenalty(PathPlots):
         self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, units: Any = None, X_unlabeled: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        units: Any = None,
+        X_unlabeled: Any = None,
+        *,
+        time: Any = None,
+        exposure: Any = None,
     ) -> Self:
         """Choose the penalty, then fit on all labelled rows.
 
@@ -75,13 +85,20 @@ class CrossValidatedPenalty(PathPlots):
         sample_weight
             The relative weight of each row, in the fits and in the held-out errors.
         units
-            A label for each row. Rows of one unit stay together in the folds, and count as one
-            piece of evidence. A splitter gets them as its `groups`.
+            A label for each row, or that column's name. Rows of one unit stay together in the
+            folds, and count as one piece of evidence. A splitter gets them as its `groups`.
+            Without one they are found in X, unless this is False.
         X_unlabeled
             More rows of the same columns, which only help to learn the groups.
+        time
+            Each row's time, that column's name, or False; by default it is found in X. If the
+            target follows its own past, the folds are stretches of time and the tests allow for it.
+        exposure
+            For Poisson loss, the time or size in which each row's count arose, or that column.
         """
         l1_ratios, alphas = self._l1_ratios(), self._alphas()
-        training = self._prepare(X, y, sample_weight, units, X_unlabeled)
+        labelled = self._read(X, y, sample_weight, X_unlabeled, exposure, units, time)
+        training = self._design(labelled)
         scale = training.target_scale
         if isinstance(self.l1_ratio, str) and _ratio_is_idle(training):
             l1_ratios = l1_ratios[:1]
@@ -109,8 +126,22 @@ class CrossValidatedPenalty(PathPlots):
                 final = problem.path(np.array([alpha]), ratio, tol=self.tol, start=start)
         final.warn_if_unconverged()
         self.alpha_ = float(alpha * scale)
-        self._keep(training, final.coefs[0], final.intercepts[0])
+        selected = self._keep(training, final.coefs[0], final.intercepts[0])
+        self._test_groups(labelled, sample, final, selected)
         return self
+
+    def _test_groups(
+        self, labelled: Labelled, sample: Training, fit: Path, selected: list[int]
+    ) -> None:
+        def part_of(group: int) -> Floats:
+            members = sample.groups == group
+            return sample.matrix[:, members] @ fit.coefs[0, members]
+
+        table = labelled.table.take(labelled.outcomes.rows.searchsorted(sample.rows))
+        with one_blas_thread():
+            scores = sample.matrix @ fit.coefs[0] + fit.intercepts[0]
+            p_values = group_p_values(table, labelled.labels, sample, scores, part_of, selected)
+        self._keep_p_values(p_values, selected)
 
     def _l1_ratios(self) -> list[float]:
         if isinstance(self.l1_ratio, str) and self.l1_ratio == "auto":
@@ -145,7 +176,7 @@ def _ratio_is_idle(training: Training) -> bool:
     """
     if training.family.n_classes <= 2 and training.groups.max() + 1 == len(training.groups):
         return True
-    n_rows = len(training) if training.units is None else len(np.unique(training.units))
+    n_rows = training.n_units
     if training.family.n_classes:
         n_rows = min(n_rows, 2 * (len(training) - np.bincount(training.target).max()))
     return n_rows >= _AMPLE_ROWS_PER_COEFFICIENT * training.n_coefficients
@@ -158,7 +189,7 @@ class GroupLassoCV(CrossValidatedPenalty, GroupRegressor):
 
     Parameters
     ----------
-    groups, group_weights, orthonormalize, clip, tol, column_types
+    groups, loss, group_weights, orthonormalize, clip, tol, column_types
         As in `GroupLasso`, but `clip` is on.
     cv
         A number of shuffled folds, a scikit-learn splitter, or (train, test) pairs of indices.
@@ -184,9 +215,45 @@ class GroupLassoCV(CrossValidatedPenalty, GroupRegressor):
         A `GroupPath`: the groups' importances as the penalty falls.
     coef_, coef_names_, intercept_, features_, groups_
         As in `GroupLasso`.
-    selected_groups_, importances_, selected_columns_, wild_cells_
+    selected_groups_, importances_, selected_columns_, feature_importances_, wild_cells_
         As in `GroupLasso`.
+    p_values_, significant_groups_
+        For each of `groups_`, the p-value of its having no effect beside the others, corrected for
+        all groups; and the groups that pass `significance`, most important first.
     """
+
+    def __init__(
+        self,
+        groups: Any = "auto",
+        *,
+        loss: str = "squared",
+        cv: Any = 5,
+        alphas: Any = None,
+        l1_ratio: Any = "auto",
+        significance: float | None = 0.05,
+        group_weights: Any = None,
+        orthonormalize: bool = False,
+        clip: bool = True,
+        tol: float = 1e-4,
+        column_types: ColumnTypes = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        super().__init__(
+            groups,
+            cv=cv,
+            alphas=alphas,
+            l1_ratio=l1_ratio,
+            significance=significance,
+            group_weights=group_weights,
+            orthonormalize=orthonormalize,
+            clip=clip,
+            tol=tol,
+            column_types=column_types,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.loss = loss
 
 
 class LogisticGroupLassoCV(CrossValidatedPenalty, GroupClassifier):

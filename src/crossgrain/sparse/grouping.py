@@ -16,20 +16,23 @@ from crossgrain.table import MISSING, UNSEEN, Schema, Table, encode
 
 # What "auto" spends on learning groups. Wider tables get correlation, and then single columns.
 _MAX_ROWS = 2_000
-_MAX_CROSSCAT_COLUMNS = 1_000
+_MAX_INFORMATION_COLUMNS = 1_000
 _MAX_CORRELATION_COLUMNS = 5_000
 
 
 def label_columns(
-    groups: Any, table: Table, unlabeled: Any, random_state: Seed, n_jobs: int | None
+    groups: Any, weights: Any, table: Table, unlabeled: Any, random_state: Seed, n_jobs: int | None
 ) -> Ints:
-    """Return the group of each input column, counted from 0, or -1 if the column is set aside."""
+    """Return the group of each input column, counted from 0, or -1 if the column is set aside.
+
+    A column whose weight is 0 is always in the model, and so brings no learned group with it.
+    """
     schema, n_used = table.schema, len(table.columns)
     if isinstance(groups, str):
         check_choice("groups", groups, ("auto",))
         labels = np.arange(len(schema.columns))
         if 1 < n_used <= _MAX_CORRELATION_COLUMNS:
-            source = "crosscat" if n_used <= _MAX_CROSSCAT_COLUMNS else "correlation"
+            source = "information" if n_used <= _MAX_INFORMATION_COLUMNS else "correlation"
             rows = _with_unlabeled(table, unlabeled).sample(_MAX_ROWS, random_state)
             finder = FeatureGroups(source, random_state=random_state, n_jobs=n_jobs)
             labels = finder.fit(rows).labels_
@@ -39,8 +42,17 @@ def label_columns(
         labels = _labels_of(finder, schema)
     elif groups is None or (isinstance(groups, list | tuple) and not groups):
         labels = np.arange(len(schema.columns))
+    elif hasattr(groups, "items") and not _is_positional(groups, schema):
+        members: dict[Any, list[Any]] = {}
+        for name, label in groups.items():
+            members.setdefault(label, []).append(name)
+        labels = group_codes(list(members.values()), schema.names)
     else:
         labels = group_codes(groups, schema.names)
+    if isinstance(weights, Mapping) and (isinstance(groups, str) or hasattr(groups, "fit")):
+        free = [schema.find(key).position for key, weight in weights.items() if weight == 0]
+        labels = labels.copy()
+        labels[free] = labels.max() + 1 + np.arange(len(free))
     used = [column.position for column in table.columns]
     compact = np.full(len(schema.columns), -1)
     compact[used] = np.unique(labels[used], return_inverse=True)[1]
@@ -61,6 +73,11 @@ def weigh_groups(group_weights: Any, labels: Ints, schema: Schema) -> Floats | N
         if label >= 0 and chosen.setdefault(label, weight) != weight:
             raise InputError(f"The group of {key!r} has two different weights.")
     return np.array([chosen.get(label, 1.0) for label in range(labels.max() + 1)], dtype=float)
+
+
+def _is_positional(groups: Any, schema: Schema) -> bool:
+    """Whether a pandas series is a label for each column in turn, and not one for each name."""
+    return isinstance(groups, Mapping) or not any(str(key) in schema.names for key in groups.index)
 
 
 def _with_unlabeled(table: Table, unlabeled: Any) -> Table:

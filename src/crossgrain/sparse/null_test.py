@@ -3,13 +3,16 @@
 Two tests share the level. A paired test of the out-of-fold losses sees any signal that the model
 uses, but has little power on few rows. A permutation test of the features' covariances with the
 target is exact at any size, and costs one matrix product where permuted fits would cost hundreds.
+Rows in time cannot be permuted, so there the covariances are judged by Bartlett's variance.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import betainc, stdtr
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.training import Training
+from crossgrain.sparse.training import Outcomes, Training
 from crossgrain.table.binning import normal_scores
 
 # Some of the level is left unspent, because neither test is exact for units of unequal size.
@@ -24,29 +27,55 @@ _BATCH_CELLS = 2_000_000
 # to its chi-square. Any stronger signal is plain anyway.
 _N_SIGNALS = 3
 _SIGNAL = 8
+# Bartlett's factor sums squared autocorrelations. A mean's sums them plain: up to twice as much.
+_MEMORY_OF_A_MEAN = 2
 
 
-def paired_p_value(gains: Floats, units: Ints | None) -> float:
-    """One-sided t test that the weighted drop in loss, summed over each unit, is positive."""
-    if units is not None:
-        gains = np.bincount(np.unique(units, return_inverse=True)[1], gains).astype(float)
-    if len(gains) < 2 or not gains.std() > 0:
+def paired_p_value(gains: Floats, outcomes: Outcomes, rows: Ints) -> float:
+    """One-sided t test that the weighted drop in loss of `rows`, summed by unit, is positive."""
+    count = float(len(gains))
+    if outcomes.units is not None:
+        gains = np.bincount(np.unique(outcomes.units[rows], return_inverse=True)[1], gains).astype(
+            float
+        )
+        count = len(gains)
+    elif outcomes.is_serial:
+        # Squares forget faster than the series that they are made of, whose memory counts too.
+        memories = np.vstack([gains, _outcomes(outcomes)[0, rows]])
+        count /= outcomes.serial.take(rows).inflation(memories, gains).max() * _MEMORY_OF_A_MEAN
+    if count < 2 or not gains.std() > 0:
         return 1.0
-    return float(stdtr(len(gains) - 1, -gains.mean() / gains.std(ddof=1) * np.sqrt(len(gains))))
+    return float(stdtr(count - 1, -gains.mean() / gains.std(ddof=1) * np.sqrt(count)))
 
 
-def combined_p_value(paired: float, training: Training, random: np.random.Generator) -> float:
+def combined_p_value(
+    paired: float, features: Callable[[], Training], random: np.random.Generator
+) -> float:
     """The p-value of both tests together, by Bonferroni's rule."""
     p_value = min(paired / _SHARE_OF_PAIRED_TEST, 1)
     if p_value <= _DECISIVE:
         return p_value
-    return min(p_value, permutation_p_value(training, random) / _SHARE_OF_PERMUTATIONS)
+    training = features()
+    second = (
+        serial_p_value(training) if training.is_serial else permutation_p_value(training, random)
+    )
+    return min(p_value, second / _SHARE_OF_PERMUTATIONS)
+
+
+def serial_p_value(training: Training) -> float:
+    """Test each feature's correlation with the target on the rows' effective number."""
+    outcomes, features = _outcomes(training), training.matrix.T
+    features = features - features.mean(axis=1, keepdims=True)
+    norms = np.outer(np.vecdot(features, features), np.vecdot(outcomes, outcomes))
+    shares = (features @ outcomes.T) ** 2 / norms.clip(1e-300)
+    freedom = (len(training) / training.serial.inflation(features, outcomes) - 2).clip(0.1)
+    return float(betainc(freedom / 2, 0.5, (1 - shares).clip(0, 1)).min() * shares.size)
 
 
 def permutation_p_value(training: Training, random: np.random.Generator) -> float:
     """Test that the target is independent of the features."""
     outcomes = _outcomes(training)
-    units = None if training.units is None else np.unique(training.units, return_inverse=True)[1]
+    units = None if training.units is None else training.unit_numbers
     batch = int(np.clip(_BATCH_CELLS // (max(training.matrix.shape) * len(outcomes)), 1, 100))
     log_factor = _BayesFactor(training, outcomes)
     observed = log_factor(outcomes[None])[0]
@@ -59,13 +88,16 @@ def permutation_p_value(training: Training, random: np.random.Generator) -> floa
     return exceedances / n_drawn
 
 
-def _outcomes(training: Training) -> Floats:
-    """Centred class indicators, or normal scores, which no single target can dominate."""
+def _outcomes(training: Outcomes) -> Floats:
+    """Centred class indicators, normal scores that no one target can dominate, or residuals."""
     if training.family.n_classes:
         classes = np.arange(training.family.n_classes == 2, training.family.n_classes)
         outcomes = (training.target == classes[:, None]).astype(float)
-    else:
+    elif training.family.name == "squared":
         outcomes = normal_scores(training.target)[None]
+    else:
+        outcomes = training.derivatives(training.constant(np.arange(len(training))))[0].T
+        outcomes /= 1 if training.offset is None else np.exp(training.offset / 2)
     return outcomes - outcomes.mean(axis=1, keepdims=True)
 
 

@@ -11,8 +11,8 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
 from crossgrain.core.records import require_indices, require_shape, saved
-from crossgrain.sparse.base import GroupModel
 from crossgrain.sparse.cross_validation import CrossValidation
+from crossgrain.sparse.linear import LinearModel
 from crossgrain.sparse.training import Training, group_importances
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class GroupPath:
         return cls(alphas * training.target_scale, groups, leaders, importances[:, groups])
 
 
-class PathPlots(GroupModel):
+class PathPlots(LinearModel):
     """The plots of a model that chose a point on a path."""
 
     alpha_: float
@@ -120,7 +120,7 @@ class PathPlots(GroupModel):
         if 0 < 2 * cv.baseline_error < ax.get_ylim()[1]:
             ax.set_ylim(0, 2 * cv.baseline_error)
         ax.legend(**_ABOVE)
-        ax.set_ylabel("held-out log loss" if is_classifier(self) else "held-out squared error")
+        ax.set_ylabel(f"held-out {self._error_name}")
         return self._penalty_axis(ax)
 
     def _penalty_axis(self, ax: "Axes") -> "Axes":

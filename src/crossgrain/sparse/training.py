@@ -1,14 +1,19 @@
 """The labelled rows in the form that the solver takes, and the errors that score them."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.dependence.serial import Serial
 from crossgrain.sparse.design import winsorise
 from crossgrain.sparse.families import Family
 from crossgrain.sparse.solver import Problem
+
+_SERIAL_Z = 2.5
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,8 @@ class Outcomes:
         As `family` takes it. For least squares, (value - target_mean) / target_scale.
     unclipped_target
         The same before outliers were winsorised; None if none may be.
-    weights, units
-        Of each row, if there are any.
+    weights, offset, units, time
+        Of each row, if there are any. The offset is the logarithm of the exposure.
     rows, n_input_rows
         Where each row stands among the input's rows, and how many those are.
     """
@@ -33,11 +38,13 @@ class Outcomes:
     target_mean: float
     target_scale: float
     weights: Floats | None
+    offset: Floats | None
     units: Ints | None
+    time: Floats | None
     rows: Ints
     n_input_rows: int
 
-    _BY_ROW: ClassVar = ("target", "unclipped_target", "weights", "units", "rows")
+    _BY_ROW: ClassVar = ("target", "unclipped_target", "weights", "offset", "units", "time", "rows")
 
     def __len__(self) -> int:
         return len(self.target)
@@ -58,18 +65,62 @@ class Outcomes:
         winsorise(values)
         return values
 
-    def weights_of(self, rows: Ints) -> Floats:
-        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+    def weights_of(self, rows: Ints | slice) -> Floats:
+        return np.ones(len(self.rows[rows])) if self.weights is None else self.weights[rows]
 
     def constant(self, rows: Ints) -> Floats:
         """The scores of the constant model of some rows, shaped as one row's."""
-        scores = self.family.intercept(self.own_target(rows), self.weights_of(rows))
+        offset = None if self.offset is None else self.offset[rows]
+        scores = self.family.intercept(self.own_target(rows), self.weights_of(rows), offset)
         return scores if len(scores) == 1 else scores[None]
 
-    def errors(self, rows: Ints, scores: Floats) -> Floats:
-        """The held-out error of each of `rows`, which are the first axis of `scores`."""
-        scores = np.broadcast_to(scores, (len(rows), *scores.shape[1:]))
+    def with_offset(self, rows: Ints | slice, scores: Floats) -> Floats:
+        """Complete the scores of `rows`, which are their first axis. One row stands for all."""
+        scores = np.broadcast_to(scores, (len(self.rows[rows]), *scores.shape[1:]))
+        return scores if self.offset is None else (scores.T + self.offset[rows]).T
+
+    def errors(self, rows: Ints | slice, scores: Floats) -> Floats:
+        """The held-out error of each of `rows`."""
+        scores = self.with_offset(rows, scores)
         return self.family.errors(self.target[rows], scores, self.weights_of(rows), len(self))
+
+    def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The weighted residuals and curvatures of all rows, with a column for each output."""
+        scores = self.with_offset(slice(None), scores).reshape(len(self), -1)
+        gradient, curvature = self.family.derivatives(self.target, scores, self.weights)
+        return -gradient, curvature
+
+    @cached_property
+    def serial(self) -> Serial:
+        return Serial(self.time, self.units)
+
+    @cached_property
+    def is_serial(self) -> bool:
+        """Whether the target measurably resembles that of the row before it in time."""
+        if self.time is None:
+            return False
+        residuals = self.derivatives(self.constant(np.arange(len(self))))[0]
+        earlier, later = Serial(self.time).neighbours()
+        products = np.vecdot(residuals[earlier], residuals[later])
+        return bool(products.sum() > _SERIAL_Z * np.sqrt(products @ products))
+
+    @cached_property
+    def unit_numbers(self) -> Ints:
+        """Each row's unit, counted from 0 with none skipped."""
+        if self.units is None:
+            return np.arange(len(self))
+        return np.unique(self.units, return_inverse=True)[1]
+
+    @property
+    def n_units(self) -> int:
+        return int(self.unit_numbers.max()) + 1
+
+    def unit_sums(self, values: Floats) -> Floats:
+        """Add up the rows of each unit."""
+        if self.units is None:
+            return values
+        rows = np.arange(len(self))
+        return csr_array((np.ones(len(self)), (self.unit_numbers, rows))) @ values
 
 
 @dataclass(frozen=True)
@@ -88,8 +139,13 @@ class Training(Outcomes):
 
     matrix: Floats
     groups: Ints
-    group_weights: Floats | None
-    clipped: Ints
+    group_weights: Floats | None = None
+    clipped: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, matrix: Floats, **layout: Any) -> Self:
+        own = {field.name: getattr(outcomes, field.name) for field in fields(Outcomes)}
+        return cls(**own, matrix=matrix, **layout)
 
     @property
     def n_coefficients(self) -> int:
@@ -108,6 +164,7 @@ class Training(Outcomes):
             self.groups,
             family=self.family,
             sample_weight=self.weights,
+            offset=self.offset,
             group_weights=self.group_weights,
             orthonormalize=orthonormalize,
         )

@@ -1,0 +1,302 @@
+"""A fitted model in the terms of its reader: effects of columns, of pairs and of rules.
+
+A *change* is in the target's own units: a number, a count, a hazard ratio or a probability. Every
+array has a last axis of outputs, which are the classes if there are over two, and else one.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import chdtrc
+
+from crossgrain.additive.plots import draw_effect, draw_pair
+from crossgrain.additive.terms import Predictor, Rows, Term
+from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.records import require_shape, saved
+from crossgrain.sparse.basis import Basis
+from crossgrain.subgroups.conditions import Condition
+from crossgrain.table import Column, Schema, encode
+from crossgrain.table.binning import quantile_cuts
+from crossgrain.table.schema import Value
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_Z = 1.96
+_BACKGROUND_ROWS = 200
+_PAIR_BINS, _PAIR_LABELS = 6, 10
+# A curve has a direction if, without its outermost rows, this share of its moves go one way.
+_ONE_WAY, _TAIL = 0.85, 0.025
+
+
+@saved("effect")
+@dataclass(frozen=True, eq=False, repr=False)
+class Effect:
+    """How the average prediction moves if every row is given one value of a column.
+
+    That includes the column's share of the rules and pairs.
+
+    Attributes
+    ----------
+    importance
+        The standard deviation of the column's part of the predictions.
+    cells, shares, is_amount
+        For each value: its encoding, the share of the rows near it, and whether it lies on the
+        column's scale, as labels and missing or special cells do not.
+    scores
+        The effect on the linear predictor, such as the log-odds.
+    change, low, high
+        The effect against the average row, and its 95% band.
+    outputs
+        What each output measures.
+    """
+
+    column: Column
+    importance: float
+    cells: np.ndarray
+    shares: Floats
+    is_amount: Mask
+    scores: Floats
+    change: Floats
+    low: Floats
+    high: Floats
+    outputs: tuple[str, ...]
+
+    def check_loaded(self) -> None:
+        for by_value in (self.shares, self.is_amount):
+            require_shape(by_value, self.cells.shape, "effect")
+        for by_output in (self.scores, self.change, self.low, self.high):
+            require_shape(by_output, (len(self.cells), len(self.outputs)), "effect")
+
+    @property
+    def values(self) -> list[Value | None]:
+        return [self.column.decode(cell) for cell in self.cells]
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.column.format(cell, 3) for cell in self.cells]
+
+    @property
+    def direction(self) -> str:
+        """Whether the target "rises" or "falls" with the column, or else "varies"."""
+        shares = self.shares[self.is_amount]
+        below = shares.cumsum()[:-1] / shares.sum()
+        moves = np.diff(self.change[self.is_amount, 0])
+        inner = moves[(below > _TAIL) & (below < 1 - _TAIL)]
+        moves = inner if inner.any() else moves
+        if len(self.outputs) > 1 or not moves.any():
+            return "varies"
+        up = moves.clip(0).sum() / np.abs(moves).sum()
+        return "rises" if up >= _ONE_WAY else "falls" if up <= 1 - _ONE_WAY else "varies"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the change and its band, above the share of the rows at each value."""
+        return draw_effect(self, ax)
+
+    def __repr__(self) -> str:
+        return f"Effect({self.column.name!r}, {self.direction}, importance={self.importance:.3g})"
+
+
+@saved("pair effect")
+@dataclass(frozen=True, eq=False, repr=False)
+class Pair:
+    """What two columns add together, beyond their own curves.
+
+    Attributes
+    ----------
+    labels, change
+        The bins of each column, and the mean change in the rows of each two; NaN if there are none.
+    is_clear
+        Whether it stands out from all the pairs that there are, and does not merely help a little.
+    """
+
+    columns: tuple[str, str]
+    importance: float
+    is_clear: bool
+    labels: tuple[list[str], list[str]]
+    change: Floats
+    outputs: tuple[str, ...]
+
+    def check_loaded(self) -> None:
+        require_shape(self.change, (*map(len, self.labels), len(self.outputs)), "pair")
+
+    @property
+    def name(self) -> str:
+        return " × ".join(self.columns)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the changes as a table of colours, for the output that they move the most."""
+        return draw_pair(self, ax)
+
+    def __repr__(self) -> str:
+        return f"Pair({self.name!r}, importance={self.importance:.3g})"
+
+
+@saved("rule effect")
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule:
+    """A subgroup whose rows get more or less than their columns give them one by one.
+
+    Attributes
+    ----------
+    share
+        Of the fitted rows that it covers.
+    scores, change, low, high
+        What it adds to their linear predictor, and to their mean prediction, with a 95% band.
+    """
+
+    conditions: tuple[Condition, ...]
+    schema: Schema
+    importance: float
+    share: float
+    scores: Floats
+    change: Floats
+    low: Floats
+    high: Floats
+
+    @property
+    def is_clear(self) -> bool:
+        """Unlike a pair, a rule is only kept if it outweighs the whole search."""
+        return True
+
+    @property
+    def description(self) -> str:
+        return Term(conditions=self.conditions).name
+
+    def mask(self, X: Any) -> Mask:
+        """Say which rows the rule covers."""
+        term = Term(conditions=self.conditions)
+        table = encode(X, self.schema, list(dict.fromkeys(term.columns)))
+        return term.features(Rows.of(table))[:, 0] > 0
+
+    def __repr__(self) -> str:
+        return f"Rule({self.description!r}, share={self.share:.3g})"
+
+    def __str__(self) -> str:
+        return self.description
+
+
+class Reader:
+    """Works out the effects of a model on a random sample of its rows.
+
+    `covariances` are those of the coefficients, for each output, as deviations in units of `scale`.
+    """
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        covariances: list[Floats],
+        scale: float,
+        rows: Rows,
+        weights: Floats,
+        outputs: tuple[str, ...],
+    ) -> None:
+        self._model, self._covariances, self._scale = predictor, covariances, scale
+        self._rows, self._weights, self._outputs = rows, weights / weights.sum(), outputs
+        self._scores = predictor.scores(rows)
+        ends = np.cumsum([term.size for term in predictor.terms])
+        self._places = {
+            t: range(end - t.size, end) for t, end in zip(predictor.terms, ends, strict=True)
+        }
+        # Rows at even steps of weight, in order of their scores, stand for all.
+        order = np.argsort(self._scores[:, 0], kind="stable")
+        steps = (np.arange(_BACKGROUND_ROWS) + 0.5) / _BACKGROUND_ROWS
+        self._background = order[self._weights[order].cumsum().searchsorted(steps)]
+
+    def effect(self, basis: Basis, importance: float) -> Effect:
+        column, shares = basis.points.column, np.delete(basis.shares, -2)
+        seen, rows = shares > 0, self._rows.take(self._background)
+        grid = Rows({column.name: basis.points.cells[seen]}, int(seen.sum()))
+        others = rows.only(rows.cells.keys() - {column.name})
+        scores = np.tile(self._scores[self._background], (grid.count, 1, 1))
+        features: list[Floats] = []
+        places: list[int] = []
+        for term, coef in self._model:
+            if column in term.columns:
+                own, rest = term.features(grid), term.features(others)
+                scores += np.tensordot(own, rest[:, :, None] * coef, (1, 1)) - term.scores(
+                    rows, coef
+                )
+                features.append(own * rest.mean(axis=0))
+                places += self._places[term]
+        shares, means = shares[seen], self._model.mean(scores)
+        averages = (scores.mean(axis=1), means.mean(axis=1), np.hstack(features))
+        on_scores, change, centred = (values - shares @ values for values in averages)
+        margin = self._margin(centred, places) * self._slopes(means).mean(axis=1)
+        is_amount = ~np.isnan(np.delete(basis.amounts, -2)[seen])
+        bands = change, change - margin, change + margin
+        cells = grid.cells[column.name]
+        return Effect(
+            column, importance, cells, shares, is_amount, on_scores, *bands, self._outputs
+        )
+
+    def rule(self, term: Term, coef: Floats, schema: Schema, importance: float) -> Rule:
+        weights = self._weights * term.features(self._rows)[:, 0]
+        share, margin = float(weights.sum()), self._margin(np.ones((1, 1)), [*self._places[term]])
+        inside = self._scores[weights > 0] if share else self._scores
+        weights = weights[weights > 0] / share if share else self._weights
+        without, *bands = (
+            weights @ self._model.mean(inside + to) for to in (-coef, 0, -margin, margin)
+        )
+        change, low, high = (band - without for band in bands)
+        if len(change) > 1:  # Classes share their probability, so each moves on its own.
+            reach = margin[0] * (weights @ self._slopes(self._model.mean(inside)))
+            low, high = change - reach, change + reach
+        return Rule(term.conditions, schema, importance, share, coef[0], change, low, high)
+
+    def pair(self, term: Term, coef: Floats, importance: float) -> Pair:
+        without = self._scores - term.scores(self._rows, coef)
+        change = self._model.mean(self._scores) - self._model.mean(without)
+        (first, across), (second, down) = (_bins(c, self._rows.cells[c.name]) for c in term.columns)
+        shown = (first >= 0) & (second >= 0)
+        cell, weights = (first * len(down) + second)[shown], self._weights[shown]
+        lines = (weights, *(weights * change[shown].T))
+        total, *sums = (np.bincount(cell, line, len(across) * len(down)) for line in lines)
+        means = (np.array(sums) / np.where(total > 0, total, np.nan)).T
+        names = term.columns[0].name, term.columns[1].name
+        means = means.reshape(len(across), len(down), -1)
+        return Pair(
+            names, importance, self._is_clear(term, coef), (across, down), means, self._outputs
+        )
+
+    def _is_clear(self, term: Term, coef: Floats) -> bool:
+        """A Wald test, corrected for all pairs of columns."""
+        places, n_columns = np.ix_(*[self._places[term]] * 2), len(self._rows.cells)
+        by_output = zip(self._covariances, coef.T / self._scale, strict=True)
+        wald = max(own @ np.linalg.pinv(spread[places]) @ own for spread, own in by_output)
+        return bool(chdtrc(term.size, wald) * n_columns**2 / 2 * coef.shape[1] <= 0.05)
+
+    def _margin(self, features: Floats, places: list[int]) -> Floats:
+        own = (covariance[np.ix_(places, places)] for covariance in self._covariances)
+        variances = np.array([np.vecdot(features @ covariance, features) for covariance in own])
+        return _Z * self._scale * np.sqrt(variances.T.clip(0))
+
+    def _slopes(self, means: Floats) -> Floats:
+        """How fast each prediction moves with its own score."""
+        if self._model.family.n_classes:
+            return means * (1 - means)
+        return np.ones_like(means) if self._model.family.is_quadratic else means
+
+
+def _bins(column: Column, cells: np.ndarray) -> tuple[Ints, list[str]]:
+    """Put cells in a few named bins, or in bin -1 if they are rare or no amounts."""
+    if column.is_labelled and not (column.ordered and len(column.levels) > _PAIR_LABELS):
+        codes, inverse, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        kept = np.sort(np.argsort(-counts, kind="stable")[:_PAIR_LABELS])
+        bin_of_code = np.full(len(codes), -1)
+        bin_of_code[kept] = np.arange(len(kept))
+        return bin_of_code[inverse], [column.format(code) for code in codes[kept]]
+    amounts = column.amounts(cells)
+    cuts = quantile_cuts(amounts, np.arange(1, _PAIR_BINS) / _PAIR_BINS)
+    bins, labels = np.where(np.isnan(amounts), -1, cuts.searchsorted(amounts)), []
+    for own in (amounts[bins == index] for index in range(bins.max() + 1)):
+        labels.append(
+            " to ".join(dict.fromkeys(column.format(x, 3) for x in (own.min(), own.max())))
+        )
+    if (rest := bins < 0).mean() > _TAIL:
+        return np.where(rest, len(labels), bins), [
+            *labels,
+            "no amount" if column.special else "empty",
+        ]
+    return bins, labels

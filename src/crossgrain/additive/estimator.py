@@ -1,0 +1,474 @@
+"""The additive regressor and classifier."""
+
+from dataclasses import replace
+from itertools import combinations
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from crossgrain.additive.effects import Effect, Pair, Reader, Rule
+from crossgrain.additive.evidence import Fit, refit
+from crossgrain.additive.growth import Recipe, as_amounts, finished, fit_fold
+from crossgrain.additive.rules import Rules
+from crossgrain.additive.terms import Predictor, Rows, squeezed
+from crossgrain.additive.vocabulary import Vocabulary
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.errors import InputError, check_choice, unknown_name
+from crossgrain.core.progress import stage
+from crossgrain.core.records import require
+from crossgrain.core.seeds import Seed, sample_rows, spawn_generators
+from crossgrain.core.text import number, percent, printable
+from crossgrain.core.workers import Workers, one_blas_thread
+from crossgrain.sparse.base import GroupClassifier, GroupModel, GroupRegressor
+from crossgrain.sparse.cross_validation import (
+    CrossValidation,
+    Tried,
+    check_significance,
+    fold_errors,
+    judge,
+    pool,
+)
+from crossgrain.sparse.folds import Fold, make_folds, sample_for_search
+from crossgrain.sparse.significance import group_p_values
+from crossgrain.sparse.training import Outcomes, Training
+from crossgrain.table import ColumnTypes, container_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Below this many cells, a fit is mostly Python, and threads only wait for each other.
+_MIN_CELLS_FOR_THREADS = 100_000
+_READ_ROWS = 5000
+_SHOWN_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_BASELINE = "(baseline)"
+
+
+class AdditiveModel(GroupModel):
+    """The parameters, the fit and the readings that all losses share."""
+
+    clip = True
+    link = "auto"
+    predictor_: Predictor
+    intercept_: float | Floats
+    link_: str
+    cv_: CrossValidation
+    effects_: dict[str, Effect]
+    pairs_: list[Pair]
+    rules_: list[Rule]
+
+    def __init__(
+        self,
+        groups: Any = "auto",
+        *,
+        max_interactions: int = 25,
+        cv: Any = 5,
+        significance: float | None = 0.05,
+        column_types: ColumnTypes = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.groups = groups
+        self.max_interactions = max_interactions
+        self.cv = cv
+        self.significance = significance
+        self.column_types = column_types
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def check_loaded(self) -> None:
+        super().check_loaded()
+        require(self.predictor_.family.n_classes == len(getattr(self, "classes_", ())), "classes_")
+        for column in self.predictor_.columns:
+            require(0 <= column.position < self.n_features_in_, "predictor_")
+            require(column.part or column == self.schema_.columns[column.position], "predictor_")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        units: Any = None,
+        X_unlabeled: Any = None,
+        *,
+        time: Any = None,
+        exposure: Any = None,
+    ) -> Self:
+        """Fit the model, and measure its error. The arguments are as in `GroupLassoCV.fit`."""
+        check_choice("link", self.link, ("auto", "identity", "log"))
+        check_significance(self.significance)
+        if not (isinstance(self.max_interactions, Integral) and self.max_interactions >= 0):
+            raise InputError(f"max_interactions must be 0 or more, not {self.max_interactions!r}.")
+        table, outcomes, labels = self._read(
+            X, y, sample_weight, X_unlabeled, exposure, units, time
+        )
+        random = spawn_generators(self.random_state, 1)[0]
+        folds = make_folds(self.cv, outcomes, random)
+        sample, sampled = sample_for_search(outcomes, folds, 0, random)
+        rows = Rows.of(table)
+        if sample is not outcomes:
+            table = table.take(outcomes.rows.searchsorted(sample.rows))
+        with one_blas_thread():
+            rules = Rules(table) if self.max_interactions and len(table.columns) > 1 else None
+            recipe = Recipe(
+                Vocabulary(table, labels), rules, sample, self.link, self.max_interactions
+            )
+            self.cv_ = self._cross_validate(recipe, sampled, outcomes, folds, rows, labels, random)
+            with stage("Fitting the model"):
+                fit = Fit(sample, recipe.vocabulary.rows)
+                if self.cv_.beats_baseline or self.significance is None:
+                    fit = recipe.fit(np.arange(len(sample)))
+                self._keep(recipe, fit, outcomes, rows, labels, random)
+        return self
+
+    def explain(self, X: Any) -> Any:
+        """Split each row's prediction into parts that add up to it.
+
+        Returns
+        -------
+        table
+            The column "(baseline)", and one for each column, pair and rule. Where effects multiply,
+            the distance from the baseline is shared out in proportion to their logarithms.
+        """
+        return self._explain(X, 0, on_scores=False)
+
+    def to_frame(self) -> Any:
+        """Return the effect of each label, of a few values of each number, and of each rule.
+
+        The columns are those of `GroupLassoCV.to_frame`, where `coefficient` is on the scale of the
+        link, and `change`, `low` and `high` in the target's own units.
+        """
+        check_is_fitted(self)
+        rank = {name: rank for rank, names in enumerate(self.selected_groups_) for name in names}
+        rows: list[tuple[str, str, Floats]] = []
+        for name, effect in self.effects_.items():
+            on_curve = effect.is_amount & effect.column.is_numeric
+            shares, labels = effect.shares * on_curve, effect.labels
+            shown = ~on_curve
+            shown[shares.cumsum().searchsorted(np.multiply(_SHOWN_QUANTILES, shares.sum()))] = True
+            numbers = np.stack([effect.scores, effect.change, effect.low, effect.high], axis=1)
+            rows += [
+                (effect.column.source, f"{name}={labels[at]}", numbers[at])
+                for at in np.flatnonzero(shown)
+            ]
+        for rule in self.rules_:
+            column = min((c.column.source for c in rule.conditions), key=rank.__getitem__)
+            numbers = np.array([rule.scores, rule.change, rule.low, rule.high])
+            rows.append((column, rule.description, numbers))
+        rows.sort(key=lambda row: rank[row[0]])
+        groups = np.array([rank[row[0]] for row in rows], dtype=np.int64)
+        ends = [f"[{c}]" for c in self.classes_] if len(self.predictor_.intercept) > 1 else [""]
+        headers = [name + end for name in ("coefficient", "change", "low", "high") for end in ends]
+        numbers = np.reshape([row[2] for row in rows], (len(rows), len(headers)))
+        return self.container_.result_table(
+            {
+                "group": groups,
+                "importance": self.importances_[groups],
+                "column": np.array([row[0] for row in rows], dtype=str),
+                "feature": np.array([row[1] for row in rows], dtype=str),
+                **dict(zip(headers, numbers.T, strict=True)),
+            }
+        )
+
+    def plot_effects(self, names: Any = None, figure: "Figure | None" = None) -> "Figure":
+        """Draw the effects of the named columns and pairs, or else of the nine most important."""
+        check_is_fitted(self)
+        every: dict[str, Effect | Pair] = {**self.effects_, **{p.name: p for p in self.pairs_}}
+        if names is None:
+            names = sorted(every, key=lambda name: -every[name].importance)[:9]
+        names = [names] if isinstance(names, str) else list(names)
+        for name in names:
+            if name not in every:
+                raise unknown_name("effect of", name, every)
+        width = min(len(names), 3) or 1
+        height = -(-len(names) // width) or 1
+        if figure is None:
+            from matplotlib import pyplot
+
+            figure = pyplot.figure(figsize=(4 * width, 3.1 * height), layout="constrained")
+        for place, name in enumerate(names, 1):
+            every[name].plot(figure.add_subplot(height, width, place))
+        if not names:
+            figure.text(0.5, 0.5, "No column has an effect.", ha="center")
+        return figure
+
+    def _cross_validate(
+        self,
+        recipe: Recipe,
+        sampled: list[Fold],
+        outcomes: Outcomes,
+        folds: list[Fold],
+        rows: Rows,
+        labels: Ints,
+        random: np.random.Generator,
+    ) -> CrossValidation:
+        words, sample = recipe.vocabulary, recipe.outcomes
+        n_jobs = self.n_jobs if len(sample) * len(words.bases) >= _MIN_CELLS_FOR_THREADS else 1
+        with stage("Cross-validating", len(folds)) as advance, Workers(recipe, n_jobs) as workers:
+            models = workers.map(fit_fold, [fold.train for fold in sampled], advance)
+        scores = []
+        for model, fold in zip(models, folds, strict=True):
+            own = model.scores(rows.take(fold.test))
+            if model.family != outcomes.family:
+                own = model.mean(own) - outcomes.target_mean / outcomes.target_scale
+            scores.append(squeezed(own))
+
+        def features() -> Training:
+            bases = words.bases.values()
+            each = [
+                words.rows.places(b.points).read(np.hstack([b.line, b.curve[:, :2]])) for b in bases
+            ]
+            of_column = [labels[basis.points.column.position] for basis in bases]
+            groups = np.unique(np.repeat(of_column, [len(f.T) for f in each]), return_inverse=True)[
+                1
+            ]
+            return Training.of(sample, np.hstack(each), groups=groups)
+
+        error, deviation = pool(outcomes, folds, fold_errors(outcomes, folds, scores)[:, None])
+        tried = Tried(np.zeros(1), np.zeros((1, 1)), error[None], deviation[None], (0, 0))
+        cv = judge(
+            outcomes, folds, scores, (outcomes, folds), features, tried, self.significance, random
+        )
+        return replace(cv, n_rows=len(sample))
+
+    def _keep(
+        self,
+        recipe: Recipe,
+        fit: Fit,
+        outcomes: Outcomes,
+        rows: Rows,
+        labels: Ints,
+        random: np.random.Generator,
+    ) -> None:
+        """Record the model of all rows in the target's units, with its effects and p-values."""
+        words, scale = recipe.vocabulary, outcomes.target_scale
+        multiplies = fit.family != outcomes.family
+        everyone = as_amounts(outcomes) if multiplies else outcomes
+        is_whole = recipe.outcomes is outcomes
+        model, covariances = refit(
+            fit, *((fit.outcomes, fit.rows) if is_whole else (everyone, rows))
+        )
+        scaled = finished(model, fit, outcomes)
+        if multiplies:
+            shift, scale = np.log(scale), 1.0
+            model = replace(
+                scaled, intercept=scaled.intercept + shift, ceiling=scaled.ceiling + shift
+            )
+        else:
+            coefs = tuple(coef * scale for coef in scaled.coefs)
+            model = replace(
+                scaled, coefs=coefs, intercept=scaled.intercept * scale + outcomes.target_mean
+            )
+        self.predictor_, self.intercept_ = model, squeezed(model.intercept)[()]
+        self.link_ = (
+            "logit"
+            if model.family.n_classes
+            else "identity"
+            if model.family.is_quadratic
+            else "log"
+        )
+
+        chosen = sample_rows(fit.rows.count, _READ_ROWS, random)
+        some, weights = fit.rows.take(chosen), fit.weights[chosen]
+        slopes = scaled.secants(scaled.scores(some)) if multiplies else 1.0
+        parts = {term: term.scores(some, coef) * slopes for term, coef in scaled}
+
+        def importances(key: Any) -> dict[Any, float]:
+            """The spread of each key's part. An interaction is shared equally by its columns."""
+            totals: dict[Any, Any] = {}
+            for term, part in parts.items():
+                for column in term.columns:
+                    totals[key(term, column)] = totals.get(key(term, column), 0) + part / len(
+                        term.columns
+                    )
+            spreads = {
+                k: np.average((t - np.average(t, 0, weights)) ** 2, 0, weights).mean()
+                for k, t in totals.items()
+            }
+            return {
+                k: outcomes.target_scale * float(v) ** 0.5
+                for k, v in sorted(spreads.items(), key=lambda i: -i[1])
+            }
+
+        by_group, by_position = np.zeros(len(self.groups_)), np.zeros(len(labels))
+        for array, key in ((by_group, labels), (by_position, np.arange(len(labels)))):
+            found = importances(lambda _, column, key=key: key[column.position])
+            array[list(found)] = list(found.values())
+        selected = self._rank({c.position for c in model.columns}, labels, by_group, by_position)
+
+        reader = Reader(model, covariances, scale, some, weights, self._outputs)
+        by_name, by_term = importances(lambda _, c: c.name), importances(lambda term, _: term)
+        self.effects_ = {n: reader.effect(words.bases[n], size) for n, size in by_name.items()}
+        coef_of = dict(zip(model.terms, model.coefs, strict=True))
+        self.pairs_ = [
+            reader.pair(t, coef_of[t], size) for t, size in by_term.items() if len(t.points) == 2
+        ]
+        self.rules_ = [
+            reader.rule(t, coef_of[t], self.schema_, size)
+            for t, size in by_term.items()
+            if t.conditions
+        ]
+
+        def part_of(group: int) -> Floats:
+            names = {c.name for c in words.table.columns if labels[c.position] == group}
+            return scaled.part_of(names, fit.rows)
+
+        pairs = dict.fromkeys(
+            p
+            for t in model.terms
+            for p in combinations(sorted(set(t.columns), key=lambda c: c.name), 2)
+        )
+        p_values = group_p_values(
+            words.table,
+            labels,
+            fit.outcomes,
+            scaled.scores(fit.rows),
+            part_of,
+            selected,
+            list(pairs),
+            words.bases,
+        )
+        self._keep_p_values(p_values, selected)
+
+    @property
+    def _outputs(self) -> tuple[str, ...]:
+        """Name what the predictions measure."""
+        if hasattr(self, "classes_"):
+            return tuple(f"P({label})" for label in self.classes_[int(len(self.classes_) == 2) :])
+        return ("relative hazard" if self.loss == "cox" else self._target_name,)
+
+    def _new_rows(self, X: Any) -> Rows:
+        check_is_fitted(self)
+        return Rows.of(self._encode(X, self.predictor_.columns))
+
+    def _scores(self, X: Any) -> Floats:
+        rows = self._new_rows(X)
+        return squeezed(self.predictor_.scores(rows))
+
+    def _explain(self, X: Any, output: int | None, *, on_scores: bool) -> Any:
+        rows = self._new_rows(X)
+        model, parts = self.predictor_, self.predictor_.parts(rows)
+        scores = sum(parts.values(), np.tile(model.intercept, (rows.count, 1)))
+        slopes = 1.0 if on_scores else model.secants(scores)
+        start = model.intercept if on_scores else model.mean(model.intercept[None])
+        at = np.arange(rows.count), scores.argmax(axis=1) if output is None else output
+        order = [*self.effects_, *(p.name for p in self.pairs_), *map(str, self.rules_)]
+        columns = {_BASELINE: np.broadcast_to(start, scores.shape)[at]}
+        columns |= {name: (parts[name] * slopes)[at] for name in order if name in parts}
+        table = container_of(X).result_table(columns)
+        return table.set_axis(X.index) if hasattr(X, "iloc") else table
+
+    def _summary(self) -> tuple[str, list[tuple[str, ...]]]:
+        headline, rows = super()._summary()
+        claimed = {name for names in self.significant_groups_ or () for name in names}
+        found = [
+            (p.importance, p.name, [self.effects_[n].column for n in p.columns])
+            for p in self.pairs_
+            if p.is_clear
+        ]
+        for rule in self.rules_:
+            k = np.abs(rule.change).argmax()
+            change = f"{'+' * bool(rule.change[k] > 0)}{number(rule.change[k], 2)}"
+            text = f"{rule}: {change} in {self.effects_[rule.conditions[0].name].outputs[k]}"
+            text += f" on {percent(rule.share)} of the rows"
+            found.append((rule.importance, text, [c.column for c in rule.conditions]))
+        for importance, text, columns in sorted(found, key=lambda row: -row[0]):
+            if all(column.source in claimed for column in columns):
+                rows.append((number(importance), printable(text)))
+        return headline + "; effects multiply" * (self.link_ == "log"), rows
+
+
+class AdditiveRegressor(AdditiveModel, GroupRegressor):
+    """A curve or a value for each label of each column, with a few rules and pairs.
+
+    A column stays a straight line unless the data ask for more, and is level beyond the fitted
+    range. A model that does not beat a constant prediction selects nothing.
+
+    Parameters
+    ----------
+    groups, loss, column_types
+        As in `GroupLasso`.
+    link
+        With squared loss, whether effects add ("identity") or multiply ("log"). "auto" takes the
+        one that fits better.
+    max_interactions
+        The most rules and pairs, together.
+    cv, significance, random_state, n_jobs
+        As in `GroupLassoCV`. The folds only measure the model: they choose nothing.
+
+    Attributes
+    ----------
+    effects_
+        An `Effect` for each column or part of one in use, by name, the most important first.
+    rules_, pairs_
+        Each `Rule` and `Pair`, the most important first.
+    link_, intercept_
+        The link, and the baseline on its scale.
+    cv_
+        A `CrossValidation` of one point: the held-out error, and out-of-fold predictions.
+    groups_, selected_groups_, importances_, selected_columns_, feature_importances_, wild_cells_
+        As in `GroupLasso`.
+    p_values_, significant_groups_
+        As in `GroupLassoCV`.
+    """
+
+    def __init__(
+        self,
+        groups: Any = "auto",
+        loss: str = "squared",
+        *,
+        link: str = "auto",
+        max_interactions: int = 25,
+        cv: Any = 5,
+        significance: float | None = 0.05,
+        column_types: ColumnTypes = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        super().__init__(
+            groups,
+            max_interactions=max_interactions,
+            cv=cv,
+            significance=significance,
+            column_types=column_types,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.loss = loss
+        self.link = link
+
+    def _mean(self, scores: Floats) -> Floats:
+        return self.predictor_.mean(scores[:, None])[:, 0]
+
+
+class AdditiveClassifier(AdditiveModel, GroupClassifier):
+    """An additive model of the log-odds of two or more classes.
+
+    The parameters and attributes are those of `AdditiveRegressor`, without `loss` and `link`.
+    Importances are in log-odds, and the changes of effects and rules are in probability.
+
+    Attributes
+    ----------
+    classes_
+        The classes, in the order of `predict_proba` and of `cv_.predictions`.
+    """
+
+    def explain(self, X: Any, target_class: Any = None, *, probability: bool = False) -> Any:
+        """Split each row's `decision_function` into parts that add up to it.
+
+        Parameters
+        ----------
+        target_class
+            Of over two classes, whose score to split; by default each row's most probable one's.
+        probability
+            With two classes, split the probability of the second in place of its log-odds.
+        """
+        check_is_fitted(self)
+        classes = self.classes_.tolist()
+        if (probability and len(classes) > 2) or (target_class is not None and len(classes) == 2):
+            raise InputError("probability is for two classes, and target_class for more.")
+        if target_class is not None and target_class not in classes:
+            raise unknown_name("class", target_class, classes)
+        output = None if target_class is None else classes.index(target_class)
+        return self._explain(X, output, on_scores=not probability)

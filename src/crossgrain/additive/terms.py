@@ -1,0 +1,191 @@
+"""An additive model as data: terms that turn rows into features, and their coefficients."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.records import require, require_shape, saved
+from crossgrain.sparse.basis import Places, Points
+from crossgrain.sparse.families import Family
+from crossgrain.subgroups.conditions import Condition
+from crossgrain.table import Column, Table
+
+_ROWS_AT_ONCE = 16_384
+
+
+class Rows:
+    """The cells of some rows by column name. Each column is located among its points once."""
+
+    def __init__(self, cells: dict[str, np.ndarray], count: int) -> None:
+        self.cells, self.count = cells, count
+        self._places: dict[str, Places] = {}
+
+    @classmethod
+    def of(cls, table: Table) -> "Rows":
+        return cls({column.name: cells for column, cells in table}, table.n_rows)
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows({name: cells[rows] for name, cells in self.cells.items()}, len(rows))
+
+    def only(self, names: Collection[str]) -> "Rows":
+        kept = Rows({name: self.cells[name] for name in names}, self.count)
+        kept._places = self._places
+        return kept
+
+    def pieces(self) -> Iterator[tuple[slice, "Rows"]]:
+        """Yield runs of rows whose features are small enough to hold."""
+        if self.count <= _ROWS_AT_ONCE:
+            yield slice(None), self
+            return
+        for first in range(0, self.count, _ROWS_AT_ONCE):
+            run = slice(first, min(first + _ROWS_AT_ONCE, self.count))
+            yield run, Rows({name: c[run] for name, c in self.cells.items()}, run.stop - first)
+
+    def places(self, points: Points) -> Places:
+        name = points.column.name
+        if name not in self._places:
+            self._places[name] = points.locate(self.cells[name])
+        return self._places[name]
+
+
+@saved("term")
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Features that are products: of a table for each of `points`, or of `conditions`.
+
+    One table is a part of a column's effect, two are a pair, and conditions are a rule.
+    """
+
+    points: tuple[Points, ...] = ()
+    tables: tuple[Floats, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+
+    def check_loaded(self) -> None:
+        require(bool(self.points) != bool(self.conditions), "term")
+        require(len(self.points) == len(self.tables), "tables")
+        for points, table in zip(self.points, self.tables, strict=True):
+            require_shape(table, (len(points), self.size), "tables")
+
+    @property
+    def size(self) -> int:
+        return self.tables[0].shape[-1] if self.tables else 1
+
+    @property
+    def columns(self) -> list[Column]:
+        return [part.column for part in (*self.points, *self.conditions)]
+
+    @cached_property
+    def name(self) -> str:
+        """The terms of one name are shown as one."""
+        if self.conditions:
+            return " and ".join(map(str, self.conditions))
+        return " × ".join(column.name for column in self.columns)
+
+    @property
+    def is_interaction(self) -> bool:
+        return len(self.points) != 1
+
+    def features(self, rows: Rows) -> Floats:
+        """Return a row of features for each row. A column that `rows` lack counts as 1."""
+        factors = [
+            rows.places(points).read(table)
+            for points, table in zip(self.points, self.tables, strict=True)
+            if points.column.name in rows.cells
+        ]
+        factors += [
+            condition.select(rows.cells[condition.column.name])[:, None].astype(float)
+            for condition in self.conditions
+            if condition.column.name in rows.cells
+        ]
+        product = factors.pop() if factors else np.ones((rows.count, self.size))
+        for factor in factors:
+            product *= factor
+        return product
+
+    def scores(self, rows: Rows, coef: Floats) -> Floats:
+        if self.is_interaction:
+            return self.features(rows) @ coef
+        return rows.places(self.points[0]).read(self.tables[0] @ coef)
+
+
+@saved("additive predictor")
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Scores are the intercept plus each term's features times its coefficients.
+
+    Scores, `coefs` and `intercept` have a last axis of the family's outputs. No
+    prediction is made from a score above `ceiling`.
+    """
+
+    family: Family
+    terms: tuple[Term, ...]
+    coefs: tuple[Floats, ...]
+    intercept: Floats
+    ceiling: float = np.inf
+
+    def check_loaded(self) -> None:
+        require_shape(self.intercept, (self.family.n_outputs,), "intercept")
+        require(len(self.terms) == len(self.coefs), "coefs")
+        for term, coef in zip(self.terms, self.coefs, strict=True):
+            require_shape(coef, (term.size, self.family.n_outputs), "coefs")
+
+    def __iter__(self) -> Iterator[tuple[Term, Floats]]:
+        return zip(self.terms, self.coefs, strict=True)
+
+    @property
+    def columns(self) -> list[Column]:
+        return list({c.name: c for term in self.terms for c in term.columns}.values())
+
+    def scores(self, rows: Rows) -> Floats:
+        scores = np.tile(self.intercept, (rows.count, 1))
+        for run, piece in rows.pieces():
+            for term, coef in self:
+                scores[run] += term.scores(piece, coef)
+        return scores
+
+    def mean(self, scores: Floats) -> Floats:
+        """Turn scores into a number or a probability for each output."""
+        means = self.family.predict(squeezed(np.minimum(scores, self.ceiling)))
+        return means[..., -scores.shape[-1] :] if self.family.n_classes else means[..., None]
+
+    def secants(self, scores: Floats) -> Floats:
+        """How far each prediction is from the intercept's, for each unit of its score."""
+        if self.family.is_quadratic:
+            return np.ones_like(scores)
+        gaps = scores - self.intercept
+        gaps[np.abs(gaps) < 1e-9] = 1e-9
+        return (self.mean(self.intercept + gaps) - self.mean(self.intercept[None])) / gaps
+
+    def part_of(self, names: Collection[str], rows: Rows) -> Floats:
+        """What some columns add to the scores, against their being drawn at random."""
+        part = np.zeros((rows.count, len(self.intercept)))
+        own, others = rows.only(names), rows.only(rows.cells.keys() - names)
+        for term, coef in self:
+            if any(column.name in names for column in term.columns):
+                features = term.features(own)
+                part += ((features - features.mean(axis=0)) * term.features(others)) @ coef
+        return part
+
+    def parts(self, rows: Rows) -> dict[str, Floats]:
+        """What the terms of each name add to the scores."""
+        parts: dict[str, Floats] = {}
+        for term, coef in self:
+            parts[term.name] = parts.get(term.name, 0) + term.scores(rows, coef)
+        return parts
+
+
+def features_of(terms: list[Term], rows: Rows) -> Floats:
+    """Put the features of some terms side by side. An empty term is a column of ones."""
+    ends = np.cumsum([term.size for term in terms])
+    matrix = np.empty((rows.count, ends[-1]), order="F")
+    for term, end in zip(terms, ends, strict=True):
+        matrix[:, end - term.size : end] = term.features(rows)
+    return matrix
+
+
+def squeezed(scores: Floats) -> Floats:
+    """Drop a last axis of one output, as the families expect."""
+    return scores[..., 0] if scores.shape[-1] == 1 else scores
