@@ -34,10 +34,10 @@ def derivatives(loss, model, point, step):
     size, rows = len(step), model.counting[: model.row_starts[-1]]
     gradient, product, hessian = np.empty(size), np.empty(size), np.empty(size * size)
     value = call(model.kernels.evaluate, (loss, model, point, True))
-    read_gradient(model, rows, point.slope, gradient)
+    read_gradient(model, rows, point.slope, gradient, False)
     read_hessian(model, model.counting, hessian)
     push(model, rows, step, point.slope)
-    read_gradient(model, rows, point.slope, product)
+    read_gradient(model, rows, point.slope, product, False)
     return value, gradient, hessian, product
 
 

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numba import typeof, types
 from numba.core import cgutils
 from numba.extending import intrinsic, is_jitted
 
 from crossgrain.core.kernels import kernel
 
-_ADDRESSES: dict[tuple[Any, Any], int] = {}
+_ADDRESSES: dict[tuple[Any, ...], int] = {}
 
 
 def linked(
@@ -37,9 +38,9 @@ def linked(
 def address(function: Any, *arguments: Any) -> int:
     """Return where a linked kernel starts. `call` must pass it arguments of these same types.
 
-    A kernel has one signature for each dtype of its first argument.
+    Only the dtypes of its arrays may differ from one signature of a kernel to another.
     """
-    key = function, getattr(arguments[0], "dtype", None)
+    key = function, *(item.dtype for item in arguments if type(item) is np.ndarray)
     if key not in _ADDRESSES:
         result = function.get_compile_result(types.float64(*map(typeof, arguments)))
         _ADDRESSES[key] = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

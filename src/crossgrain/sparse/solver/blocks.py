@@ -96,7 +96,7 @@ def sweep(
         )
         coef, gradient, step = coefs[start:stop], gradients[start:stop], steps[start:stop]
         rows = counting[row_starts[group] : row_starts[group + 1]]
-        read_gradient(model, rows, slope, gradients)
+        read_gradient(model, rows, slope, gradients, model.kernels.rough)
         error = violation(coef, gradient, l2, l1) / (alpha * units[group])
         worst = max(worst, error)
         if error <= negligible:

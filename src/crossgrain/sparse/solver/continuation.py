@@ -13,7 +13,7 @@ from crossgrain.sparse.solver.loss import Loss
 from crossgrain.sparse.solver.newton import Newton
 from crossgrain.sparse.solver.penalty import Penalty, penalty_value, worst_violation
 from crossgrain.sparse.solver.products import Matrix
-from crossgrain.sparse.solver.quadratic import Point, Quadratic, couple, mark
+from crossgrain.sparse.solver.quadratic import Point, Quadratic
 from crossgrain.sparse.solver.screening import Screen
 from crossgrain.sparse.solver.warm_start import History, extrapolate, stop_at_zero
 
@@ -32,6 +32,8 @@ _MAX_STALLS = 10
 _OBJECTIVE_NOISE, _GRADIENT_NOISE = 1e-13, 1e-15
 # The share of the tolerance that the rounding of a packed matrix may use up.
 _MAX_BLUR = 0.3
+# Pushes are rough while packing uses less than this share, and the tolerance is at least this.
+_ROUGH_BLUR, _ROUGH_TOL = 0.05, 1e-5
 
 
 class Allowance(NamedTuple):
@@ -82,11 +84,13 @@ def follow(
         alpha, tol = alphas[at], tols[at]
         # The intercept is held close enough to leave the uncentred columns their tolerance.
         penalty.units[-1] = max(1 / (1 + 20 * leverage), _GRADIENT_NOISE / (alpha * tol))
+        blur = grain + spread * curvature.norm * _packing_error(loss.columns, coef)
+        kernels.rough = model.single.size and tol >= _ROUGH_TOL and blur < _ROUGH_BLUR * tol * alpha
         extrapolate(history, both, alpha, is_quadratic)
-        mark(model, slope)
+        call(kernels.begin_pushes, (model, slope))
         stopped = stop_at_zero(model, penalty, point, history.earlier[0], blocks.step)
         if stopped:
-            couple(model, slope)
+            call(kernels.end_pushes, (model, slope))
         # Among collinear groups, a sweep would spread the gap left by one over all the others.
         use_newton = stopped and newton.factor.ledger.hardness > 0
         reach = _FIRST_REACH * alpha
@@ -107,9 +111,9 @@ def follow(
             for _sweep in range(_MAX_SWEEPS):
                 if use_newton:
                     passes += call(kernels.newton_step, (*shared, target, newton))
-                mark(model, slope)
+                call(kernels.begin_pushes, (model, slope))
                 met = call(kernels.sweep, (*shared, 0.5 * target))
-                couple(model, slope)
+                call(kernels.end_pushes, (model, slope))
                 passes += 1
                 # A sweep meets each violation before it mends it, so less is left than was met.
                 rate, last = met / last, met
@@ -146,6 +150,7 @@ def follow(
             fell = terms.loss + alpha * terms.penalty < objective - _OBJECTIVE_NOISE
             stalls, best = 0 if fell or worst < 0.9 * best else stalls + 1, min(best, worst)
             stale, use_newton = halvings > 0 or worst > before / 2, False
+            kernels.rough &= not stale
             # Far from the solution, an inexact model is not worth minimising closely.
             aim = max(0.7 * aim, 0.05 * tol)
             target = aim if is_quadratic else max(aim, 0.02 * worst)

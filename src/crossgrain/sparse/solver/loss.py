@@ -68,7 +68,20 @@ def evaluate_gram(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> 
 def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> float:
     """Return the loss, and give the point its true slope and, to `refresh`, the model its own."""
     is_quadratic, columns, offset, run, summary, used, gradient = loss
-    explicit, matrix, curvature, coupling, _, counting, ones, scratch, data, anchor, kernels = model
+    (
+        explicit,
+        matrix,
+        curvature,
+        coupling,
+        _,
+        counting,
+        ones,
+        scratch,
+        data,
+        anchor,
+        single,
+        kernels,
+    ) = model
     _, coef, slope = point
     n_outputs, n_rows = curvature.shape
     used = used[: _list_used(coef, n_outputs, used)]
@@ -111,6 +124,8 @@ def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> 
                 squares += diagonal * diagonal
     if size > 0:
         summary.drift, summary.norm = change / size, np.sqrt(squares)
+    for i in range(single.shape[1] if refresh else 0):
+        single[1, i] = curvature[0, i]
     if refresh and explicit:
         hessian = matrix.plain
         every, flat = counting[: len(coef)], hessian.reshape(hessian.size)

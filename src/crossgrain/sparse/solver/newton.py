@@ -33,7 +33,7 @@ from crossgrain.sparse.solver.preconditioner import (
     take_out,
 )
 from crossgrain.sparse.solver.products import aligned_zeros
-from crossgrain.sparse.solver.quadratic import Point, Quadratic, couple, mark, push, read_gradient
+from crossgrain.sparse.solver.quadratic import Point, Quadratic, push, read_gradient
 
 # A factorisation that costs fewer products than this is made afresh for every step.
 _CHEAP = 12.0
@@ -121,7 +121,7 @@ def _descend(
     start, gradient, spare = values[5][:size], values[6][:size], values[7][:size]
     clear(step)
     clear(direction)
-    read_gradient(model, active.rows, point.slope, unpacked)
+    read_gradient(model, active.rows, point.slope, unpacked, np.bool_(False))
     for j in range(size):
         start[j] = gradient[j] = unpacked[active.entries[j]]
     clear(moved)
@@ -180,7 +180,7 @@ def _multiply(
     out: Floats,
 ) -> None:
     """Write the loss's Hessian times `direction` to `out`, and the change of slope to `image`."""
-    width = len(image)
+    width, kernels = len(image), model.kernels
     for k in range(width):
         clear(image[k])
     for row in active.rows:
@@ -188,9 +188,9 @@ def _multiply(
             unpacked[entry] = 0.0
     for j in range(len(direction)):
         unpacked[active.entries[j]] = direction[j]
-    mark(model, image)
+    call(kernels.begin_pushes, (model, image))
     push(model, active.rows, unpacked, image)
-    couple(model, image)
-    read_gradient(model, active.rows, image, unpacked)
+    call(kernels.end_pushes, (model, image))
+    read_gradient(model, active.rows, image, unpacked, kernels.rough)
     for j in range(len(out)):
         out[j] = unpacked[active.entries[j]]

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.kernels import vectorized
+from crossgrain.core.kernels import inlined, vectorized
 from crossgrain.core.linking import address, call, linked
 
 _CACHE_LINE = 64
 # The cells that one turn of a vectorised loop takes. A shorter last turn costs several whole ones.
-_STRIDE = 32
+_STRIDE = 64
 _NO_PLAIN, _NO_PACKED = np.empty((0, 0)), np.empty((0, 0), np.int32)
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -42,8 +42,8 @@ class Matrix(NamedTuple):
         """Return the matrix with the addresses of its kernels."""
         steps = self.steps
         first = self.packed if self.packed.size else self.plain, steps, _NO_ROWS, 0
-        add = address(_add_rows, *first, steps, steps, _NO_PLAIN)
-        return type(self)(*self[:3], add, address(_dot_rows, *first, _NO_PLAIN, steps))
+        add = address(add_cells, *first, steps, steps, _NO_PLAIN)
+        return type(self)(*self[:3], add, address(dot_cells, *first, _NO_PLAIN, steps))
 
     def store(self, part: slice, rows: Floats) -> None:
         """Write these rows, which are overwritten meanwhile."""
@@ -91,66 +91,78 @@ def dot_rows(matrix: Matrix, rows: Ints, first: int, vectors: Floats, out: Float
         call(kernel, (plain, steps, rows, first, vectors, out))
 
 
+@inlined
+def _block(rows: Ints, width: int, turn: int) -> tuple[int, int, int, int, int]:
+    """Return the four rows and the output of one turn. The smaller of the two sets stays cached.
+
+    If the list ends first, its last row is repeated.
+    """
+    last = len(rows) - 1
+    at, k = turn, 0
+    if width > len(rows):
+        k, at = divmod(turn, last // 4 + 1)
+    elif width > 1:
+        at, k = divmod(turn, width)
+    at *= 4
+    return rows[at], rows[min(at + 1, last)], rows[min(at + 2, last)], rows[min(at + 3, last)], k
+
+
 @linked
-def _add_rows(
+def add_cells(
     cells: np.ndarray,
     steps: Floats,
     rows: Ints,
     first: int,
     scales: Floats,
-    weights: Floats,
-    out: Floats,
+    weights: np.ndarray,
+    out: np.ndarray,
 ) -> float:
-    width, length = out.shape
-    last = len(rows) - 1
-    for at in range(0, len(rows), 4):
-        # If the list ends first, its last row is repeated, with no scale.
-        a, b = rows[at], rows[min(at + 1, last)]
-        c, d = rows[min(at + 2, last)], rows[min(at + 3, last)]
+    """`add_rows`, in the precision of `out`."""
+    (width, length), real = out.shape, out.dtype.type
+    for turn in range((len(rows) + 3) // 4 * width):
+        a, b, c, d, k = _block(rows, width, turn)
         xa, xb, xc, xd = cells[a, first:], cells[b, first:], cells[c, first:], cells[d, first:]
-        for k in range(width):
-            target = out[k]
-            sa, sb = steps[a] * scales[a * width + k], steps[b] * scales[b * width + k]
-            sc, sd = steps[c] * scales[c * width + k], steps[d] * scales[d * width + k] * (d != c)
-            if a == d:
-                for i in range(length):
-                    target[i] += weights[i] * (sa * xa[i])
-            elif b == d:
-                for i in range(length):
-                    target[i] += weights[i] * (sa * xa[i] + sb * xb[i])
-            else:
-                for i in range(length):
-                    target[i] += weights[i] * (sa * xa[i] + sb * xb[i] + sc * xc[i] + sd * xd[i])
+        sa, sb = real(steps[a] * scales[a * width + k]), real(steps[b] * scales[b * width + k])
+        sc, sd = real(steps[c] * scales[c * width + k]), real(steps[d] * scales[d * width + k])
+        target, sd = out[k], real(sd * (d != c))
+        if a == d:
+            for i in range(length):
+                target[i] += weights[i] * (sa * real(xa[i]))
+        elif b == d:
+            for i in range(length):
+                target[i] += weights[i] * (sa * real(xa[i]) + sb * real(xb[i]))
+        else:
+            for i in range(length):
+                pair = sa * real(xa[i]) + sb * real(xb[i])
+                target[i] += weights[i] * (pair + sc * real(xc[i]) + sd * real(xd[i]))
     return 0.0
 
 
 @linked
-def _dot_rows(
-    cells: np.ndarray, steps: Floats, rows: Ints, first: int, vectors: Floats, out: Floats
+def dot_cells(
+    cells: np.ndarray, steps: Floats, rows: Ints, first: int, vectors: np.ndarray, out: Floats
 ) -> float:
-    width, length = vectors.shape
-    last = len(rows) - 1
-    for at in range(0, len(rows), 4):
-        a, b = rows[at], rows[min(at + 1, last)]
-        c, d = rows[min(at + 2, last)], rows[min(at + 3, last)]
+    """`dot_rows`, in the precision of `vectors`."""
+    (width, length), real = vectors.shape, vectors.dtype.type
+    for turn in range((len(rows) + 3) // 4 * width):
+        a, b, c, d, k = _block(rows, width, turn)
         xa, xb, xc, xd = cells[a, first:], cells[b, first:], cells[c, first:], cells[d, first:]
-        for k in range(width):
-            vector = vectors[k]
-            sa = sb = sc = sd = 0.0
-            if a == d:
-                for i in range(length):
-                    sa += xa[i] * vector[i]
-            elif b == d:
-                for i in range(length):
-                    sa += xa[i] * vector[i]
-                    sb += xb[i] * vector[i]
-            else:
-                for i in range(length):
-                    sa += xa[i] * vector[i]
-                    sb += xb[i] * vector[i]
-                    sc += xc[i] * vector[i]
-                    sd += xd[i] * vector[i]
-            # Backwards, so that a repeated row ends with its first sum.
-            out[d * width + k], out[c * width + k] = steps[d] * sd, steps[c] * sc
-            out[b * width + k], out[a * width + k] = steps[b] * sb, steps[a] * sa
+        vector = vectors[k]
+        sa = sb = sc = sd = real(0)
+        if a == d:
+            for i in range(length):
+                sa += real(xa[i]) * vector[i]
+        elif b == d:
+            for i in range(length):
+                sa += real(xa[i]) * vector[i]
+                sb += real(xb[i]) * vector[i]
+        else:
+            for i in range(length):
+                sa += real(xa[i]) * vector[i]
+                sb += real(xb[i]) * vector[i]
+                sc += real(xc[i]) * vector[i]
+                sd += real(xd[i]) * vector[i]
+        # Backwards, so that a repeated row ends with its first sum.
+        out[d * width + k], out[c * width + k] = steps[d] * sd, steps[c] * sc
+        out[b * width + k], out[a * width + k] = steps[b] * sb, steps[a] * sa
     return 0.0

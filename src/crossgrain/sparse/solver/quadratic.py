@@ -5,12 +5,16 @@ many, it keeps the columns and each row's curvature, and the `slope` is the deri
 row's score. Either way a step changes the slope linearly (`push`), and the slope gives any part
 of the gradient (`read_gradient`).
 
+Pushes come between `begin_pushes` and `end_pushes`. On packed columns they may be rough: they then
+act on a copy of the slope in single precision, which takes half the arithmetic.
+
 Coefficients are flat: that of column j for output k is at j·n_outputs + k.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.kernels import vectorized
@@ -47,15 +51,19 @@ class Quadratic(NamedTuple):
     data: Floats  # the family's; without rows, (1, n_columns): X'y
     # If rows are not separable: the scores last evaluated, their gradient, and three of scratch.
     anchor: Floats
-    kernels: Any  # a record of the linked kernels' addresses
+    single: NDArray[np.float32]  # the slope and the curvature, if pushes may be rough
+    kernels: Any  # a record of the linked kernels' addresses, and of whether pushes are `rough`
 
 
 @vectorized
-def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats) -> None:
+def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats, rough: bool) -> None:
     """Fill in the gradient for these rows of the model's matrix."""
     if model.explicit:
         for row in rows:
             out[row] = slope[0, row]
+    elif rough:
+        _, packed, steps, _, _ = model.matrix
+        call(model.kernels.dot_single, (packed, steps, rows, np.int64(0), model.single[:1], out))
     else:
         dot_rows(model.matrix, rows, np.int64(0), slope, out)
 
@@ -65,6 +73,10 @@ def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     """Add to `slope` the effect of a step in the coefficients of these rows."""
     if len(slope) > 1:
         call(model.kernels.push_outputs, (model, rows, step, slope))
+    elif model.kernels.rough:
+        (_, packed, steps, _, _), single = model.matrix, model.single
+        arguments = packed, steps, rows, np.int64(0), step, single[1], single[:1]
+        call(model.kernels.add_single, arguments)
     else:
         weights = model.ones if model.explicit else model.curvature[0]
         add_rows(model.matrix, rows, np.int64(0), step, weights, slope)
@@ -73,7 +85,7 @@ def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
 @linked
 def push_outputs(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> float:
     """`push` for several outputs, a run of rows at a time."""
-    _, matrix, curvature, coupling, _, _, ones, scratch, _, _, _ = model
+    _, matrix, curvature, coupling, _, _, ones, scratch, _, _, _, _ = model
     n_outputs, n_rows = slope.shape
     for first in range(0, n_rows, RUN):
         length = min(RUN, n_rows - first)
@@ -93,18 +105,26 @@ def push_outputs(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> f
     return 0.0
 
 
-@vectorized
-def mark(model: Quadratic, slope: Floats) -> None:
-    """Note the slope before some pushes, for `couple`."""
+@linked
+def begin_pushes(model: Quadratic, slope: Floats) -> float:
     if len(model.anchor):
         copy(slope, model.anchor[2])
+    single = model.single
+    for i in range(slope.size if model.kernels.rough else 0):
+        single[0, i] = slope[0, i]
+    return 0.0
 
 
-@vectorized
-def couple(model: Quadratic, slope: Floats) -> None:
-    """Add what the pushes since `mark` did to each row through the others, if the loss has that."""
+@linked
+def end_pushes(model: Quadratic, slope: Floats) -> float:
+    """Bring the slope up to date, with what each row's change does to the other rows."""
+    single, kernels = model.single, model.kernels
+    for i in range(slope.size if kernels.rough else 0):
+        slope[0, i] += single[0, i] - np.float32(slope[0, i])
     if len(model.anchor):
-        call(model.kernels.couple_rows, (model, slope))
+        call(kernels.couple_rows, (model, slope))
+        call(kernels.begin_pushes, (model, slope))
+    return 0.0
 
 
 @linked

@@ -49,6 +49,7 @@ def choose_groups(
     """
     _loosen(screen, point.both[len(point.coef) :])
     count = n_rows = 0
+    rough = model.kernels.rough and not afresh
     for group in range(len(screen.entries)):
         if model.explicit or screen.entries[group] > limit:
             screen.working[count] = group
@@ -57,7 +58,7 @@ def choose_groups(
                 for row in range(model.row_starts[group], model.row_starts[group + 1]):
                     screen.rows[n_rows] = row
                     n_rows += 1
-    read_gradient(model, screen.rows[:n_rows], point.slope, screen.gradient)
+    read_gradient(model, screen.rows[:n_rows], point.slope, screen.gradient, rough)
 
     kept = 0
     for group in screen.working[:count]:

@@ -10,12 +10,14 @@ from crossgrain.sparse.solver.design import Prepared
 from crossgrain.sparse.solver.loss import Loss, evaluate_gram, evaluate_rows
 from crossgrain.sparse.solver.newton import Newton, newton_step
 from crossgrain.sparse.solver.penalty import Penalty
-from crossgrain.sparse.solver.products import NO_MATRIX, Matrix, aligned_zeros
+from crossgrain.sparse.solver.products import NO_MATRIX, Matrix, add_cells, aligned_zeros, dot_cells
 from crossgrain.sparse.solver.quadratic import (
     RUN,
     Point,
     Quadratic,
+    begin_pushes,
     couple_rows,
+    end_pushes,
     push_outputs,
     weighted_gram,
 )
@@ -23,9 +25,11 @@ from crossgrain.sparse.solver.response import Response
 from crossgrain.sparse.solver.screening import Screen, choose_groups
 from crossgrain.sparse.solver.warm_start import History
 
-_ALWAYS = ["evaluate", "choose_groups", "prepare_block", "sweep", "newton_step"]
-_WITH_ROWS = ["family", "weighted_gram", "push_outputs", "couple_rows"]
-_ADDRESSES = np.dtype([(name, np.int64) for name in _ALWAYS + _WITH_ROWS])
+_KERNELS = (
+    "evaluate choose_groups prepare_block sweep newton_step begin_pushes end_pushes "
+    "family weighted_gram push_outputs couple_rows add_single dot_single"
+)
+_ADDRESSES = np.dtype([*((name, np.int64) for name in _KERNELS.split()), ("rough", bool)])
 _NOTHING = np.empty(0)
 
 
@@ -61,6 +65,11 @@ def state_of_rows(
         model = _model(False, columns, shape, design.layout.starts, data, run, size)
     if not family.is_separable:
         model = model._replace(anchor=aligned_zeros((5, run)))
+    if columns.packed.size and not model.explicit and family.n_outputs == 1:
+        single, cells = aligned_zeros((2, shape[1]), np.float32), (*columns[1:3], model.counting, 0)
+        model.kernels["add_single"] = address(add_cells, *cells, _NOTHING, single[1], single)
+        model.kernels["dot_single"] = address(dot_cells, *cells, single, _NOTHING)
+        model = model._replace(single=single)
     norms = design.group_norms(design.squares)
     state = _state(loss, model, penalty, coef, norms, _allowance(design, response, penalty))
     kernels, rows, slope = model.kernels, model.counting, state.point.slope
@@ -97,6 +106,7 @@ def _model(
         scratch=aligned_zeros(((2 * n_outputs + 1) * run,)),
         data=data,
         anchor=np.empty((0, 0)),
+        single=np.empty((0, 0), np.float32),
         kernels=np.zeros(1, _ADDRESSES)[0],
     )
 
@@ -114,6 +124,8 @@ def _state(
     newton, kernels = Newton.blank(blocks, point), model.kernels
     kernels["choose_groups"] = address(choose_groups, model, penalty, screen, point, 0.0, True)
     kernels["prepare_block"] = address(prepare_block, model, penalty, blocks, 0)
+    kernels["begin_pushes"] = address(begin_pushes, model, point.slope)
+    kernels["end_pushes"] = address(end_pushes, model, point.slope)
     shared = model, penalty, blocks, point, screen.working, 0.0, 0.0
     kernels["sweep"] = address(sweep, *shared)
     kernels["newton_step"] = address(newton_step, *shared, newton)
