@@ -48,6 +48,7 @@ _ddot = _fortran("cython_blas", "ddot", types.float64)
 _daxpy = _fortran("cython_blas", "daxpy")
 _dcopy = _fortran("cython_blas", "dcopy")
 _dsyrk = _fortran("cython_blas", "dsyrk")
+_ssyrk = _fortran("cython_blas", "ssyrk")
 _dpotrf = _fortran("cython_lapack", "dpotrf")
 _dsyev = _fortran("cython_lapack", "dsyev")
 # Fortran sees our matrices transposed, so its upper triangle is our lower one.
@@ -88,6 +89,13 @@ def clear(out: Floats) -> None:
 def add_gram(sign: float, rows: Floats, length: int, out: Floats, stride: int) -> None:
     """Add the products of the first `length` entries of `rows` to the lower triangle of `out`."""
     _dsyrk((_UPPER, _TRANSPOSE, len(rows), length, sign, rows, rows.shape[1], 1.0, out, stride))
+
+
+@vectorized
+def write_single_gram(rows: np.ndarray, length: int, out: np.ndarray) -> None:
+    """As `add_gram` in single precision, but overwriting a square `out`."""
+    (size, stride), one, zero = rows.shape, np.float32(1), np.float32(0)
+    _ssyrk((_UPPER, _TRANSPOSE, size, length, one, rows, stride, zero, out, size))
 
 
 @vectorized

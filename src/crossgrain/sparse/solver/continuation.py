@@ -32,7 +32,7 @@ _MAX_STALLS = 10
 _OBJECTIVE_NOISE, _GRADIENT_NOISE = 1e-13, 1e-15
 # The share of the tolerance that the rounding of a packed matrix may use up.
 _MAX_BLUR = 0.3
-# Pushes are rough while packing uses less than this share, and the tolerance is at least this.
+# The model is rough while packing uses less than this share, and the tolerance is at least this.
 _ROUGH_BLUR, _ROUGH_TOL = 0.05, 1e-5
 
 
@@ -78,6 +78,7 @@ def follow(
         screen.gradient,
     )
     if history.alphas[0] == 0:
+        kernels.rough = kernels.rough_gram and tols[0] >= _ROUGH_TOL
         terms.loss = call(kernels.evaluate, (loss, model, point, True))
         terms.penalty = penalty_value(penalty, working, coef)
     for at in range(len(alphas)):
@@ -85,7 +86,9 @@ def follow(
         # The intercept is held close enough to leave the uncentred columns their tolerance.
         penalty.units[-1] = max(1 / (1 + 20 * leverage), _GRADIENT_NOISE / (alpha * tol))
         blur = grain + spread * curvature.norm * _packing_error(loss.columns, coef)
-        kernels.rough = model.single.size and tol >= _ROUGH_TOL and blur < _ROUGH_BLUR * tol * alpha
+        kernels.rough = (
+            kernels.rough_gram and tol >= _ROUGH_TOL and blur < _ROUGH_BLUR * tol * alpha
+        )
         extrapolate(history, both, alpha, is_quadratic)
         call(kernels.begin_pushes, (model, slope))
         stopped = stop_at_zero(model, penalty, point, history.earlier[0], blocks.step)

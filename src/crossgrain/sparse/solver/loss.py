@@ -9,7 +9,7 @@ from crossgrain.core.kernels import vectorized
 from crossgrain.core.linking import call, linked
 from crossgrain.sparse.solver.algebra import add, clear, copy, dot
 from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows
-from crossgrain.sparse.solver.quadratic import Point, Quadratic
+from crossgrain.sparse.solver.quadratic import Point, Quadratic, write_gram
 
 # The coupling falls a little short, so that adding to all of a row's scores has some curvature.
 _MOST_COUPLING = 1 - 1e-9
@@ -129,5 +129,5 @@ def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> 
     if refresh and explicit:
         hessian = matrix.plain
         every, flat = counting[: len(coef)], hessian.reshape(hessian.size)
-        call(kernels.weighted_gram, (model, columns, every, flat, hessian.shape[1]))
+        write_gram(model, columns, every, flat, hessian.shape[1])
     return total

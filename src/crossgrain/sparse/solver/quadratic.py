@@ -5,8 +5,8 @@ many, it keeps the columns and each row's curvature, and the `slope` is the deri
 row's score. Either way a step changes the slope linearly (`push`), and the slope gives any part
 of the gradient (`read_gradient`).
 
-Pushes come between `begin_pushes` and `end_pushes`. On packed columns they may be rough: they then
-act on a copy of the slope in single precision, which takes half the arithmetic.
+Pushes come between `begin_pushes` and `end_pushes`. The model of packed columns may be `rough`: its
+Hessian and its pushes are then in single precision, which takes half the arithmetic.
 
 Coefficients are flat: that of column j for output k is at j·n_outputs + k.
 """
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.kernels import vectorized
 from crossgrain.core.linking import call, linked
-from crossgrain.sparse.solver.algebra import add_gram, clear, copy
+from crossgrain.sparse.solver.algebra import add_gram, clear, copy, write_single_gram
 from crossgrain.sparse.solver.products import Matrix, add_rows, dot_rows
 
 # Rows are weighted and multiplied in runs that stay in the cache.
@@ -27,6 +27,8 @@ RUN = 512
 # The step in the scores over which a gradient is differenced, and the share of the diagonal
 # curvature that is kept to outweigh the error of that.
 _DIFFERENCE, _KEPT_DIAGONAL = 1e-7, 1e-5
+# This share of its diagonal keeps a Hessian in single precision definite.
+_ROUGH_RIDGE = 1e-5
 
 
 class Point(NamedTuple):
@@ -52,7 +54,7 @@ class Quadratic(NamedTuple):
     # If rows are not separable: the scores last evaluated, their gradient, and three of scratch.
     anchor: Floats
     single: NDArray[np.float32]  # the slope and the curvature, if pushes may be rough
-    kernels: Any  # a record of the linked kernels' addresses, and of whether pushes are `rough`
+    kernels: Any  # a record of the linked kernels' addresses, and of whether the model is `rough`
 
 
 @vectorized
@@ -73,7 +75,7 @@ def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     """Add to `slope` the effect of a step in the coefficients of these rows."""
     if len(slope) > 1:
         call(model.kernels.push_outputs, (model, rows, step, slope))
-    elif model.kernels.rough:
+    elif model.kernels.rough and not model.explicit:
         (_, packed, steps, _, _), single = model.matrix, model.single
         arguments = packed, steps, rows, np.int64(0), step, single[1], single[:1]
         call(model.kernels.add_single, arguments)
@@ -110,7 +112,7 @@ def begin_pushes(model: Quadratic, slope: Floats) -> float:
     if len(model.anchor):
         copy(slope, model.anchor[2])
     single = model.single
-    for i in range(slope.size if model.kernels.rough else 0):
+    for i in range(single.shape[1] if model.kernels.rough else 0):
         single[0, i] = slope[0, i]
     return 0.0
 
@@ -119,7 +121,7 @@ def begin_pushes(model: Quadratic, slope: Floats) -> float:
 def end_pushes(model: Quadratic, slope: Floats) -> float:
     """Bring the slope up to date, with what each row's change does to the other rows."""
     single, kernels = model.single, model.kernels
-    for i in range(slope.size if kernels.rough else 0):
+    for i in range(single.shape[1] if kernels.rough else 0):
         slope[0, i] += single[0, i] - np.float32(slope[0, i])
     if len(model.anchor):
         call(kernels.couple_rows, (model, slope))
@@ -155,20 +157,57 @@ def read_hessian(model: Quadratic, entries: Ints, out: Floats) -> None:
             for b in range(size):
                 out[a * size + b] = hessian[entries[a], entries[b]]
     else:
-        call(model.kernels.weighted_gram, (model, model.matrix, entries, out, size))
+        write_gram(model, model.matrix, entries, out, size)
+
+
+@vectorized
+def write_gram(model: Quadratic, columns: Matrix, entries: Ints, out: Floats, stride: int) -> None:
+    """Write X'WX among these coefficients to the flat `out`, whose rows are `stride` apart."""
+    kernels, size = model.kernels, len(entries)
+    for a in range(size):
+        clear(out[a * stride : a * stride + a + 1])
+    kernel = kernels.rough_gram if kernels.rough else kernels.weighted_gram
+    call(kernel, (model.curvature, model.coupling, columns, entries, out, stride))
+    for a in range(size):
+        for b in range(a):
+            out[b * stride + a] = out[a * stride + b]
+
+
+@linked(allocates=True)
+def rough_gram(
+    curvature: Floats, coupling: Floats, columns: Matrix, entries: Ints, out: Floats, stride: int
+) -> float:
+    """`weighted_gram` for packed columns and one output, summing each run in single precision."""
+    (_, packed, steps, _, _), size = columns, len(entries)
+    run, gram = np.empty((size + 1, RUN), np.float32), np.empty((size, size), np.float32)
+    for first in range(0, curvature.shape[1], RUN):
+        squares, roots = curvature[0, first : first + RUN], run[size]
+        for i in range(len(squares)):
+            roots[i] = np.sqrt(np.float32(squares[i]))
+        for a in range(size):
+            cells = packed[entries[a], first:]
+            for i in range(len(squares)):
+                run[a, i] = roots[i] * np.float32(cells[i])
+        write_single_gram(run[:size], len(squares), gram)
+        for a in range(size):
+            row = out[a * stride :]
+            for b in range(a + 1):
+                row[b] += gram[a, b]
+    for a in range(size):
+        out[a * stride + a] *= 1 + _ROUGH_RIDGE
+        for b in range(a + 1):
+            out[a * stride + b] *= steps[entries[a]] * steps[entries[b]]
+    return 0.0
 
 
 @linked(allocates=True)
 def weighted_gram(
-    model: Quadratic, columns: Matrix, entries: Ints, out: Floats, stride: int
+    curvature: Floats, coupling: Floats, columns: Matrix, entries: Ints, out: Floats, stride: int
 ) -> float:
-    """Write X'WX among these coefficients: a Gram matrix for each output, less one for them all."""
-    curvature, coupling = model.curvature, model.coupling
+    """Add X'WX to the lower triangle: a Gram matrix for each output, less one for them all."""
     (n_outputs, n_rows), size = curvature.shape, len(entries)
     run, roots, own = np.empty((size, RUN)), np.empty(RUN), np.empty(size, np.int64)
     gram = out if n_outputs == 1 else np.empty(size * stride)
-    for a in range(size):
-        clear(out[a * stride : a * stride + a + 1])
     for output in range(n_outputs + (n_outputs > 1)):
         is_coupling, count = output == n_outputs, 0
         for a in range(size):
@@ -183,29 +222,26 @@ def weighted_gram(
                 roots[i] = np.sqrt(squares[i])
             for a in range(count):
                 column, k = divmod(entries[own[a]], n_outputs)
-                factors = curvature[k, first:] if is_coupling else model.ones
-                _weigh_row(columns, column, first, roots[:length], factors, run[a])
+                row, factors = run[a], curvature[k, first:]
+                _weigh_row(columns, column, first, roots[:length], row)
+                for i in range(length if is_coupling else 0):
+                    row[i] *= factors[i]
             add_gram(-1.0 if is_coupling else 1.0, run[:count], length, gram, stride)
         for a in range(count if n_outputs > 1 else 0):
             for b in range(a + 1):
                 out[own[a] * stride + own[b]] += gram[a * stride + b]
-    for a in range(size):
-        for b in range(a):
-            out[b * stride + a] = out[a * stride + b]
     return 0.0
 
 
 @vectorized
-def _weigh_row(
-    matrix: Matrix, row: int, first: int, weights: Floats, factors: Floats, out: Floats
-) -> None:
-    """out = weights·factors·matrix[row, first:], entry by entry."""
+def _weigh_row(matrix: Matrix, row: int, first: int, weights: Floats, out: Floats) -> None:
+    """out = weights·matrix[row, first:], entry by entry."""
     step = matrix.steps[row]
     if len(matrix.packed):
         packed = matrix.packed[row, first:]
         for i in range(len(weights)):
-            out[i] = step * weights[i] * factors[i] * packed[i]
+            out[i] = step * weights[i] * packed[i]
     else:
         plain = matrix.plain[row, first:]
         for i in range(len(weights)):
-            out[i] = weights[i] * factors[i] * plain[i]
+            out[i] = weights[i] * plain[i]

@@ -10,7 +10,14 @@ from crossgrain.sparse.solver.design import Prepared
 from crossgrain.sparse.solver.loss import Loss, evaluate_gram, evaluate_rows
 from crossgrain.sparse.solver.newton import Newton, newton_step
 from crossgrain.sparse.solver.penalty import Penalty
-from crossgrain.sparse.solver.products import NO_MATRIX, Matrix, add_cells, aligned_zeros, dot_cells
+from crossgrain.sparse.solver.products import (
+    NO_MATRIX,
+    Matrix,
+    add_cells,
+    aligned_zeros,
+    dot_cells,
+    padded,
+)
 from crossgrain.sparse.solver.quadratic import (
     RUN,
     Point,
@@ -19,6 +26,7 @@ from crossgrain.sparse.solver.quadratic import (
     couple_rows,
     end_pushes,
     push_outputs,
+    rough_gram,
     weighted_gram,
 )
 from crossgrain.sparse.solver.response import Response
@@ -27,10 +35,12 @@ from crossgrain.sparse.solver.warm_start import History
 
 _KERNELS = (
     "evaluate choose_groups prepare_block sweep newton_step begin_pushes end_pushes "
-    "family weighted_gram push_outputs couple_rows add_single dot_single"
+    "family weighted_gram rough_gram push_outputs couple_rows add_single dot_single"
 )
 _ADDRESSES = np.dtype([*((name, np.int64) for name in _KERNELS.split()), ("rough", bool)])
 _NOTHING = np.empty(0)
+# The loss is evaluated on about this many scores at a time.
+_RUN_CELLS = 2048
 
 
 def keeps_hessian(is_quadratic: bool, n_rows: int, n_coefs: int) -> bool:
@@ -56,7 +66,7 @@ def state_of_rows(
     """Return the state of any loss on the rows, starting from the flat coefficients `coef`."""
     family, data, columns, size = response.family, response.data, design.columns.link(), len(coef)
     shape = family.n_outputs, data.shape[1]
-    run = max(RUN, 4 * RUN // family.n_outputs // 32 * 32) if family.is_separable else shape[1]
+    run = padded(max(RUN, _RUN_CELLS // family.n_outputs)) if family.is_separable else shape[1]
     loss = Loss.blank(family.is_quadratic, columns, response.offset, run, size)
     may_keep = family.is_separable and not family.is_quadratic
     if may_keep and keeps_hessian(False, len(response.weights), size):
@@ -75,7 +85,10 @@ def state_of_rows(
     kernels, rows, slope = model.kernels, model.counting, state.point.slope
     kernels["family"] = address(type(family).kernel, slope, slope, data, 0)
     kernels["evaluate"] = address(evaluate_rows, loss, model, state.point, True)
-    kernels["weighted_gram"] = address(weighted_gram, model, columns, rows, _NOTHING, 0)
+    of_gram = slope, _NOTHING, columns, rows, _NOTHING, 0
+    kernels["weighted_gram"] = address(weighted_gram, *of_gram)
+    if columns.packed.size and family.n_outputs == 1:
+        kernels["rough_gram"] = address(rough_gram, *of_gram)
     if len(slope) > 1:
         kernels["push_outputs"] = address(push_outputs, model, rows, _NOTHING, slope)
     if not family.is_separable:
