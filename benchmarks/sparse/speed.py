@@ -3,7 +3,7 @@
 Both must pass the same check of the optimality conditions on the raw data. Ours starts from a
 row-major array. adelie gets the layout and precision that it prefers, and its penalties, for free.
 
-    python -m benchmarks.sparse.speed [--quick | --largest]
+    python -m benchmarks.sparse.speed [--quick | --families | --growth | --classes | --largest]
 """
 
 import signal
@@ -15,10 +15,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
+from sklearn.linear_model import LogisticRegressionCV
 
 from benchmarks.harness import added_memory, best_time, print_table, run_peer
 from benchmarks.sparse.problems import COUNTS_AND_SURVIVAL, LARGEST, STANDARD, TUNED, UNSEEN, Shape
-from crossgrain import group_lasso_path
+from crossgrain import LogisticGroupLassoCV, group_lasso_path
 from crossgrain.sparse.families import FAMILIES
 from tests.naive.sparse import kkt_violations
 
@@ -92,6 +93,27 @@ def largest():
     }
 
 
+def many_classes(n_rows, n_columns):
+    """Time both defaults on 100 classes whose means differ in half of the columns."""
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(100, size=n_rows), rng.normal(size=(n_rows, n_columns))
+    X[:, ::2] += rng.normal(size=(100, n_columns // 2))[y]
+    ours = LogisticGroupLassoCV(groups=list(range(n_columns)), n_jobs=1, random_state=0)
+    row = {"table": f"{n_rows:,} × {n_columns}"}
+    for name, model in (("crossgrain, s", ours), ("scikit-learn, s", LogisticRegressionCV())):
+        row[name] = best_time(partial(model.fit, X, y), 2, 5.0)[0]
+    return row
+
+
+PARTS = {
+    "--families": lambda: report("Group lasso path: counts and survival", COUNTS_AND_SURVIVAL),
+    "--growth": lambda: print_table("500,000 × 20 against 50,000 × 20", [*map(growth, FAMILIES)]),
+    "--classes": lambda: print_table(
+        "100 classes", [many_classes(2000, 20), many_classes(5000, 40)]
+    ),
+}
+
+
 def main(quick: bool = False) -> None:
     group_lasso_path(*TUNED[0].draw())
     if quick:
@@ -100,13 +122,15 @@ def main(quick: bool = False) -> None:
     report("Group lasso path: standard shapes", STANDARD)
     report("Group lasso path: other shapes used in tuning", TUNED)
     report("Group lasso path: shapes not tuned to", UNSEEN)
-    report("Group lasso path: counts and survival", COUNTS_AND_SURVIVAL)
-    print_table("Group lasso path: 500,000 × 20 against 50,000 × 20", [*map(growth, FAMILIES)])
+    for part in PARTS.values():
+        part()
 
 
 if __name__ == "__main__":
     if "--largest" in sys.argv:
         group_lasso_path(*TUNED[0].draw())
         print_table("The largest path", [largest()])
+    elif sys.argv[-1] in PARTS:
+        PARTS[sys.argv[-1]]()
     else:
         main("--quick" in sys.argv)
