@@ -51,6 +51,8 @@ def findings(model, X):
         return np.append(model.dependence_probability(), model.score_samples(X))
     if isinstance(model, cg.FeatureGroups):
         return np.append(model.dependence_, model.labels_)
+    if isinstance(model, cg.Imputer):
+        return np.array(model.surprising_cells(X, significance=None)["row"], dtype=float)
     method = next(m for m in ("predict_proba", "predict", "transform") if hasattr(model, m))
     return np.asarray(getattr(model, method)(X), dtype=float)
 
@@ -135,7 +137,9 @@ def test_useless_columns_change_nothing(fitted):
     model = fit(clone(fitted), wider, y)
     assert model.set_aside_ == {"id": "identifier", "empty": "empty", "constant": "constant"}
     for method, expected in outputs(fitted, X).items():
-        if method in ("predict", "transform", "score_samples"):
+        if isinstance(model, cg.Imputer):
+            assert outputs(model, wider)[method].items() >= expected.items()
+        elif method in ("predict", "transform", "score_samples"):
             assert outputs(model, wider)[method] == expected
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crossgrain.additive import AdditiveClassifier, AdditiveRegressor
     from crossgrain.core.errors import InputError
-    from crossgrain.crosscat import CrossCat
+    from crossgrain.crosscat import CrossCat, Imputer
     from crossgrain.groups import FeatureGroups
     from crossgrain.io import read_table
     from crossgrain.report import Report, analyze
@@ -39,6 +39,7 @@ __all__ = [
     "GroupLars",
     "GroupLasso",
     "GroupLassoCV",
+    "Imputer",
     "InputError",
     "LogisticGroupLasso",
     "LogisticGroupLassoCV",
@@ -62,6 +63,7 @@ _MODULE_OF_NAME = {
     "GroupLars": "sparse",
     "GroupLasso": "sparse",
     "GroupLassoCV": "sparse",
+    "Imputer": "crosscat",
     "InputError": "core.errors",
     "LogisticGroupLasso": "sparse",
     "LogisticGroupLassoCV": "sparse",

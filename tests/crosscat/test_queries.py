@@ -73,8 +73,11 @@ def test_density_of_new_rows_is_near_the_truth():
     assert 0 < gap < 0.1
 
 
-def test_surprisal_is_the_drop_in_log_density():
-    new, single = customers(50, seed=1), CrossCat(n_chains=1).fit(customers(300, seed=0))
+def test_surprisal_under_one_state_is_the_drop_in_log_density():
+    new, single = (
+        customers(50, seed=1),
+        CrossCat(n_chains=1, joint=False).fit(customers(300, seed=0)),
+    )
     surprisal = single.surprisal(new)
     for index, name in enumerate(new.columns):
         without = new.with_columns(**{name: None})

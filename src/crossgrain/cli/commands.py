@@ -185,6 +185,7 @@ def impute(
     /,
     *,
     output: Output,
+    draws: int | None = None,
     columns: Columns = _COLUMNS,
     reading: Reading = _READING,
     running: Running = _RUNNING,
@@ -199,10 +200,12 @@ def impute(
         A CSV, TSV, Excel, Parquet, JSON Lines or ARFF file.
     output
         The table to write: .csv, .tsv, .xlsx, .parquet or .jsonl.
+    draws
+        Write this many tables, numbered, each with the cells drawn anew: for multiple imputation.
     """
     from crossgrain.cli.rewrites import run_impute
 
-    run_impute(file, output, columns, reading, running)
+    run_impute(file, output, columns, reading, running, draws)
 
 
 def apply(

@@ -21,9 +21,19 @@ from crossgrain.table.roles import assign_roles
 
 
 def run_impute(
-    file: Path, output: Path, columns: ColumnOptions, reading: ReadOptions, run: RunOptions
+    file: Path,
+    output: Path,
+    columns: ColumnOptions,
+    reading: ReadOptions,
+    run: RunOptions,
+    draws: int | None = None,
 ) -> None:
-    check_destination(output, file)
+    if draws is not None and draws < 1:
+        raise InputError(f"--draws must be at least 1, not {draws}.")
+    numbers = [str(number + 1).zfill(len(str(draws))) for number in range(draws or 0)]
+    outputs = [output.with_name(f"{output.stem}-{n}{output.suffix}") for n in numbers] or [output]
+    for path in outputs:
+        check_destination(path, file)
     output_format(output)
     with running(run):
         read = read_file(file, reading, columns.kinds_to_read())
@@ -37,17 +47,18 @@ def run_impute(
             column_types=columns.column_types(),
             find_units=False,
         )
-        model = crossgrain.CrossCat(random_state=run.seed, n_jobs=run.jobs).fit(roles.features)
-        write_table(read, output, filled=model.impute(read.frame))
+        model = crossgrain.Imputer(blanks="keep", random_state=run.seed, n_jobs=run.jobs)
+        model.fit(roles.features)
+        tables = model.draws(read.frame, draws) if draws else [model.transform(read.frame)]
+        for path, filled in zip(outputs, tables, strict=True):
+            write_table(read, path, filled=filled)
     table = describe_table(roles, read.notes).summary
     terminal.print_notes({"table": plain(table)})
-    counts = {
-        column.name: int(np.count_nonzero(roles.features.is_missing(index)))
-        for index, column in enumerate(roles.features.columns)
-    }
-    counts = {name: count for name, count in counts.items() if count}
-    done = f"Filled {plural(sum(counts.values()), 'cell')} in {plural(len(counts), 'column')}."
-    _announce(done, {"filled": counts}, output, run)
+    for blanks in model.blanks_:
+        terminal.note(f"{blanks} Those cells stay empty." if blanks.inapplicable else str(blanks))
+    if not draws:
+        terminal.note("Best guesses make relations look too strong: for estimates, use --draws 20.")
+    _announce_filled(read.frame, tables[0], outputs, run)
 
 
 def run_apply(saved: Path, file: Path, output: Path, reading: ReadOptions, run: RunOptions) -> None:
@@ -56,12 +67,15 @@ def run_apply(saved: Path, file: Path, output: Path, reading: ReadOptions, run: 
     with running(run):
         model = crossgrain.load(saved)
         read = read_file(file, reading, fitted=getattr(model, "schema_", None))
-        added = _new_columns(model, read.frame)
-        write_table(read, output, appended=added)
+        filled = model.transform(read.frame) if hasattr(model, "draws") else None
+        added = _new_columns(model, read.frame) if filled is None else {}
+        write_table(read, output, filled=filled, appended=added)
     for sentence in read.notes:
         terminal.note(sentence)
+    if filled is not None:
+        return _announce_filled(read.frame, filled, [output], run)
     done = f"Added {plural(len(added), 'column')} to {plural(read.frame.height, 'row')}."
-    _announce(done, {"added": list(added), "n_rows": read.frame.height}, output, run)
+    _announce(done, {"added": list(added), "n_rows": read.frame.height}, [output], run)
 
 
 def _new_columns(model: Any, frame: pl.DataFrame) -> dict[str, Any]:
@@ -79,9 +93,18 @@ def _new_columns(model: Any, frame: pl.DataFrame) -> dict[str, Any]:
     raise InputError(f"A {type(model).__name__} gives neither subgroups nor predictions.")
 
 
-def _announce(sentence: str, result: dict[str, Any], output: Path, run: RunOptions) -> None:
+def _announce_filled(old: pl.DataFrame, new: Any, outputs: list[Path], run: RunOptions) -> None:
+    counts = {column.name: column.null_count() - new[column.name].null_count() for column in old}
+    counts = {name: count for name, count in counts.items() if count}
+    done = f"Filled {plural(sum(counts.values()), 'cell')} in {plural(len(counts), 'column')}."
+    _announce(done, {"filled": counts}, outputs, run)
+
+
+def _announce(sentence: str, result: dict[str, Any], outputs: list[Path], run: RunOptions) -> None:
+    if len(outputs) > 1:
+        result["outputs"] = list(map(str, outputs))
     if run.json:
-        print(json.dumps({"output": str(output), **result}, indent=1))
+        print(json.dumps({"output": str(outputs[0]), **result}, indent=1))
     else:
         terminal.print_sentences([sentence])
-    terminal.note(f"Wrote {output}")
+    terminal.note(f"Wrote {outputs[0]}" + (f" to {outputs[-1]}" if len(outputs) > 1 else ""))

@@ -4,7 +4,7 @@ import math
 import time as clock
 from collections.abc import Callable, Mapping
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
@@ -15,17 +15,20 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice, unknown_name
 from crossgrain.core.heatmap import draw_heatmap
 from crossgrain.core.plotting import axes_or_new, finished
-from crossgrain.core.seeds import Seed, seed_sequence
-from crossgrain.crosscat.model.fitting import Posterior, View, check_size, fit_table
+from crossgrain.core.records import require_shape
+from crossgrain.core.seeds import Seed
+from crossgrain.crosscat.base import JointEstimator, positive_count
+from crossgrain.crosscat.model.fitting import Posterior, View, check_size, fit_joint, fit_table
+from crossgrain.crosscat.model.joint import Cells, Joint
+from crossgrain.crosscat.model.special import with_states
+from crossgrain.crosscat.model.states import joint_of_states
 from crossgrain.crosscat.query import output, queries
-from crossgrain.crosscat.query.predictive import Predictive
-from crossgrain.crosscat.query.surprise import find_surprises
 from crossgrain.crosscat.sampler.convergence import Convergence, same_view_error, same_view_matrix
 from crossgrain.crosscat.sampler.plan import make_plan
 from crossgrain.crosscat.sampler.state import NO_VIEW
 from crossgrain.dependence.inflation import find_serial
 from crossgrain.dependence.pairs import dependence_probability
-from crossgrain.table import UNSEEN, Column, ColumnTypes, TableEstimator, container_of
+from crossgrain.table import MISSING, UNSEEN, ColumnTypes, container_of
 from crossgrain.table.containers import vector_cells
 from crossgrain.table.output import fill, new_rows
 from crossgrain.table.schema import KINDS
@@ -35,11 +38,11 @@ if TYPE_CHECKING:
 
 _MAX_SIMILARITIES = 10**9
 
-# The tables that queries build are kept beside the model, so that they are never saved with it.
-_predictives: WeakKeyDictionary[Posterior, Predictive] = WeakKeyDictionary()
+# The tables of the sampler's states are kept beside the model, and so are never saved with it.
+_sampled: WeakKeyDictionary[Posterior, Joint] = WeakKeyDictionary()
 
 
-class CrossCat(TableEstimator):
+class CrossCat(JointEstimator):
     """A Bayesian model of a whole table: which columns depend on each other, and how.
 
     Columns fall into views, and each view clusters the rows in its own way. Columns may be
@@ -57,6 +60,9 @@ class CrossCat(TableEstimator):
     init
         How chains start: "data" (groups of related columns), "one_view", "singletons", or "auto"
         for a mix of the three. Only "auto" can show convergence.
+    joint
+        False skips the joint model, the formulas and the blanks, when only the dependence is
+        wanted. Queries then use the sampler's states alone.
     column_types
         The kind of any column that is inferred wrongly, by name.
     random_state, n_jobs
@@ -71,7 +77,11 @@ class CrossCat(TableEstimator):
         view has a label of its own, and one that is set aside has -1.
     views_
         The views of the most typical of those states, largest first, with their row clusters.
-    posterior_
+    formulas_
+        The exact relations between columns, which filled and drawn rows keep.
+    blanks_
+        The columns whose empty cells another column explains.
+    posterior_, joint_
         What the queries use.
     """
 
@@ -79,6 +89,7 @@ class CrossCat(TableEstimator):
     column_partitions_: Ints
     views_: list[View]
     posterior_: Posterior
+    joint_: Joint | None
 
     def __init__(
         self,
@@ -87,6 +98,7 @@ class CrossCat(TableEstimator):
         n_sweeps: int | str = "auto",
         max_time: float | None = None,
         init: str = "auto",
+        joint: bool = True,
         column_types: ColumnTypes = None,
         random_state: Seed = 0,
         n_jobs: int | None = -1,
@@ -95,6 +107,7 @@ class CrossCat(TableEstimator):
         self.n_sweeps = n_sweeps
         self.max_time = max_time
         self.init = init
+        self.joint = joint
         self.column_types = column_types
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -105,8 +118,8 @@ class CrossCat(TableEstimator):
         The tests of pairs allow for `units` and `time`: each is a column's name, a vector, None to
         find it, or False.
         """
-        n_chains = None if self.n_chains == "auto" else _count("n_chains", self.n_chains)
-        n_sweeps = None if self.n_sweeps == "auto" else _count("n_sweeps", self.n_sweeps)
+        n_chains = None if self.n_chains == "auto" else positive_count("n_chains", self.n_chains)
+        n_sweeps = None if self.n_sweeps == "auto" else positive_count("n_sweeps", self.n_sweeps)
         check_choice("init", self.init, ("auto", "data", "one_view", "singletons"))
         seconds = math.inf if self.max_time is None else self.max_time
         if not (isinstance(seconds, Real) and seconds > 0):
@@ -119,6 +132,10 @@ class CrossCat(TableEstimator):
         fit = fit_table(table, serial, plan, self.random_state, deadline, self.n_jobs)
         self.posterior_, self.views_, self.convergence_ = fit
         self.column_partitions_ = self._last_partitions()
+        self.joint_, self.formulas_, self.blanks_ = None, [], []
+        if self.joint:
+            self.joint_ = fit_joint(table, self.posterior_, self.random_state, self.n_jobs)[1]
+            self._find_relations(table)
         return self
 
     def dependence_probability(
@@ -173,7 +190,8 @@ class CrossCat(TableEstimator):
     def impute(self, X: Any, return_uncertainty: bool = False) -> Any:
         """Return a copy of `X` with each missing cell guessed from the rest of its row.
 
-        A number gets its median, and a label the likeliest one. Set-aside columns stay as they are.
+        A number gets its median, and a label the likeliest one. Blanks that do not apply
+        (see `blanks_`) and set-aside columns stay as they are.
 
         Parameters
         ----------
@@ -182,9 +200,7 @@ class CrossCat(TableEstimator):
             `column`, a 90% interval `low` to `high` for a number, and the `probability` of a
             label. A date's interval is in seconds since 1970.
         """
-        cells, columns = self._cells(X), self._columns()
-        guesses = queries.guess_missing(self._predictive(), cells, self.n_jobs)
-        by_column = {columns[index]: found for index, found in guesses.items()}
+        by_column = self._guess(self._cells(X), keep_blanks=True)
         filled = fill(X, self.schema_, {c: (g.rows, g.cells) for c, g in by_column.items()})
         if not return_uncertainty:
             return filled
@@ -202,19 +218,23 @@ class CrossCat(TableEstimator):
         random_state
             A seed in place of the model's own.
         """
-        predictive, columns = self._predictive(), self._columns()
+        columns, n = self._columns(), positive_count("n", n)
         if not isinstance(given, Mapping | None):
             raise InputError(f"given must be a dict of values by column name, not {given!r}.")
-        known = {}
+        known = [
+            np.full(1, np.nan) if c.is_numeric else np.full(1, MISSING, np.int16) for c in columns
+        ]
         for key, value in (given or {}).items():
             index = self._index_of(key)
             column, raw = columns[index], vector_cells([value], columns[index].time_zone)
             known[index] = KINDS[column.kind].encode(column, raw)
             if column.is_labelled and known[index][0] == UNSEEN:
                 raise unknown_name(f"value of {column.name!r} called", value, column.levels)
-        seed = seed_sequence(self.random_state if random_state is None else random_state)
-        drawn = queries.draw_rows(predictive, _count("n", n), known, np.random.default_rng(seed))
-        cells = {column.name: values for column, values in zip(columns, drawn, strict=True)}
+        drawn = self._draw(known, n, random_state, new=True)
+        cells = {column.name: values for column, values in drawn.items()}
+        for name, is_blank in self._inapplicable(cells).items():
+            if self._model().gaps(known)[self._index_of(name)][0]:
+                cells[name][is_blank] = known[self._index_of(name)][0]
         return new_rows(self.schema_, self.container_, cells, n)
 
     def score_samples(self, X: Any) -> Floats:
@@ -222,7 +242,7 @@ class CrossCat(TableEstimator):
 
         Labels, whole numbers and days count by their probability; other dates are per second.
         """
-        return self._by_row(queries.log_densities, self._cells(X))
+        return self._by_row(queries.log_densities, self._cells(X), self._joint())
 
     def score(self, X: Any, y: object = None) -> float:
         """Return the mean of `score_samples`."""
@@ -231,49 +251,29 @@ class CrossCat(TableEstimator):
     def surprisal(self, X: Any) -> Floats:
         """Return −log density of each cell given the rest of its row, as (n_rows, n_columns).
 
-        The columns are those of the fitted table. Missing and set-aside cells are NaN.
+        The columns are those of the fitted table. Missing, special and set-aside cells are NaN.
         """
-        used = self._by_row(queries.surprisals, self._cells(X))
+        used = self._by_row(queries.surprisals, self._cells(X), self._joint())
         result = np.full((used.shape[1], self.n_features_in_), np.nan)
-        result[:, self.posterior_.positions] = used.T
+        result[:, self.posterior_.positions] = used[: len(self.posterior_.positions)].T
         return result
-
-    def surprising_cells(self, X: Any, top_k: int = 10, significance: float | None = 0.05) -> Any:
-        """List the cells that contradict their row, or lie far outside their column.
-
-        The table has each cell's `row` (a position), `column`, `value` and `expected` value, the
-        last two as text, and a `p_value` that allows for all the cells of `X`.
-
-        Parameters
-        ----------
-        top_k
-            The most cells to list.
-        significance
-            The largest p-value to list, or None for no limit.
-        """
-        if significance is not None and not 0 < significance <= 1:
-            raise InputError(f"significance must be in (0, 1] or None, not {significance!r}.")
-        cells, columns = self._cells(X), self._columns()
-        found = find_surprises(self._predictive(), cells, _count("top_k", top_k), self.n_jobs)
-        found = [cell for cell in found if significance is None or cell.p_value <= significance]
-        return container_of(X).result_table(output.describe_surprises(found, columns, cells))
 
     def row_similarity(self, X: Any, column: object, other: Any = None) -> Floats:
         """Return the probability that two rows share a cluster in the view of `column`.
 
         The matrix has a line for each row of `X`, and an entry for each row of `other` or else `X`.
         """
-        predictive, index = self._predictive(), self._index_of(column)
+        index, joint = self._index_of(column), self._sampled()
         tables = [self._cells(rows) for rows in ([X] if other is None else [X, other])]
         if len(tables[0][0]) * len(tables[-1][0]) > _MAX_SIMILARITIES:
             raise InputError(
                 f"That is over {_MAX_SIMILARITIES:,} pairs of rows: pass fewer rows as `other`."
             )
         sides = [
-            self._by_row(partial(queries.cluster_memberships, column=index), cells)
+            self._by_row(partial(queries.cluster_memberships, column=index), cells, joint)
             for cells in tables
         ]
-        similarity = (sides[0].T / len(predictive.states)) @ sides[-1]
+        similarity = (sides[0].T / len(joint.states)) @ sides[-1]
         if other is None:
             np.fill_diagonal(similarity, 1)
         return np.minimum(similarity, 1, out=similarity)
@@ -293,25 +293,30 @@ class CrossCat(TableEstimator):
         ax.figure.colorbar(image, ax=ax, shrink=0.6, label=f"Probability of {meaning}")
         return finished(ax)
 
-    def _predictive(self) -> Predictive:
+    def check_loaded(self) -> None:
+        super().check_loaded()
+        shape = (len(self.posterior_.partitions), self.n_features_in_)
+        require_shape(self.column_partitions_, shape, "column_partitions_")
+
+    def _joint(self) -> Joint:
         check_is_fitted(self)
-        posterior = self.posterior_
-        if posterior not in _predictives:
-            _predictives[posterior] = Predictive(posterior.marginals, posterior.states)
-        return _predictives[posterior]
+        return self.joint_ or self._sampled()
 
-    def _by_row(self, query: Callable[..., Floats], cells: queries.Cells) -> Floats:
-        return np.hstack(queries.in_blocks(query, self._predictive(), cells, self.n_jobs))
+    def _sampled(self) -> Joint:
+        """The special case of the joint model that has the sampler's states alone."""
+        if (own := self.posterior_) not in _sampled:
+            _sampled[own] = joint_of_states(own.marginals, own.states, own.priors)
+        return _sampled[own]
 
-    def _columns(self) -> list[Column]:
-        """The columns in use, in the sampler's order."""
-        check_is_fitted(self)
-        return [self.schema_.columns[position] for position in self.posterior_.positions]
+    def _positions(self) -> Ints:
+        return self.posterior_.positions
 
-    def _cells(self, X: Any) -> queries.Cells:
-        return self._encode(X, self._columns()).cells
+    def _by_row(self, query: Callable[..., Floats], cells: Cells, joint: Joint) -> Floats:
+        cells, step = with_states(self._columns(), cells), queries.block_rows(joint)
+        return np.hstack([*queries.in_blocks(query, joint, cells, step, self.n_jobs).values()])
 
     def _index_of(self, key: object) -> int:
+        check_is_fitted(self)
         column = self.schema_.find(key)
         if not column.is_used:
             raise InputError(f"Column {column.name!r} was set aside as {column.kind}.")
@@ -332,9 +337,3 @@ class CrossCat(TableEstimator):
             np.unique(row, return_inverse=True)[1] for row in labels
         ]
         return result
-
-
-def _count(parameter: str, value: object) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise InputError(f"{parameter} must be a positive whole number, not {value!r}.")
-    return int(value)

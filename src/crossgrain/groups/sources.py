@@ -100,7 +100,7 @@ def _fitted_crosscat(
 
         is_small = table.n_rows * len(table.columns) <= _MAX_CELLS_FOR_SHORT_RUN
         budget = {} if source == "same_view" else _SHORT_RUN if is_small else _SHORTER_RUN
-        source = CrossCat(**budget, random_state=seed, n_jobs=n_jobs)
+        source = CrossCat(**budget, joint=False, random_state=seed, n_jobs=n_jobs)
     units, time = (False if part is None else part for part in (serial.units, serial.time))
     return clone(source).fit(table, units=units, time=time)
 

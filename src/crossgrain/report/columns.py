@@ -38,7 +38,7 @@ def fit_columns(roles: Roles, random_state: Seed, n_jobs: int | None) -> ColumnF
     """Learn the groups from the features alone, so that the model can use them fairly."""
     rows = roles.sample_rows(_MAX_ROWS, random_state)
     table = roles.features.take(rows)
-    crosscat = CrossCat(random_state=random_state, n_jobs=n_jobs).fit(table)
+    crosscat = CrossCat(joint=False, random_state=random_state, n_jobs=n_jobs).fit(table)
     groups = FeatureGroups(dependence=crosscat, random_state=random_state, n_jobs=n_jobs)
     return ColumnFit(rows, table, crosscat, groups.fit(table))
 

@@ -7,16 +7,20 @@ import numpy as np
 
 from crossgrain.core.arrays import Ints
 from crossgrain.core.errors import InputError
-from crossgrain.core.records import saved
+from crossgrain.core.records import require, require_shape, saved
 from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.core.text import list_names, plural
+from crossgrain.crosscat.model.joint import Joint
+from crossgrain.crosscat.model.learning import learn_joint
 from crossgrain.crosscat.model.marginals import Marginal
-from crossgrain.crosscat.model.prepare import prepare
+from crossgrain.crosscat.model.prepare import describe, prepare
+from crossgrain.crosscat.model.special import state_marginals, state_table
+from crossgrain.crosscat.model.states import Priors, check_state, joint_of_states
 from crossgrain.crosscat.sampler.chains import run_chains
 from crossgrain.crosscat.sampler.convergence import Convergence
 from crossgrain.crosscat.sampler.plan import Plan
 from crossgrain.crosscat.sampler.starts import make_hints
-from crossgrain.crosscat.sampler.state import Chain
+from crossgrain.crosscat.sampler.state import DIRICHLET_MASSES, KAPPAS, RATES, SHAPE, Chain
 from crossgrain.crosscat.sampler.sweeps import Inputs, State
 from crossgrain.dependence.pairs import Pairs, judge_pairs
 from crossgrain.dependence.serial import Serial
@@ -25,6 +29,10 @@ from crossgrain.table import Column, Table
 # Results are matrices of columns × columns, and counts are float32.
 MAX_COLUMNS = 10_000
 MAX_ROWS = 2**24
+# The joint model is fitted to this many cells of a long table, or to this many rows of a wide one.
+_JOINT_CELLS, _JOINT_ROWS = 300_000, 2_000
+_RIVAL_STATES = 4
+PRIORS = Priors(SHAPE, KAPPAS, RATES, DIRICHLET_MASSES)
 
 
 @saved("posterior")
@@ -36,6 +44,8 @@ class Posterior:
     ----------
     positions
         Where each column stands in the input.
+    marginals
+        Of those columns, and then of the states of those that have special values.
     partitions
         (chain, sweep, column), as in `Run`.
     """
@@ -45,6 +55,15 @@ class Posterior:
     pairs: Pairs
     partitions: np.ndarray
     states: tuple[State, ...]
+    priors: Priors
+
+    def check_loaded(self) -> None:
+        n_columns = len(self.positions)
+        require_shape(self.pairs.information, (n_columns, n_columns), "pairs")
+        require_shape(self.partitions, (None, None, n_columns), "partitions")
+        require(self.partitions.size and self.states, "states")
+        for state in self.states:
+            check_state(state, self.marginals[:n_columns], self.priors)
 
 
 @saved("view")
@@ -84,7 +103,7 @@ def check_size(table: Table) -> None:
     limits = ((len(table.columns), MAX_COLUMNS, "columns"), (table.n_rows, MAX_ROWS, "rows"))
     for size, limit, noun in limits:
         if size > limit:
-            raise InputError(f"The table has {size:,} {noun}; CrossCat's limit is {limit:,}.")
+            raise InputError(f"The table has {size:,} {noun}; the limit is {limit:,}.")
 
 
 def fit_table(
@@ -96,8 +115,39 @@ def fit_table(
     pairs = judge_pairs(table.select(columns), serial, n_jobs)
     run = run_chains(Inputs(data, make_hints(pairs)), plan, generators, deadline, n_jobs)
     positions = np.array([column.position for column in columns])
-    posterior = Posterior(positions, marginals, pairs, run.partitions, run.states)
+    marginals += state_marginals(table.select(columns))
+    posterior = Posterior(positions, marginals, pairs, run.partitions, run.states, PRIORS)
     return Fit(posterior, _views(run.best, columns, row_order), run.convergence)
+
+
+def fit_joint(
+    table: Table,
+    posterior: Posterior | None,
+    seed: Seed,
+    n_jobs: int | None,
+    forecasts: bool = True,
+) -> tuple[Ints, Joint]:
+    """Return the columns' positions in the model's order, and the model.
+
+    With a posterior it can draw new rows. Without `forecasts` it only models whole rows.
+    """
+    if posterior is None:
+        columns, marginals = describe(table, n_jobs)
+        table, sampled = table.select(columns), None
+        marginals += state_marginals(table)
+    else:
+        table = table.select([table.schema.columns[position] for position in posterior.positions])
+        marginals = posterior.marginals
+        sampled = joint_of_states(marginals, posterior.states[:_RIVAL_STATES], posterior.priors)
+    positions = np.array([column.position for column in table.columns])
+    sample = state_table(table.sample(max(_JOINT_CELLS // len(positions), _JOINT_ROWS), seed))
+    if posterior is None or len(marginals) > len(positions):
+        information = judge_pairs(sample, Serial(None, None), n_jobs).information
+    else:
+        information = posterior.pairs.information
+    return positions, learn_joint(
+        marginals, sample.cells, information, sampled, forecasts, seed, n_jobs
+    )
 
 
 def _views(chain: Chain, columns: tuple[Column, ...], row_order: Ints) -> list[View]:

@@ -5,15 +5,15 @@ is often tied stands alone. Queries work on bins, so they treat all kinds of col
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.records import saved
+from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.records import require, require_indices, require_shape, saved
+from crossgrain.crosscat.model.tails import Slips, Tail, fit_slips, fit_tail
 from crossgrain.table import MISSING, UNSEEN, Column, Kind, pool_rare_levels
-from crossgrain.table.schema import SECONDS_PER_DAY
+from crossgrain.table.schema import LARGEST_EXACT_INTEGER, SECONDS_PER_DAY
 
 NO_BIN = -1
 
@@ -24,37 +24,8 @@ _MAX_INTERVALS = 96
 _MAX_DECIMALS = 6
 _WIDEST_GAPS = 4
 _ROWS_IN_A_TIE = 5
-_ROWS_IN_A_TAIL = 60
 # Smoothing may move an edge past this many rows, per root of the rows between two knots.
 _SMOOTHING = 0.7
-
-
-@saved("tail")
-class Tail(NamedTuple):
-    """One end of a numeric column, with values negated for the lower end.
-
-    Past `threshold`, log(distance from `center`) is taken to fall exponentially: a Pareto tail.
-    `n_rows` and `log_excess` are the evidence on its rate, and `share` is its share of all rows.
-    `spacing` is the typical gap between the outermost values. No value short of `fence` is
-    suspect: ties can make a tail look far steeper than it is.
-    """
-
-    center: float
-    threshold: float
-    share: float
-    n_rows: int
-    log_excess: float
-    spacing: float
-    fence: float
-
-    def chance_beyond(self, values: Floats) -> Floats:
-        """The chance of a value this far out, or 1 for a value that is not in the tail."""
-        chances = np.ones(len(values))
-        if self.log_excess > 0:
-            far = values > max(self.threshold, self.fence)
-            excess = np.log(values[far] - self.center) - np.log(self.threshold - self.center)
-            chances[far] = self.share * (1 + excess / self.log_excess) ** -self.n_rows
-        return chances
 
 
 @saved("label marginal")
@@ -66,27 +37,29 @@ class LabelMarginal:
 
     Attributes
     ----------
-    counts
-        The rows in each bin.
+    counts, masses
+        The rows in each bin, and its probability.
     code_of_bin
         The level that the sampler sees, in which rare labels are pooled.
     """
 
     counts: Ints
+    masses: Floats
     code_of_bin: Ints
     is_tick_box: bool
+    is_scaled = False
+
+    def check_loaded(self) -> None:
+        _check_bins(self)
 
     def bins_of(self, cells: np.ndarray) -> Ints:
         bins = np.where(cells == UNSEEN, len(self.counts) - 1, cells).astype(np.int64)
         return np.where(cells == MISSING, 1, bins) if self.is_tick_box else bins
 
-    def masses(self) -> Floats:
-        return _with_room_for_new_values(self.counts)
-
     def log_sizes(self, cells: np.ndarray, bins: Ints) -> Floats:
         return np.zeros(len(cells))
 
-    def cells_at(self, bins: Ints, fractions: Floats) -> np.ndarray:
+    def cells_at(self, bins: Ints, fractions: Floats, freely: Mask | bool = False) -> np.ndarray:
         return np.where(self.is_tick_box & (bins == 1), MISSING, bins)
 
 
@@ -97,8 +70,8 @@ class NumberMarginal:
 
     Attributes
     ----------
-    counts
-        The rows in each bin.
+    counts, masses
+        The rows in each bin, and its probability.
     code_of_bin
         None, unless the column has so few values that the sampler sees them as labels.
     lowest, highest
@@ -110,6 +83,7 @@ class NumberMarginal:
     """
 
     counts: Ints
+    masses: Floats
     code_of_bin: Ints | None
     edges: Floats
     lowest: Floats
@@ -117,31 +91,20 @@ class NumberMarginal:
     unit: float
     decimals: int | None
     tails: tuple[Tail, Tail]
+    slips: tuple[Slips, ...] = ()
+
+    def check_loaded(self) -> None:
+        _check_bins(self)
+        require_shape([self.lowest, self.highest], (2, len(self.edges) + 1), "edges")
+        require(len(self.lowest) == len(self.counts) and (np.diff(self.edges) > 0).all(), "edges")
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether it is modelled on a scale, and not as labels."""
+        return self.code_of_bin is None
 
     def bins_of(self, cells: Floats) -> Ints:
         return np.where(np.isnan(cells), NO_BIN, np.searchsorted(self.edges, cells, side="right"))
-
-    def masses(self) -> Floats:
-        """Each bin's probability, smoothed between the edges where the counts show a real bend."""
-        masses = _with_room_for_new_values(self.counts)
-        if self.code_of_bin is not None:
-            return masses
-        n_rows, below = self.counts.sum(), np.cumsum(masses)[:-1]
-        scores = ndtri(below)
-        tied = (self.lowest == self.highest) & (self.counts >= _ROWS_IN_A_TIE)
-        is_knot = tied[:-1] | tied[1:]
-        is_knot[[0, -1]] = True
-        while True:
-            knots = np.flatnonzero(is_knot)
-            piece = np.minimum(np.cumsum(is_knot) - 1, len(knots) - 2)
-            start, end = knots[piece], knots[piece + 1]
-            along = (self.edges - self.edges[start]) / (self.edges[end] - self.edges[start])
-            smooth = ndtr(scores[start] + along * (scores[end] - scores[start]))
-            error = np.abs(smooth - below) * np.sqrt(n_rows / (below[end] - below[start]))
-            worst = (error > _SMOOTHING) & (error == np.maximum.reduceat(error, knots[:-1])[piece])
-            if not worst.any():
-                return np.maximum(np.diff(smooth, prepend=0, append=1), 1e-15)
-            is_knot |= worst
 
     def log_sizes(self, cells: Floats, bins: Ints) -> Floats:
         """Return log(bin's probability / density at the cell): within the range, its log width."""
@@ -156,17 +119,46 @@ class NumberMarginal:
             sizes[bins == side] = ends - np.log(tail.spacing)
         return sizes - np.log(self.unit or 1)
 
-    def cells_at(self, bins: Ints, fractions: Floats) -> Floats:
-        """Return the value that lies a fraction of the way through each bin."""
-        lowest, highest = self.lowest[bins], self.highest[bins]
+    def cells_at(self, bins: Ints, fractions: Floats, freely: Mask | bool = False) -> Floats:
+        """Return the value that lies a fraction of the way through each bin's values.
+
+        `freely` takes the whole bin, and not only the part in which values were seen.
+        """
+        ends = np.r_[-np.inf, self.edges, np.inf]
+        freely = freely & ((self.lowest < self.highest) | (self.counts < _ROWS_IN_A_TIE))[bins]
+        lowest, highest = (
+            np.where(freely, np.clip(free, self.lowest[0], self.highest[-1])[bins], seen[bins])
+            for free, seen in zip(
+                (self._rounded(ends[:-1] + self.unit / 2), self._rounded(ends[1:] - self.unit / 2)),
+                (self.lowest, self.highest),
+                strict=True,
+            )
+        )
         offsets = fractions * (highest - lowest + self.unit)
         cells = lowest + (offsets - offsets % self.unit if self.unit else offsets)
-        return np.clip(
-            cells if self.decimals is None else cells.round(self.decimals), lowest, highest
-        )
+        return np.clip(self._rounded(cells), lowest, highest)
+
+    def outlier_chances(self, cells: Floats) -> Floats:
+        """The two-sided chance of numbers this far out in their column."""
+        lower, upper = self.tails
+        chances = 2 * np.minimum(lower.chance_beyond(-cells), upper.chance_beyond(cells))
+        for slips in self.slips:
+            np.minimum(chances, slips.chance_beyond(cells), out=chances)
+        return np.minimum(chances, 1)
+
+    def _rounded(self, cells: Floats) -> Floats:
+        return cells if self.decimals is None else cells.round(self.decimals)
 
 
 Marginal = LabelMarginal | NumberMarginal
+
+
+def _check_bins(marginal: Marginal) -> None:
+    require_shape(marginal.masses, (len(marginal.counts),), "masses")
+    require((marginal.masses > 0).all() and abs(marginal.masses.sum() - 1) < 1e-6, "masses")
+    if marginal.code_of_bin is not None:
+        require_shape(marginal.code_of_bin, marginal.masses.shape, "code_of_bin")
+        require_indices(marginal.code_of_bin, len(marginal.masses), "code_of_bin")
 
 
 def label_marginal(column: Column, cells: np.ndarray) -> LabelMarginal:
@@ -175,12 +167,15 @@ def label_marginal(column: Column, cells: np.ndarray) -> LabelMarginal:
     n_levels = len(column.levels) + is_tick_box
     counts = np.bincount(levels[levels >= 0], minlength=n_levels + 1)
     codes = pool_rare_levels(levels, n_levels, _MAX_CODES, min_count=2).astype(np.int64)
-    return LabelMarginal(counts, np.append(codes, codes.max()), is_tick_box)
+    return LabelMarginal(counts, plain_masses(counts), np.append(codes, codes.max()), is_tick_box)
 
 
-def number_marginal(column: Column, ordered: Floats, starts: Ints) -> NumberMarginal:
-    """Describe sorted values, of which each distinct one first occurs at one of `starts`."""
+def number_marginal(column: Column, ordered: Floats) -> NumberMarginal:
+    """Describe sorted values."""
+    ordered = ordered if len(ordered) else np.zeros(1)
+    starts = np.flatnonzero(np.append(True, ordered[1:] > ordered[:-1]))
     unit = float(column.whole) * (SECONDS_PER_DAY if column.kind is Kind.DATE else 1)
+    unit *= bool(max(-ordered[0], ordered[-1]) <= LARGEST_EXACT_INTEGER)
     distinct = ordered[starts]
     gaps = np.diff(distinct)
     step = unit or (float(gaps.min()) if len(gaps) else 1.0)
@@ -190,8 +185,47 @@ def number_marginal(column: Column, ordered: Floats, starts: Ints) -> NumberMarg
     highest = ordered[np.maximum(ends - 1, 0)]
     lowest = np.where(counts > 0, ordered[np.minimum(ends - counts, len(ordered) - 1)], highest)
     codes = np.searchsorted(distinct, lowest) if len(distinct) <= _FEW_VALUES else None
-    tails = (_tail(-ordered[::-1], gaps[::-1], step), _tail(ordered, gaps, step))
-    return NumberMarginal(counts, codes, edges, lowest, highest, unit, _decimals(distinct), tails)
+    tails = (fit_tail(-ordered[::-1], gaps[::-1], step), fit_tail(ordered, gaps, step))
+    tied = lowest == highest
+    masses = smoothed_masses(counts, edges, tied) if codes is None else plain_masses(counts)
+    return NumberMarginal(
+        counts,
+        masses,
+        codes,
+        edges,
+        lowest,
+        highest,
+        unit,
+        _decimals(distinct),
+        tails,
+        fit_slips(ordered),
+    )
+
+
+def smoothed_masses(counts: Ints, edges: Floats, tied: Mask) -> Floats:
+    """Each bin's probability, smoothed between the edges where the counts show a real bend."""
+    n_rows, below = counts.sum(), np.cumsum(plain_masses(counts))[:-1]
+    scores, tied = ndtri(below), tied & (counts >= _ROWS_IN_A_TIE)
+    is_knot = tied[:-1] | tied[1:]
+    is_knot[[0, -1]] = True
+    while True:
+        knots = np.flatnonzero(is_knot)
+        piece = np.minimum(np.cumsum(is_knot) - 1, len(knots) - 2)
+        start, end = knots[piece], knots[piece + 1]
+        along = (edges - edges[start]) / (edges[end] - edges[start])
+        smooth = ndtr(scores[start] + along * (scores[end] - scores[start]))
+        error = np.abs(smooth - below) * np.sqrt(n_rows / (below[end] - below[start]))
+        worst = (error > _SMOOTHING) & (error == np.maximum.reduceat(error, knots[:-1])[piece])
+        if not worst.any():
+            return np.maximum(np.diff(smooth, prepend=0, append=1), 1e-15)
+        is_knot |= worst
+
+
+def code_shares(marginal: Marginal) -> Floats:
+    """The observed frequency of each level that the sampler sees."""
+    assert marginal.code_of_bin is not None
+    counts = np.maximum(np.bincount(marginal.code_of_bin, marginal.counts), 0.5)
+    return counts / counts.sum()
 
 
 def _decimals(distinct: Floats) -> int | None:
@@ -221,24 +255,7 @@ def _edges(ordered: Floats, starts: Ints, gaps: Floats, unit: float, step: float
     return np.unique(np.concatenate([middles, lower, upper]))
 
 
-def _tail(ordered: Floats, gaps: Floats, step: float) -> Tail:
-    """Fit the upper tail. Its top sixth is censored, so that wrong values cannot widen it."""
-    center = float(ordered[len(ordered) // 2])
-    outer = ordered[-2 * _ROWS_IN_A_TAIL :]
-    outer = outer[outer > center]
-    spacing = max(float(np.sort(gaps[-3:])[len(gaps[-3:]) // 2]), step) if len(gaps) else step
-    threshold = float(outer[len(outer) // 2]) if len(outer) else center
-    fence = center + float(ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
-    far = outer[outer > threshold]
-    n_rows = len(far) - (len(far) + 5) // 6
-    if n_rows < 1:
-        return Tail(center, threshold, 0.0, 0, 0.0, spacing, fence)
-    excess = np.log(np.minimum(far, far[n_rows - 1]) - center) - np.log(threshold - center)
-    share = len(far) / len(ordered)
-    return Tail(center, threshold, share, n_rows, float(excess.sum()), spacing, fence)
-
-
-def _with_room_for_new_values(counts: Ints) -> Floats:
+def plain_masses(counts: Ints) -> Floats:
     """Give the empty bins two rows' worth of probability between them, and at most one each."""
     weights = np.where(counts > 0, counts, min(1, 2 / np.count_nonzero(counts == 0)))
     return weights / weights.sum()

@@ -4,9 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.arrays import Ints
 from crossgrain.core.workers import Workers
-from crossgrain.crosscat.model.marginals import NO_BIN, Marginal, label_marginal, number_marginal
+from crossgrain.crosscat.model.marginals import (
+    NO_BIN,
+    Marginal,
+    code_shares,
+    label_marginal,
+    number_marginal,
+)
 from crossgrain.crosscat.sampler.state import Data, make_data
 from crossgrain.table import Column, Table
 from crossgrain.table.binning import normal_moments
@@ -37,8 +43,7 @@ class _Encoded(NamedTuple):
 
 def prepare(table: Table, row_order: Ints, n_jobs: int | None) -> Prepared:
     """Encode the rows in `row_order`. Any leading rows are then a random sample."""
-    is_large = table.n_rows * len(table.columns) > _CELLS_WORTH_THREADS and table.n_rows > 10_000
-    with Workers(row_order, n_jobs if is_large else 1) as workers:
+    with Workers(row_order, n_jobs if _is_large(table) else 1) as workers:
         encoded = workers.map(_encode, table)
     order = sorted(range(len(encoded)), key=lambda i: encoded[i].marginal.code_of_bin is not None)
     marginals = tuple(encoded[index].marginal for index in order)
@@ -53,24 +58,37 @@ def prepare(table: Table, row_order: Ints, n_jobs: int | None) -> Prepared:
     )
 
 
-def code_shares(marginal: Marginal) -> Floats:
-    """The observed frequency of each level that the sampler sees."""
-    assert marginal.code_of_bin is not None
-    counts = np.maximum(np.bincount(marginal.code_of_bin, marginal.counts), 0.5)
-    return counts / counts.sum()
+def describe(table: Table, n_jobs: int | None) -> tuple[list[Column], tuple[Marginal, ...]]:
+    """Return the columns in the sampler's order, with their marginals."""
+    with Workers(None, n_jobs if _is_large(table) else 1) as workers:
+        marginals = workers.map(_describe, table)
+    order = sorted(range(len(marginals)), key=lambda index: not marginals[index].is_scaled)
+    return [table.columns[index] for index in order], tuple(marginals[index] for index in order)
+
+
+def _is_large(table: Table) -> bool:
+    return table.n_rows * len(table.columns) > _CELLS_WORTH_THREADS and table.n_rows > 10_000
+
+
+def _describe(_: None, task: tuple[Column, np.ndarray]) -> Marginal:
+    column, cells = task
+    if column.is_labelled:
+        return label_marginal(column, cells)
+    cells = column.amounts(cells)
+    return number_marginal(column, np.sort(cells[~np.isnan(cells)]))
 
 
 def _encode(row_order: Ints, task: tuple[Column, np.ndarray]) -> _Encoded:
     column, cells = task[0], task[1][row_order]
     if column.is_labelled:
         return _encode_labels(label_marginal(column, cells), cells)
+    cells = column.amounts(cells)
     known = np.flatnonzero(~np.isnan(cells))
-    known = known[np.argsort(cells[known])] if len(known) else known
-    ordered = cells[known] if len(known) else np.zeros(1)
-    starts = np.flatnonzero(np.append(True, ordered[1:] > ordered[:-1]))
-    marginal = number_marginal(column, ordered, starts)
+    known = known[np.argsort(cells[known])]
+    marginal = number_marginal(column, ordered := cells[known])
     if marginal.code_of_bin is not None:
         return _encode_labels(marginal, cells)
+    starts = np.flatnonzero(np.append(True, ordered[1:] > ordered[:-1]))
     cumulative = np.append(starts, len(known)) / len(known)
     value_of_row = np.full(len(cells), -1)
     value_of_row[known] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(known)))

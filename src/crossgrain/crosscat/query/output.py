@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from crossgrain.crosscat.query.queries import Cells, Guesses
+from crossgrain.crosscat.model.joint import Cells
+from crossgrain.crosscat.query.completion import Guesses
 from crossgrain.crosscat.query.surprise import Surprise
 from crossgrain.table import UNSEEN, Column
 

@@ -1,4 +1,7 @@
-"""Find the cells that the model expected least, with a p-value that allows for the whole table."""
+"""Find wrong cells: those that break a formula, contradict their row, or lie far out in a column.
+
+The p-values allow for every cell of the table.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -6,9 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.crosscat.model.marginals import NO_BIN, NumberMarginal
-from crossgrain.crosscat.query.predictive import Predictive
-from crossgrain.crosscat.query.queries import Block, Cells, bin_rows, guess, in_blocks
+from crossgrain.crosscat.model.forecast import Forecaster
+from crossgrain.crosscat.model.joint import Cells, Joint
+from crossgrain.crosscat.model.marginals import NO_BIN, Marginal, NumberMarginal
+from crossgrain.crosscat.model.special import with_states
+from crossgrain.crosscat.query.completion import Model
+from crossgrain.crosscat.query.queries import block_rows, in_blocks
+from crossgrain.dependence.formulas import Formula, Ordering
 
 # A wrong cell can make a cluster of its own, which must not vouch for it.
 _LEAST_CLUSTER = 4
@@ -17,86 +24,141 @@ _TESTS_PER_CELL = 2
 
 
 class Surprise(NamedTuple):
+    """`expected` is an encoded cell. `reason` is "row", "column" or the formula that is broken."""
+
     p_value: float
     row: int
     column: int
     expected: float
+    reason: str | Formula
 
 
 def find_surprises(
-    predictive: Predictive, cells: Cells, top_k: int, n_jobs: int | None
+    model: Model, cells: Cells, top_k: int, n_jobs: int | None, screened: Ints | None = None
 ) -> list[Surprise]:
     """Return the `top_k` cells with the least p-values, Bonferroni-corrected.
 
-    One wrong cell makes its neighbours look wrong too. So the other cells of a row are tested again
-    without the most surprising one, and must fail both times.
+    Formulas and tails are checked on all rows. The search for cells that contradict their row is
+    dearer, and can be kept to the `screened` rows. One wrong cell makes its neighbours look wrong
+    too, so the other cells of a row are tested again without the worst, and must fail both times.
     """
-    count = _CANDIDATES_PER_FINDING * top_k
-    blocks = in_blocks(partial(_candidates, count=count), predictive, cells, n_jobs)
-    table, n_known = np.hstack([best for best, _ in blocks]), sum(n for _, n in blocks)
-    rows, columns = table[1:, _least(table[0], count)].astype(np.int64)
-    first = _test(predictive, cells, rows, columns, columns)
-    worst = {cell.row: cell.column for cell in sorted(first, reverse=True)}
+    joint, count = model.joint, _CANDIDATES_PER_FINDING * top_k
+    amounts = with_states(model.columns, cells)
+    screened = np.arange(len(cells[0])) if screened is None else screened
+    some = amounts if len(screened) == len(cells[0]) else [values[screened] for values in amounts]
+    search = partial(_contradictions, count=count, n_columns=len(cells))
+    parts, n_known = [], 0
+    for start, (promise, rows, columns) in in_blocks(
+        search, joint, some, block_rows(joint), n_jobs
+    ).items():
+        parts.append([promise, screened[start + rows], columns])
+    for column, (values, gaps) in enumerate(zip(amounts, model.gaps(amounts), strict=False)):
+        chances = _outlier_chances(joint.marginals[column], values)
+        far = np.flatnonzero(chances < 1)
+        far = far[_least(chances[far], count)]
+        parts.append([chances[far], far, np.full(len(far), column)])
+        n_known += len(gaps) - int(gaps.sum())
+    table = np.hstack(parts)
+    rows, columns = np.unique(table[1:, _least(table[0], 2 * count)].astype(np.int64), axis=1)
+
+    first = _test(joint, amounts, rows, columns, columns)
+    blamed = _blamed(model, cells, amounts, count)
+    worst = {cell.row: cell.column for cell in [*sorted(first, key=_rank, reverse=True), *blamed]}
     hidden = np.array([worst[row] for row in rows.tolist()], np.int64)
-    found = sorted(map(max, first, _test(predictive, cells, rows, columns, hidden)))[:top_k]
-    return [c._replace(p_value=min(c.p_value * _TESTS_PER_CELL * n_known, 1.0)) for c in found]
+    second = _test(joint, amounts, rows, columns, hidden)
+    found = {
+        (cell.row, cell.column): cell._replace(
+            p_value=min(cell.p_value * _TESTS_PER_CELL * n_known, 1.0)
+        )
+        for cell in map(partial(max, key=_rank), first, second)
+    }
+    # Those that break an ordering come after the significant others: it is the least sure formula.
+    found |= {(cell.row, cell.column): cell for cell in reversed(blamed)}
+    return sorted(found.values(), key=_rank)[:top_k]
 
 
-def _test(
-    predictive: Predictive, cells: Cells, rows: Ints, columns: Ints, hidden: Ints
-) -> list[Surprise]:
+def _rank(cell: Surprise) -> tuple[float, ...]:
+    return cell.p_value + 0.05 * isinstance(cell.reason, Ordering), cell.row, cell.column
+
+
+def _blamed(model: Model, cells: Cells, amounts: Cells, count: int) -> list[Surprise]:
+    """In a row that breaks formulas, blame the least expected cell of those in most of them."""
+    relations = model.relations()
+    broken = [
+        np.flatnonzero(f.broken([cells[p] for p in places]))[:count] for f, places in relations
+    ]
+    suspects: dict[tuple[int, int], list[tuple[Formula, list[int]]]] = {}
+    for relation, rows in zip(relations, broken, strict=True):
+        for row in rows.tolist():
+            for place in relation[1]:
+                suspects.setdefault((row, place), []).append(relation)
+    rows, columns = np.array([*suspects], np.int64).reshape(-1, 2).T
+    tested = _test(model.joint, amounts, rows, columns, columns)
+    found: dict[int, Surprise] = {}
+    for cell in sorted(tested, key=lambda c: (-len(suspects[c.row, c.column]), c.p_value)):
+        if cell.row not in found:
+            formula, places = suspects[cell.row, cell.column][0]
+            own = [cells[place][cell.row : cell.row + 1] for place in places]
+            (due,) = formula.solve(places.index(cell.column), own)
+            expected = cell.expected if model.columns[cell.column].decode(due) is None else due
+            found[cell.row] = Surprise(0.0, cell.row, cell.column, expected, formula)
+    return list(found.values())
+
+
+def _test(joint: Joint, cells: Cells, rows: Ints, columns: Ints, hidden: Ints) -> list[Surprise]:
     """Test cells against their rows less a `hidden` column, and numbers against their tails."""
-    bins = bin_rows(predictive, [column[rows] for column in cells])
-    each = np.arange(len(rows))
-    own = bins[columns, each]
-    bins[columns, each] = bins[hidden, each] = NO_BIN
-    memberships = predictive.condition(bins, _LEAST_CLUSTER)[0]
-    found = []
+    encoded = joint.encode([values[rows] for values in cells])
+    own = encoded.bins[columns, np.arange(len(rows))]
+    for column in np.union1d(columns, hidden).tolist():
+        joint.hide(encoded, column, np.flatnonzero((columns == column) | (hidden == column)))
+    forecaster = Forecaster(joint, encoded, least_size=_LEAST_CLUSTER)
+    found: list[Surprise] = []
     for column in np.unique(columns).tolist():
         chosen = np.flatnonzero(columns == column)
-        chances = predictive.distributions(column, memberships, chosen)
+        forecast = forecaster.forecast(column, chosen, joint.state_members[column])
+        marginal, chances = forecast[:2]
         # The chance of any bin that the rest of the row speaks against at least as strongly.
-        ratios = chances / predictive.mixture(column).masses
+        ratios = chances / marginal.masses
         as_unlikely = ratios <= ratios[np.arange(len(chosen)), own[chosen], None] * (1 + 1e-4)
-        in_tail = _tail_chances(predictive, column, cells[column][rows[chosen]])
-        least = np.minimum((chances * as_unlikely).sum(axis=1), in_tail)
-        marginal = predictive.marginals[column]
-        expected = guess(marginal, chances, chosen).cells
+        in_row = (chances * as_unlikely).sum(axis=1)
+        in_tail = _outlier_chances(marginal, cells[column][rows[chosen]])
         # Outliers may agree with each other. What is expected of them is then the median.
-        is_outlier = _tail_chances(predictive, column, expected) < np.sqrt(in_tail)
-        chances[is_outlier] = predictive.mixture(column).masses
-        expected = guess(marginal, chances, chosen).cells
-        for chance, row, cell in zip(least.tolist(), rows[chosen].tolist(), expected, strict=True):
-            found.append(Surprise(chance, row, column, cell))
+        is_outlier = _outlier_chances(marginal, forecast.guess()) < np.sqrt(in_tail)
+        chances[is_outlier] = marginal.masses
+        reasons = np.where(in_tail < np.sqrt(in_row), "column", "row").tolist()
+        lines = (np.minimum(in_row, in_tail), rows[chosen], columns[chosen], forecast.guess())
+        found += map(Surprise, *(line.tolist() for line in lines), reasons)
     return found
 
 
-def _candidates(predictive: Predictive, block: Block, count: int) -> tuple[Floats, int]:
-    """Return the (promise, row, column) of the most promising cells, and how many cells are known.
+def _contradictions(
+    joint: Joint, cells: Cells, count: int, n_columns: int
+) -> tuple[Floats, Ints, Ints]:
+    """Return the promise, row and column of the cells that most seem to contradict their rows.
 
     A cell's p-value lies between its bin's probability and that over the bin's mass, both of which
     are cheap. Their geometric mean ranks the cells.
     """
-    bins = bin_rows(predictive, block.cells)
-    memberships, promise = predictive.condition(bins, _LEAST_CLUSTER)[0], np.empty(bins.shape)
-    for column, own in enumerate(bins):
-        ratios = predictive.ratios_given_rest(column, memberships, own)
-        in_row = ratios * np.sqrt(predictive.mixture(column).masses[own])
-        promise[column] = np.minimum(in_row, _tail_chances(predictive, column, block.cells[column]))
+    rows = joint.encode(cells)
+    forecaster, bins = Forecaster(joint, rows, True, _LEAST_CLUSTER), rows.bins[:n_columns]
+    promise = np.array(
+        [
+            forecaster.own_ratios(column, joint.state_members[column])
+            * np.sqrt(joint.marginals[column].masses[own])
+            for column, own in enumerate(bins)
+        ]
+    ).ravel()
     known = np.flatnonzero(bins != NO_BIN)
-    best = known[_least(promise.ravel()[known], count)]
-    columns, offsets = np.divmod(best, bins.shape[1])
-    return np.array([promise.ravel()[best], block.start + offsets, columns]), len(known)
+    best = known[_least(promise[known], count)]
+    columns, offsets = np.divmod(best, max(bins.shape[1], 1))
+    return promise[best], offsets, columns
 
 
 def _least(values: Floats, count: int) -> Ints:
     return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
 
 
-def _tail_chances(predictive: Predictive, column: int, cells: np.ndarray) -> Floats:
-    """The two-sided chance of numbers this far out in their column, and 1 for other cells."""
-    marginal = predictive.marginals[column]
-    if not isinstance(marginal, NumberMarginal):
-        return np.ones(len(cells))
-    lower, upper = marginal.tails
-    return np.minimum(2 * np.minimum(lower.chance_beyond(-cells), upper.chance_beyond(cells)), 1)
+def _outlier_chances(marginal: Marginal, cells: np.ndarray) -> Floats:
+    if isinstance(marginal, NumberMarginal):
+        return marginal.outlier_chances(cells)
+    return np.ones(len(cells))

@@ -1,0 +1,1 @@
+"""The joint model beside missForest and sequential trees."""

@@ -1,0 +1,137 @@
+"""Which cells are empty, where another column explains it; and blanks that do not apply."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.records import require, saved
+from crossgrain.core.text import listing, percent, printable
+from crossgrain.table import MISSING, Column, Table
+from crossgrain.table.binning import quantile_cuts
+
+_MOST_CELLS, _LEAST_ROWS = 2_000_000, 2_000
+_QUANTILES = np.arange(1, 8) / 8
+_MOST_LABELS = 100
+_SIGNIFICANCE = 0.01
+# The evidence in nats with which a second label joins a significant one.
+_JOINING = 3
+# A column does not apply to rows of which at least this share are blank.
+_ALWAYS = 0.98
+
+
+@saved("blanks")
+@dataclass(frozen=True, repr=False)
+class Blanks:
+    """The rows in which `column` is most often empty, as told by the column `by`.
+
+    Attributes
+    ----------
+    condition
+        Those rows, in words.
+    share, share_elsewhere
+        Of empty cells, in those rows and in the others.
+    p_value
+        A bound that allows for every column and condition that was tried.
+    inapplicable
+        The encoded cells of `by` at which `column` is always empty, and so does not apply.
+    """
+
+    column: str
+    by: str
+    condition: str
+    share: float
+    share_elsewhere: float
+    p_value: float
+    inapplicable: tuple[float, ...] = ()
+
+    def check_loaded(self) -> None:
+        require(self.column != self.by, "blanks")
+
+    def __repr__(self) -> str:
+        if self.inapplicable:
+            return printable(f"“{self.column}” does not apply where {self.condition}: it is empty.")
+        return printable(
+            f"“{self.column}” is empty in {percent(self.share)} of the rows where "
+            f"{self.condition}, against {percent(self.share_elsewhere)} of the others."
+        )
+
+
+def explain_blanks(table: Table) -> list[Blanks]:
+    """Test each column's gaps against every label, threshold and gap of the other columns."""
+    table = table.sample(max(_MOST_CELLS // max(len(table.columns), 1), _LEAST_ROWS), 0)
+    missing = np.array([table.is_missing(index) for index in range(len(table.columns))])
+    # The blank of a tick box is its second label.
+    targets = [i for i, c in enumerate(table.columns) if missing[i].any() and len(c.levels) != 1]
+    gaps, terms = missing[targets].astype(np.float32), xlogy(*[np.arange(table.n_rows + 1)] * 2)
+    totals = gaps.sum(axis=1, dtype=np.int64)
+    n_tests = len(targets) * sum(1 + min(len(c.levels) or 16, _MOST_LABELS) for c in table.columns)
+    best: dict[int, tuple[tuple[bool, float], Blanks]] = {}
+    for by, (column, cells) in enumerate(table if targets else []):
+        values, masks = _conditions(column, cells, missing[by])
+        counts, sizes = (gaps @ masks.T.astype(np.float32)).astype(np.int64), masks.sum(axis=1)
+        evidence = _evidence(counts, sizes, totals[:, None], terms)
+        is_strong = evidence > np.log(n_tests / _SIGNIFICANCE)
+        is_rule = np.array([sign == "=" and (column.is_labelled or not x) for sign, x in values])
+        for target in np.flatnonzero(is_strong.any(axis=1) & np.not_equal(targets, by)).tolist():
+            own, rates = evidence[target], counts[target] / np.maximum(sizes, 1)
+            # Other labels join the most telling one if they are more like it than like the rest.
+            chosen = is_rule & (rates >= _ALWAYS) & (own > _JOINING)
+            if not (rules := bool(is_strong[target, chosen].any())):
+                top = own.argmax()
+                chosen = (rates > (rates[top] + gaps[target].mean()) / 2) & (own > _JOINING)
+                chosen = chosen & is_rule & is_rule[top] | (np.arange(len(own)) == top)
+            count, size = counts[target] @ chosen, sizes @ chosen
+            rank = (rules, float(_evidence(count, size, totals[target], terms)))
+            if target not in best or rank > best[target][0]:
+                picked = [values[index] for index in np.flatnonzero(chosen)]
+                shares = float(count / size), float((totals[target] - count) / (len(cells) - size))
+                blanks = Blanks(
+                    table.columns[targets[target]].name,
+                    column.name,
+                    _worded(column, picked),
+                    *shares,
+                    float(n_tests * np.exp(-own[chosen].max())),
+                    tuple(value for _, value in picked) if rules else (),
+                )
+                best[target] = rank, blanks
+    return [blanks for _, blanks in sorted(best.values(), key=lambda item: -item[0][1])]
+
+
+def _conditions(
+    column: Column, cells: np.ndarray, gaps: Mask
+) -> tuple[list[tuple[str, float]], Mask]:
+    """Return the sign and value of each condition on a column, and (condition, row)."""
+    if column.is_labelled:
+        cuts, amounts = np.empty(0), cells
+        equal = np.argsort(-np.bincount(cells[cells >= 0]), kind="stable")[:_MOST_LABELS]
+    else:
+        amounts = column.amounts(cells)
+        cuts, equal = quantile_cuts(amounts, _QUANTILES), np.unique([0.0, *column.special])
+    values = [("=" if len(column.levels) == 1 else "empty", float(MISSING))]
+    for sign, own in (("=", equal), ("<=", cuts), (">", cuts)):
+        values += [(sign, float(value)) for value in own]
+    lines = [gaps, cells == equal[:, None], amounts <= cuts[:, None], amounts > cuts[:, None]]
+    return values, np.vstack(lines)
+
+
+def _evidence(counts: Ints, sizes: Ints, totals: Ints, terms: Floats) -> Floats:
+    """The log likelihood ratio that some rows have more gaps than the others. `terms` is n ln n."""
+
+    def fit(n_gaps: Ints, n_rows: Ints | int) -> Floats:
+        return terms[n_gaps] + terms[n_rows - n_gaps] - terms[n_rows]
+
+    n_rows = len(terms) - 1
+    ratios = fit(counts, sizes) + fit(totals - counts, n_rows - sizes) - fit(totals, n_rows)
+    return ratios * (counts * n_rows > totals * sizes)
+
+
+def _worded(column: Column, conditions: list[tuple[str, float]]) -> str:
+    sign, value = conditions[0]
+    if sign == "empty" or (column.is_labelled and value == MISSING):
+        return f"“{column.name}” is empty"
+    words = [column.format(value) for _, value in conditions]
+    if len(words) > 1:
+        return f"“{column.name}” is one of {listing(words, 4, repr)}"
+    return f"“{column.name}” {sign} {words[0] if column.is_numeric else repr(words[0])}"

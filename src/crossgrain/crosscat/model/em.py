@@ -1,0 +1,205 @@
+"""Fit the two kinds of mixture by expectation–maximisation, with missing cells summed out."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.crosscat.model.joint import Joint
+from crossgrain.crosscat.model.marginals import LabelMarginal, Marginal
+from crossgrain.crosscat.model.mixture import Ellipsoids, Mixture, Rows, Tables
+
+_NUMBER_GROUPS = 24
+# A view's own column counts this many times when its rows are clustered.
+_TARGET_WEIGHT = 3.0
+# Variances that are added to an indicator's and to a number's.
+_INDICATOR_RIDGE, _NUMBER_RIDGE = 0.0125, 1e-5
+
+
+class Grouping(NamedTuple):
+    """A column's bins in coarse groups: its labels, or about equal shares of its numbers.
+
+    Attributes
+    ----------
+    of_bin
+        The group of each bin and then of a missing cell, which is -1 as an unseen label's is.
+    smoother
+        (group, group): how a row's count is spread over the groups beside its own.
+    indicators
+        (group, row), for the rows to fit.
+    """
+
+    of_bin: Ints
+    masses: np.ndarray
+    smoother: np.ndarray
+    indicators: np.ndarray
+
+
+def group_bins(marginal: Marginal, bins: Ints) -> Grouping:
+    masses, codes = marginal.masses, marginal.code_of_bin
+    if codes is None:
+        middles = (np.cumsum(masses) - masses / 2) * _NUMBER_GROUPS
+        codes = np.unique(middles.astype(int).clip(0, _NUMBER_GROUPS - 1), return_inverse=True)[1]
+    of_bin = np.append(codes, -1)
+    if isinstance(marginal, LabelMarginal):
+        of_bin[-2] = -1
+    masses = np.bincount(of_bin[:-1] + 1, masses)[1:].astype(float) + 1e-9
+    smoother = np.eye(len(masses))
+    if marginal.is_scaled:
+        middles = (np.cumsum(masses) - masses / 2) * _NUMBER_GROUPS
+        smoother = np.exp(-np.abs(middles[:, None] - middles)) * masses
+        smoother /= smoother.sum(axis=1, keepdims=True)
+    indicators = of_bin[bins] == np.arange(len(masses))[:, None]
+    return Grouping(of_bin, (masses / masses.sum()).astype("f4"), smoother.astype("f4"), indicators)
+
+
+class Tabulator:
+    """Turns weighted rows into the `Tables` of some columns."""
+
+    def __init__(self, groupings: list[Grouping], columns: Ints) -> None:
+        own = [groupings[column] for column in columns]
+        starts = np.cumsum([0] + [len(grouping.masses) for grouping in own])
+        self.columns, self.owners = columns, np.repeat(np.arange(len(own)), np.diff(starts))
+        self.slots = [
+            np.where(grouping.of_bin < 0, starts[-1], start + grouping.of_bin)
+            for grouping, start in zip(own, starts, strict=False)
+        ]
+        self.masses = np.concatenate([np.empty(0, "f4"), *(g.masses for g in own)])
+        self.indicators = np.vstack([groupings[0].indicators[:0], *(g.indicators for g in own)])
+        self._membership = (self.owners[:, None] == np.arange(len(own))).astype("f4")
+        self._smoothers = [
+            (slice(*starts[index : index + 2]), grouping.smoother)
+            for index, grouping in enumerate(own)
+            if grouping.smoother[0, 0] < 1
+        ]
+
+    def ratios(self, counts: np.ndarray) -> np.ndarray:
+        """Smooth (cluster, slot) counts, and add one row that follows the marginals."""
+        for slots, smoother in self._smoothers:
+            counts[:, slots] = counts[:, slots] @ smoother
+        return (counts / self.masses + 1) / (counts @ self._membership + 1)[:, self.owners]
+
+    def tables(self, ratios: np.ndarray) -> Tables:
+        return Tables.of(self.columns, self.slots, np.column_stack([ratios, np.ones(len(ratios))]))
+
+
+class LocalView:
+    """Many small clusters over a column and its neighbours, fitted to forecast that column."""
+
+    def __init__(self, tabulator: Tabulator, seeds: Ints) -> None:
+        """Start each cluster at a row."""
+        self._tabulator, is_own = tabulator, tabulator.owners == 0
+        self._known = np.flatnonzero(tabulator.indicators[is_own].any(axis=0))
+        self._indicators = tabulator.indicators.take(self._known, axis=1).astype("f4")
+        self._powers = np.where(is_own, _TARGET_WEIGHT, 1).astype("f4")
+        self._ratios = tabulator.ratios(2 * tabulator.indicators[:, seeds].T.astype("f4"))
+        self._sizes = np.ones(len(seeds), "f4")
+
+    def fit(self, n_rows: int, n_steps: int) -> Mixture:
+        """Go on fitting, to the leading rows."""
+        indicators = self._indicators[:, : np.searchsorted(self._known, n_rows)]
+        for _ in range(n_steps):
+            odds = (np.log(self._ratios) * self._powers) @ indicators
+            odds += np.log(self._sizes)[:, None]
+            odds -= odds.max(axis=0)
+            np.exp(np.maximum(odds, -30, out=odds), out=odds)
+            odds /= odds.sum(axis=0)
+            self._ratios = self._tabulator.ratios(odds @ indicators.T)
+            self._sizes = odds.sum(axis=1) + 0.1
+        sizes, tables = self._sizes.astype(float), self._tabulator.tables(self._ratios)
+        return Mixture(sizes / sizes.sum(), sizes, tables, None, tables.columns[:1], np.ones(1))
+
+
+class CorrelatedView:
+    """A few clusters with full covariances, which are shrunk towards the one that they share."""
+
+    def __init__(
+        self,
+        joint: Joint,
+        rows: Rows,
+        tabulator: Tabulator,
+        lines: dict[int, Ints],
+        n_clusters: int,
+        freedom: float,
+        generator: np.random.Generator,
+    ) -> None:
+        """Start from k-means. `lines` gives the coordinates of each correlated column."""
+        self._rows, self._tabulator = rows, tabulator
+        self._indicators = tabulator.indicators.astype("f4")
+        columns = np.array(list(lines), np.int64)
+        coordinates = np.concatenate([np.empty(0, np.int64), *lines.values()])
+        starts = np.cumsum([0, *map(len, lines.values())])
+        points = rows.points[coordinates].T
+        gaps = np.isnan(points)
+        self._center = np.where(gaps, 0, points).sum(axis=0) / np.maximum((~gaps).sum(axis=0), 1)
+        points = np.clip(np.where(gaps, 0, points - self._center), -6, 6)
+        self._floors = np.repeat([_floor(joint, *item) for item in lines.items()], np.diff(starts))
+        self._noise = 0.3 * points.var(axis=0) + self._floors
+        gains = np.ones(
+            (len(lines), max((len(joint.marginals[c].masses) for c in lines), default=0))
+        )
+        self._shape = Ellipsoids(columns, starts, coordinates, points, points, freedom, gains)
+
+        features = np.hstack([points, self._indicators.T]).astype("f4")
+        features *= np.sqrt(generator.exponential(size=features.shape[1])).astype("f4")
+        centers = features[generator.integers(len(features), size=n_clusters)]
+        for _ in range(3):
+            nearest = (features @ centers.T - (centers**2).sum(axis=1) / 2).argmax(axis=1)
+            self._weights = (nearest == np.arange(n_clusters)[:, None]).astype("f4")
+            centers = self._weights @ features / (self._weights.sum(axis=1)[:, None] + 1e-9)
+        unknown = (self._weights @ gaps * self._noise)[:, :, None] * np.eye(len(coordinates))
+        self.mixture = self._maximise(points[None], self._weights, unknown)
+
+    def fit(self, n_rows: int, n_steps: int) -> Mixture:
+        """Go on fitting, to the leading rows.
+
+        The gaps' covariances are weighted by the step before's memberships, to take one pass.
+        """
+        for _ in range(n_steps):
+            given = self.mixture.condition(
+                self._rows, np.arange(n_rows), weights=self._weights[:, :n_rows]
+            )
+            self._weights[:, :n_rows] = given.memberships
+            if (normal := given.normal) is None:
+                points, pulls, unknown = given.points[None], given.memberships, np.zeros((1, 0, 0))
+            else:
+                points, unknown = normal.means - self._center, normal.covariance
+                freedom = self._shape.freedom
+                pulls = given.memberships * (freedom + given.n_known) / (freedom + normal.distances)
+            self.mixture = self._maximise(points, pulls, unknown)
+        return self.mixture
+
+    def _maximise(self, points: Floats, pulls: np.ndarray, unknown: Floats) -> Mixture:
+        """`pulls` are the memberships times the Student t's weights, which discount outliers."""
+        n_rows, size = points.shape[1:]
+        weights, shape = self._weights[:, :n_rows], None
+        sizes = weights.sum(axis=1, dtype=float) + 0.1
+        if size:
+            weighted = points * pulls[:, :, None]
+            totals = (pulls[:, None] @ points)[:, 0]
+            means = totals / (pulls.sum(axis=1)[:, None] + 0.5)
+            scatter = weighted.mT @ points + unknown - totals[:, :, None] * means[:, None]
+            # The ridge follows each coordinate's own residual variance, so tight relations stay.
+            ridge = (size + 1) * self._noise / n_rows
+            pooled = scatter.sum(axis=0) / n_rows + np.diag(ridge + self._floors)
+            self._noise = np.clip(1 / np.linalg.inv(pooled).diagonal() - ridge, self._floors, 1e6)
+            prior, counts = size + 5, sizes[:, None, None]
+            scatter += prior * pooled + counts * np.diag(self._floors)
+            precisions = np.linalg.inv(
+                scatter / (counts + prior) if len(sizes) > 1 else pooled[None]
+            )
+            precisions = (precisions + precisions.mT) / 2
+            shape = replace(self._shape, means=means + self._center, precisions=precisions)
+        ratios = self._tabulator.ratios(weights @ self._indicators[:, :n_rows].T)
+        tables, nothing = self._tabulator.tables(ratios), np.empty(0, np.int64)
+        return Mixture(sizes / sizes.sum(), sizes, tables, shape, nothing, np.empty(0))
+
+
+def _floor(joint: Joint, column: int, lines: Ints) -> float:
+    """The least variance of a coordinate. A whole number is only known to within its unit."""
+    marginal = joint.marginals[column]
+    if isinstance(marginal, LabelMarginal) or not marginal.is_scaled:
+        return _INDICATOR_RIDGE
+    steps = np.diff(joint.knots(column, lines[0])) * (marginal.unit / np.diff(marginal.edges))
+    return _NUMBER_RIDGE + float(np.minimum(steps, 2) ** 2 @ marginal.masses[1:-1]) / 24

@@ -1,0 +1,283 @@
+"""Build the joint model: choose its mixtures, fit them, and weigh them on held-out rows."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.optimize import nnls
+from scipy.spatial.distance import squareform
+from scipy.special import softmax
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.progress import stage
+from crossgrain.core.seeds import Seed, seed_sequence
+from crossgrain.core.workers import Workers, one_blas_thread
+from crossgrain.crosscat.model.em import CorrelatedView, Grouping, LocalView, Tabulator, group_bins
+from crossgrain.crosscat.model.forecast import Forecaster, Members
+from crossgrain.crosscat.model.joint import Cells, Joint
+from crossgrain.crosscat.model.leaves import grow_leaves
+from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, Marginal
+from crossgrain.crosscat.model.mixture import Mixture, Rows
+from crossgrain.crosscat.query.draws import draw_missing
+from crossgrain.crosscat.query.queries import block_rows, condition_states
+from crossgrain.table.binning import normal_moments
+
+_MOST_HELD_OUT, _MOST_CHECKED = 500, 800
+_BLOCK_COLUMNS, _BLOCK_INDICATORS, _COLUMN_INDICATORS = 128, 100, 12
+_NEIGHBOURS = (4, 6, 8, 12)
+_LOCAL_STEPS, _CORRELATED_STEPS, _LAST_STEPS = 4, 7, 2
+_LEAST_SHARE = 0.03
+_GAIN_STEPS, _GAIN_PRIOR = 4, 4
+_SHRINKAGE = 1.0
+_N_SWEEPS = 1
+_MOST_IN_LEAVES = 8_000
+_CELLS_WORTH_THREADS = 100_000
+# The degrees of freedom on each of a number's two scales: its values, and its normal scores.
+_SCALES = (8.0, 30.0)
+
+
+class _Block(NamedTuple):
+    columns: Ints
+    seed: np.random.SeedSequence
+
+
+class _Training(NamedTuple):
+    """The rows, in random order. Those from `n_fitted` on are held out until all is weighed."""
+
+    joint: Joint
+    rows: Rows
+    groupings: list[Grouping]
+    information: np.ndarray
+    n_fitted: int
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.bins.shape[1]
+
+
+def learn_joint(
+    marginals: tuple[Marginal, ...],
+    cells: Cells,
+    information: np.ndarray,
+    sampled: Joint | None,
+    forecasts: bool,
+    seed: Seed,
+    n_jobs: int | None,
+) -> Joint:
+    """Fit the model to the rows.
+
+    The states of `sampled` compete with the new ones to model whole rows.
+    """
+    n_columns = len(marginals)
+    blocks, root = _blocks(information), seed_sequence(seed)
+    shuffler = np.random.default_rng(root)
+    order = shuffler.permutation(n_rows := len(cells[0]))
+    cells = [column[order] for column in cells]
+    scales = {c: s for b in blocks for c, s in zip(b, _scales(marginals, b), strict=True)}
+    joint = Joint(
+        marginals, tuple(map(scales.__getitem__, range(n_columns))), (), (), np.ones(0), 0
+    )
+    rows = joint.encode(cells)
+    groupings = list(map(group_bins, marginals, rows.bins))
+    n_fitted = n_rows - min(n_rows // 5, _MOST_HELD_OUT)
+    training = _Training(joint, rows, groupings, information, n_fitted)
+    is_large = len(blocks) > 1 and n_rows * n_columns > _CELLS_WORTH_THREADS
+    tasks = list(map(_Block, blocks, root.spawn(len(blocks))))
+    with (
+        stage("Fitting the joint model", len(tasks)) as advance,
+        Workers(training, n_jobs if is_large else 1) as workers,
+    ):
+        fitted = workers.map(_learn_block if forecasts else _learn_states, tasks, advance)
+
+    mixtures = [mixture for _, others in fitted for mixture in others]
+    states = list(zip(*(views for views, _ in fitted), strict=True))
+    if sampled is not None:
+        unused = [replace(m, targets=m.targets[:0], shares=m.shares[:0]) for m in sampled.mixtures]
+        states += [tuple(unused[index] for index in state) for state in sampled.states]
+    checked = [column[-_MOST_CHECKED:] for column in cells]
+    rivals = _assembled(joint, [], states, np.ones(len(states)))
+    ratios = condition_states(rivals, checked, joint.encode(checked))[1]
+    weights = np.ones(len(states))
+    for _ in range(30):
+        weights = softmax(ratios + np.log(weights + 1e-300)[:, None], axis=0).mean(axis=1)
+    is_kept = weights >= min(_LEAST_SHARE, weights.max())
+    kept = [state for state, keep in zip(states, is_kept, strict=True) if keep]
+    mixtures += [view for state in states for view in state if len(view.targets)]
+    joint = _assembled(joint, mixtures, kept, weights[is_kept])
+    if sampled is None:
+        return joint
+    step, n_kept = block_rows(joint), min(n_rows, _MOST_IN_LEAVES)
+    parts = [[c[:n_kept][start : start + step] for c in cells] for start in range(0, n_kept, step)]
+    with one_blas_thread():
+        bins = np.hstack(
+            [joint.encode(draw_missing(joint, own, 1, shuffler)).bins for own in parts]
+        )
+        return replace(joint, leaves=grow_leaves(marginals, bins, blocks, shuffler))
+
+
+def _assembled(
+    joint: Joint, mixtures: list[Mixture], states: list[tuple[Mixture, ...]], weights: Floats
+) -> Joint:
+    every = dict.fromkeys([*mixtures, *(view for state in states for view in state)])
+    places = {mixture: place for place, mixture in enumerate(every)}
+    members = tuple(np.array([places[view] for view in state]) for state in states)
+    return Joint(joint.marginals, joint.scales, tuple(every), members, weights, _N_SWEEPS)
+
+
+def _learn_states(training: _Training, task: _Block) -> tuple[list[Mixture], list[Mixture]]:
+    """Return the block's view in each state, alone."""
+    views = _correlated_views(training, task.columns, np.random.default_rng(task.seed), False)
+    return [view.fit(training.n_rows, _CORRELATED_STEPS) for view in views], []
+
+
+def _learn_block(training: _Training, task: _Block) -> tuple[list[Mixture], list[Mixture]]:
+    """Return the block's view in each state, and the other mixtures that forecast its columns."""
+    block, generator = task.columns, np.random.default_rng(task.seed)
+    joint, rows, n_rows = training.joint, training.rows, training.n_rows
+    views = [
+        v for linear in (False, True) for v in _correlated_views(training, block, generator, linear)
+    ]
+    mixtures = [view.fit(training.n_fitted, _CORRELATED_STEPS) for view in views]
+    checked = Rows(rows.bins[:, -_MOST_CHECKED:], rows.points[:, -_MOST_CHECKED:])
+    forecaster = Forecaster(joint, checked, leave_out=True)
+    first_held_out = checked.bins.shape[1] - (n_rows - training.n_fitted)
+
+    shares, others = np.zeros((len(views), len(block))), []
+    for place, column in enumerate(block.tolist()):
+        known = np.flatnonzero(checked.bins[column] != NO_BIN)
+        held_out = known[known >= first_held_out]
+        local = _local_views(training, column, generator)
+        members = [(view.fit(training.n_fitted, _LOCAL_STEPS), 1.0) for view in local]
+        able = [index for index, mixture in enumerate(mixtures) if column in mixture.columns]
+        chances = [_calibrated(forecaster, column, known, mixtures[index]) for index in able]
+        chances = [found[known >= first_held_out] for found in chances]
+        chances.append(forecaster.forecast(column, held_out, members).chances)
+        weights = _stack(joint.marginals[column], np.array(chances), checked.bins[column, held_out])
+        shares[able, place] = weights[:-1]
+        for view in local if weights[-1] else []:
+            share = np.array([weights[-1] / len(local)])
+            others.append(replace(view.fit(n_rows, _LAST_STEPS), shares=share))
+    mixtures = [
+        replace(view.fit(n_rows, _LAST_STEPS), targets=block[own > 0], shares=own[own > 0])
+        for view, own in zip(views, shares, strict=True)
+    ]
+    return mixtures[: len(_SCALES)], others + [
+        m for m in mixtures[len(_SCALES) :] if len(m.targets)
+    ]
+
+
+def _correlated_views(
+    training: _Training, block: Ints, random: np.random.Generator, linear: bool
+) -> list[CorrelatedView]:
+    """Return a view of the whole block on each scale.
+
+    A `linear` one has one cluster and indicators for labels, which gives forecasts but no density.
+    In the others, labels are independent inside a cluster.
+    """
+    joint, first = training.joint, training.joint.first_coordinate
+    is_scaled = np.array([joint.marginals[column].is_scaled for column in block])
+    n_clusters = int(np.clip(np.sqrt(training.n_rows / (is_scaled.sum() + 4)) * 0.6, 1, 8))
+    labels = {c: np.arange(first[c], first[c + 1]) for c in block[~is_scaled] if linear}
+    labels = {column: lines for column, lines in labels.items() if len(lines)}
+    tabulator = Tabulator(training.groupings, block[:0] if linear else block[~is_scaled])
+    views = []
+    for scale, freedom in enumerate(_SCALES):
+        numbers = {column: first[column : column + 1] + scale for column in block[is_scaled]}
+        if not linear or (labels and not scale) or (numbers and (labels or n_clusters > 1)):
+            shape = (numbers | labels, 1 if linear else n_clusters, freedom)
+            views.append(CorrelatedView(joint, training.rows, tabulator, *shape, random))
+    return views
+
+
+def _local_views(training: _Training, column: int, random: np.random.Generator) -> list[LocalView]:
+    """Draw neighbours for a column, with chances that grow as their information squared."""
+    known = np.flatnonzero(training.rows.bins[column, : training.n_fitted] != NO_BIN)
+    n_clusters = int(np.clip(1.6 * np.sqrt(len(known)), 1, 96))
+    log_odds = 2 * np.log(np.maximum(training.information[column], 1e-5))
+    log_odds[column] = np.inf
+    views = []
+    for size in _NEIGHBOURS if len(log_odds) <= 2 * _BLOCK_COLUMNS else _NEIGHBOURS[1:2]:
+        columns = np.argsort(-log_odds - random.gumbel(size=len(log_odds)))[: size + 1]
+        tabulator = Tabulator(training.groupings, columns)
+        views.append(LocalView(tabulator, random.choice(known if len(known) else 1, n_clusters)))
+    return views
+
+
+def _calibrated(forecaster: Forecaster, column: int, known: Ints, mixture: Mixture) -> Floats:
+    """Forecast known cells, and set a number's gains so that the forecasts add up to its counts."""
+    members: Members = [(mixture, 1.0)]
+    marginal, chances = forecaster.forecast(column, known, members)[:2]
+    shape = mixture.ellipsoids
+    if shape is None or not marginal.is_scaled:
+        return chances
+    counts = np.bincount(forecaster.rows.bins[column, known], minlength=chances.shape[1])
+    gains = shape.gains[shape.place_of[column], : len(counts)]
+    for _ in range(_GAIN_STEPS):
+        gains *= (counts + _GAIN_PRIOR) / (
+            gains * ((1 / (chances @ gains)) @ chances) + _GAIN_PRIOR
+        )
+    return chances * gains / (chances @ gains)[:, None]
+
+
+def _stack(marginal: Marginal, chances: Floats, bins: Ints) -> Floats:
+    """Weigh (member, cell, bin) forecasts to minimise their Brier or ranked probability score."""
+    n_members, n_cells = chances.shape[:2]
+    chances[:, np.arange(n_cells), bins] -= 1
+    if not isinstance(marginal, LabelMarginal):
+        widths = np.gradient(marginal.edges)
+        widths = np.minimum(widths / np.quantile(widths, 0.9), 1)  # Outliers must not decide.
+        chances = np.cumsum(chances, axis=2)[:, :, :-1] * np.sqrt(widths)
+    errors = chances.reshape(n_members, -1)
+    gram = errors @ errors.T
+    least = gram.diagonal().min()
+    if not least > 0:
+        return np.full(n_members, 1 / n_members)
+    gram = gram / least + (_SHRINKAGE / n_cells + 1e-9 * gram.max() / least) * np.eye(n_members)
+    # Minimising w'Gw − 2 Σ w over w ≥ 0 gives the direction of the best weights that sum to 1.
+    root = np.linalg.cholesky(gram)
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(n_members)))[0]
+    weights[weights < _LEAST_SHARE * weights.sum()] = 0
+    return weights / weights.sum()
+
+
+def _blocks(information: np.ndarray) -> list[Ints]:
+    """Part a wide table's columns into blocks of related ones, each with its own covariances."""
+    n_blocks = -(-len(information) // _BLOCK_COLUMNS)
+    if n_blocks == 1:
+        return [np.arange(len(information))]
+    distances = np.exp(-squareform(information, checks=False).astype(float))
+    order = leaves_list(linkage(distances, "average")).astype(np.int64)
+    return [np.sort(block) for block in np.array_split(order, n_blocks)]
+
+
+def _scales(marginals: tuple[Marginal, ...], block: Ints) -> list[Floats]:
+    """Give each number two coordinates, and indicators to the commonest labels of the block.
+
+    A column's commonest label has none: it is what the others are set against.
+    """
+    own = [marginals[column] for column in block]
+    common = [
+        np.argsort(-m.counts, kind="stable")[1 : 0 if m.is_scaled else _COLUMN_INDICATORS]
+        for m in own
+    ]
+    counts = np.concatenate([m.counts[bins[1:]] for m, bins in zip(own, common, strict=True)])
+    least = np.sort(np.append(counts, 3))[-_BLOCK_INDICATORS:][0]
+    scales = []
+    for marginal, bins in zip(own, common, strict=True):
+        if isinstance(marginal, LabelMarginal) or not marginal.is_scaled:
+            counts = marginal.counts[bins]
+            bins = bins[counts > np.where(np.arange(len(bins)), max(least, 3), 0)]
+            scales.append((bins[:, None] == np.arange(len(marginal.counts))).astype(float))
+            continue
+        seen = marginal.counts > 0
+        shares = marginal.counts[seen] / marginal.counts.sum()
+        cumulative = np.append(0, np.cumsum(shares)).clip(max=1)
+        middles = marginal.lowest[seen] / 2 + marginal.highest[seen] / 2
+        low, median, high = middles[np.searchsorted(cumulative[1:], [0.01, 0.5, 0.99])]
+        sizes = np.abs((np.clip(middles, low, high) if low < high else middles) - median)
+        spread = sizes.max() * np.sqrt(shares @ (sizes / sizes.max()) ** 2)
+        raw = (marginal.edges - median) / spread
+        scores = np.interp(marginal.edges, middles, normal_moments(cumulative)[:, 0])
+        scales.append(np.array([raw, 0.9 * scores + 0.1 * np.arcsinh(raw)]))
+    return scales

@@ -1,0 +1,106 @@
+"""How far out in its column a number may lie: two tests that need no other column."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtr
+
+from crossgrain.core.arrays import Floats
+from crossgrain.core.records import require, saved
+
+_ROWS_IN_A_TAIL = 60
+_ROWS_FOR_SLIPS = 20
+# So many of the outermost values, or a hundredth, may be slips and yet not hide each other.
+_SUSPECTS = 5
+
+
+@saved("tail")
+class Tail(NamedTuple):
+    """One end of a numeric column, with values negated for the lower end.
+
+    Past `threshold`, log(distance from `center`) is taken to fall exponentially: a Pareto tail.
+    `n_rows` and `log_excess` are the evidence on its rate, and `share` is its share of all rows.
+    `spacing` is the typical gap between the outermost values. No value short of `fence` is
+    suspect: ties can make a tail look far steeper than it is.
+    """
+
+    center: float
+    threshold: float
+    share: float
+    n_rows: int
+    log_excess: float
+    spacing: float
+    fence: float
+
+    def chance_beyond(self, values: Floats) -> Floats:
+        """The chance of a value this far out, or 1 for a value that is not in the tail."""
+        chances = np.ones(len(values))
+        if self.log_excess > 0:
+            far = values > max(self.threshold, self.fence)
+            excess = np.log(values[far] - self.center) - np.log(self.threshold - self.center)
+            chances[far] = self.share * (1 + excess / self.log_excess) ** -self.n_rows
+        return chances
+
+
+@saved("slips")
+class Slips(NamedTuple):
+    """The test of a misplaced decimal point, at one end of a column of positive numbers.
+
+    Only a value past `limit`, which would be ordinary but for a factor of ten, is suspect. Its
+    chance is that of a tail which is log-normal if `is_upper`, and else normal, in which `anchor`
+    has the normal score `score`.
+    """
+
+    is_upper: bool
+    limit: float
+    anchor: float
+    score: float
+    spread: float
+    freedom: float
+
+    def check_loaded(self) -> None:
+        require(min(self.limit, self.anchor, self.freedom) > 0 and self.spread >= 0, "slips")
+
+    def chance_beyond(self, values: Floats) -> Floats:
+        chances = np.ones(len(values))
+        far = values > self.limit if self.is_upper else (values < self.limit) & (values > 0)
+        excess = np.log(values[far] / self.anchor) if self.is_upper else self.anchor - values[far]
+        with np.errstate(divide="ignore", over="ignore"):
+            chances[far] = stdtr(self.freedom, -self.score - excess / self.spread)
+        return chances
+
+
+def fit_tail(ordered: Floats, gaps: Floats, step: float) -> Tail:
+    """Fit the upper tail. Its top sixth is censored, so that wrong values cannot widen it."""
+    center = float(ordered[len(ordered) // 2])
+    outer = ordered[-2 * _ROWS_IN_A_TAIL :]
+    outer = outer[outer > center]
+    spacing = max(float(np.sort(gaps[-3:])[len(gaps[-3:]) // 2]), step) if len(gaps) else step
+    threshold = float(outer[len(outer) // 2]) if len(outer) else center
+    fence = center + float(ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
+    far = outer[outer > threshold]
+    n_rows = len(far) - (len(far) + 5) // 6
+    if n_rows < 1:
+        return Tail(center, threshold, 0.0, 0, 0.0, spacing, fence)
+    excess = np.log(np.minimum(far, far[n_rows - 1]) - center) - np.log(threshold - center)
+    share = len(far) / len(ordered)
+    return Tail(center, threshold, share, n_rows, float(excess.sum()), spacing, fence)
+
+
+def fit_slips(ordered: Floats) -> tuple[Slips, ...]:
+    """Take each tail's spread from its quantiles, and more if the spread grows towards its end."""
+    positive = ordered[ordered > 0]
+    n_rows = len(positive)
+    if n_rows < _ROWS_FOR_SLIPS or ordered[len(ordered) // 50] < 0:
+        return ()
+    n_suspects = min(max(_SUSPECTS, n_rows // 100), n_rows // 20)
+    places = n_rows - 1 - np.array([n_rows // 2, min(8 * n_suspects, n_rows // 4), n_suspects])
+    scores, ends = ndtri((places + 0.5) / n_rows), []
+    for is_upper, outwards in ((True, positive), (False, positive[::-1])):
+        anchor, inmost = float(outwards[places[-1]]), float(outwards[n_rows // 100])
+        scaled = np.log(outwards[places]) if is_upper else -outwards[places]
+        body, end = (scaled[-1] - scaled[:-1]) / (scores[-1] - scores[:-1])
+        spread = body if end <= body else end * min(end / body, 2)
+        limit = max(anchor, inmost * 9.9) if is_upper else min(anchor, inmost / 9.9)
+        ends.append(Slips(is_upper, limit, anchor, float(scores[-1]), float(spread), n_rows / 2))
+    return tuple(ends)
