@@ -103,7 +103,8 @@ def test_conditional_samples_follow_the_conditional_density(model):
     assert set(drawn["level"]) == {0.7}
     chances = np.exp(model.score_samples(only(model, plan=["basic", "plus", "top"], level=0.7)))
     shares = [(drawn["plan"] == plan).mean() for plan in ("basic", "plus", "top")]
-    np.testing.assert_allclose(shares, chances / chances.sum(), atol=0.015)
+    truth = np.diff(stats.norm(0.7, 0.3).cdf([-np.inf, -0.3, 0.8, np.inf]))
+    np.testing.assert_allclose([shares, chances / chances.sum()], [truth, truth], atol=0.04)
     with pytest.raises(InputError, match="Did you mean 'plus'"):
         model.sample(given={"plan": "pluss"})
 

@@ -44,6 +44,11 @@ def find_surprises(
     """
     joint, count = model.joint, _CANDIDATES_PER_FINDING * top_k
     amounts = with_states(model.columns, cells)
+    for place, column in enumerate(model.columns):
+        for value in column.special if column.is_numeric else ():
+            # A special value that stands alone is as likely a slip as a code.
+            if np.count_nonzero(is_own := cells[place] == value) == 1:
+                amounts[place] = np.where(is_own, value, amounts[place])
     screened = np.arange(len(cells[0])) if screened is None else screened
     some = amounts if len(screened) == len(cells[0]) else [values[screened] for values in amounts]
     search = partial(_contradictions, count=count, n_columns=len(cells))
