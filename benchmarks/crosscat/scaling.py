@@ -31,7 +31,7 @@ def measure(n_rows: int, n_columns: int) -> dict[str, object]:
     typed = infer_table(table.cells, table.column_types)
     prepared = prepare(typed, np.arange(n_rows), 1)
     pairs = judge_pairs(typed.select(prepared.columns), Serial(), 1)
-    problem = Inputs(prepared.data, make_hints(pairs))
+    problem = Inputs(prepared.data, make_hints(typed.select(prepared.columns), pairs))
     chain = make_chain(views[[column.position for column in prepared.columns]], seed=0)
     chain = run_segment(problem, Segment(chain, min(n_rows, 1000), 10)).chain
     segment = Segment(

@@ -45,13 +45,14 @@ MOVES = (
     "row_split_merge",
     "column_gibbs",
     "view_pairing",
+    "view_tripling",
     "view_gathering",
     "view_keeping",
     "view_regrowing",
     "sweep",
 )
 # A move needs enough columns to have anything to do.
-LEAST_COLUMNS = {"column_gibbs": 3, "view_keeping": 4, "view_regrowing": 4}
+LEAST_COLUMNS = {"column_gibbs": 3, "view_tripling": 3, "view_keeping": 4, "view_regrowing": 4}
 CASES = [
     (t, move) for t in TABLES for move in MOVES if len(TABLES[t]) >= LEAST_COLUMNS.get(move, 2)
 ]

@@ -1,5 +1,7 @@
 """Drive the sampler's kernels one move at a time, on states in the naive oracle's form."""
 
+from itertools import combinations
+
 import numpy as np
 
 from crossgrain.crosscat.sampler.column_moves import move_columns
@@ -35,7 +37,8 @@ class Rig:
         strength[0, 2:] = strength[2:, 0] = 0
         neighbours = (np.arange(size)[:, None] + 1) % size
         strength[np.arange(0, size - 1, 2), np.arange(1, size, 2)] += 0.04
-        self.hints = Hints((strength + strength.T).astype(np.float32), neighbours)
+        triples = np.array(list(combinations(range(size), 3)), np.int64).reshape(-1, 3)
+        self.hints = Hints((strength + strength.T).astype(np.float32), neighbours, triples)
         self.prior, self.stats = make_prior(n_rows, size), make_stats(self.data)
         self.scratch = make_scratch(n_rows, size)
         self.chain = copy_chain(make_chain(np.arange(size), seed=1), n_rows)
@@ -70,6 +73,9 @@ class Rig:
 
     def view_pairing(self, n_proposals=60):
         move_views(*self._arguments(), Effort(pairing=n_proposals), False)
+
+    def view_tripling(self):
+        move_views(*self._arguments(), Effort(tripling=41), False)
 
     def view_gathering(self):
         move_views(*self._arguments(), Effort(gathering=60), False)

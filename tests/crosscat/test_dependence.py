@@ -44,6 +44,19 @@ def test_columns_that_only_share_a_view_are_not_related():
     assert model.mutual_information()[2, 0] == model.mutual_information(0, 2)
 
 
+@pytest.mark.parametrize("init", ["auto", "singletons"])
+@pytest.mark.parametrize("kind", ["flags", "labels", "numbers"])
+def test_three_columns_that_are_independent_in_pairs_share_a_view(kind, init):
+    generator, n_levels = np.random.default_rng(0), 3 if kind == "labels" else 2
+    cells = generator.integers(n_levels, size=(600, 20))
+    cells[:, 11] = (cells[:, 2] + cells[:, 7] + (generator.random(600) < 0.03)) % n_levels
+    if kind == "numbers":
+        cells = (2 * cells - 1) * np.abs(generator.normal(1, 0.4, cells.shape))
+    model = CrossCat(init=init, n_chains=8).fit(cells)
+    assert model.dependence_probability("same_view")[[2, 2, 7], [7, 11, 11]].min() > 0.9
+    assert model.dependence_probability()[2, 7] < 0.5
+
+
 def test_views_link_columns_that_are_never_seen_together():
     generator = np.random.default_rng(0)
     cells = 3 * generator.integers(3, size=(400, 1)) + generator.normal(size=(400, 5))

@@ -4,6 +4,7 @@ Kernels allocate nothing, so they do without Numba's reference counts, which cos
 row's arithmetic and double the time to compile. One that does allocate says `allocates=True`.
 """
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -23,7 +24,19 @@ def kernel(function: Callable[..., Any]) -> Any:
     compiled = njit(nogil=True, **_COMMON)(function)
     if is_jitted(compiled):
         compiled._cache = KernelCache(function)  # Numba has no public way to choose a cache.
+        compiled.compile = partial(_without_collection, compiled.compile)
     return compiled
+
+
+def _without_collection(compile_: Callable[[Any], Any], signature: Any) -> Any:
+    """Pause the garbage collector, whose scans of Numba's objects take a quarter of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return compile_(signature)
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def helper(function: Callable[..., Any]) -> Any:

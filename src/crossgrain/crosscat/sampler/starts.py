@@ -6,17 +6,24 @@ from crossgrain.core.arrays import Ints
 from crossgrain.crosscat.sampler.state import Hints
 from crossgrain.dependence.association import linfoot
 from crossgrain.dependence.pairs import Pairs
+from crossgrain.dependence.triples import find_triples
+from crossgrain.table import Table
 
 _N_NEIGHBOURS = 16
 
 
-def make_hints(pairs: Pairs) -> Hints:
+def make_hints(table: Table, pairs: Pairs) -> Hints:
     strength = linfoot(pairs.information)
     strength[pairs.log_factors + pairs.log_prior_odds < 0] = 0
     doubt = -pairs.log_factors
+    triples, correlations = find_triples(table, strength > 0)
+    for triple, correlation in zip(triples, correlations, strict=True):
+        block = np.ix_(triple, triple)
+        strength[block] = np.maximum(strength[block], correlation * (1 - np.eye(3)))
+        doubt[block] = np.minimum(doubt[block], -table.n_rows * correlation**2 / 2)
     np.fill_diagonal(doubt, np.inf)
     ranked = np.argsort(doubt, axis=1, kind="stable")[:, : min(_N_NEIGHBOURS, len(doubt) - 1)]
-    return Hints(strength, ranked.copy())
+    return Hints(strength, ranked.copy(), triples)
 
 
 def starting_views(start: str, hints: Hints, generator: np.random.Generator) -> Ints:

@@ -83,7 +83,7 @@ class Prior(NamedTuple):
 
 
 class Hints(NamedTuple):
-    """What pairs of columns suggest. Proposals use it; the posterior does not depend on it.
+    """What pairs and triples suggest. Proposals use it; the posterior does not depend on it.
 
     Attributes
     ----------
@@ -92,10 +92,13 @@ class Hints(NamedTuple):
         that is more likely independent than not.
     neighbours
         (column, rank): the other columns with the most evidence of dependence, best first.
+    triples
+        (triple, 3): columns that are dependent together but not in pairs, each line sorted.
     """
 
     strength: np.ndarray
     neighbours: Ints
+    triples: Ints
 
 
 class Chain(NamedTuple):

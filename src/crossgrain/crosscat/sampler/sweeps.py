@@ -107,8 +107,11 @@ def sweep(arguments: Arguments, searching: bool) -> None:
         keeping, regrowing = max(3 * n_columns // 5, 4), min(3 * n_columns, 32)
     else:
         keeping, regrowing = max(n_columns // 3, 3), 10
+    # A proposal to split looks at every column, which outweighs the rows of a very short table.
+    tripling, keeping = min(8 * len(arguments[2].triples), 64), min(keeping, 4 * n_rows)
+    effort = Effort(3 * n_columns, tripling, 4, keeping, regrowing)
     move_rows(*arguments, n_rows, _ROW_SPLITS_PER_VIEW)
-    move_views(*arguments, Effort(3 * n_columns, 4, keeping, regrowing), searching)
+    move_views(*arguments, effort, searching)
     move_columns(*arguments)
 
 

@@ -30,13 +30,14 @@ class Effort(NamedTuple):
 
     Attributes
     ----------
-    pairing, gathering
-        To open or close a view of two columns, or of any number.
+    pairing, tripling, gathering
+        To open or close a view of two columns, of one of the hints' triples, or of any number.
     keeping, regrowing
         To split or merge views, keeping or regrowing the rest's clusters.
     """
 
     pairing: int = 0
+    tripling: int = 0
     gathering: int = 0
     keeping: int = 0
     regrowing: int = 0

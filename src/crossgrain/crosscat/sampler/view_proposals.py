@@ -12,7 +12,7 @@ from crossgrain.crosscat.sampler.state import NO_VIEW, Chain, Hints, Scratch
 # of `Scratch.columns` that list them.
 BLOCK, REST, WHOLE = range(3)
 # The kinds of proposal, in the order of the fields of `Effort`.
-PAIRING, GATHERING, KEEPING, REGROWING = range(4)
+PAIRING, TRIPLING, GATHERING, KEEPING, REGROWING = range(5)
 
 _CHANCE_OF_NEIGHBOUR = 0.5
 _SHARPNESS = 60.0
@@ -60,31 +60,42 @@ def propose(hints: Hints, chain: Chain, scratch: Scratch, kind: int) -> Proposal
             if n_block > 1 and n_rest > 1 and draw < (split_rate if splitting else merge_rate):
                 n_whole = n_block + n_rest
                 log_ratio = math.log(merge_rate / split_rate) - log_chance
+    elif kind == TRIPLING:
+        whole = hints.triples[int(draw * len(hints.triples))]
+        own, n_whole = chain.view_of_column[whole[0]], 3
+        splitting = own != NO_VIEW
+        for index in range(3):
+            scratch.columns[WHOLE, index] = whole[index]
+            if chain.view_of_column[whole[index]] != own or (
+                splitting and chain.view_sizes[own] > 3
+            ):
+                n_whole = 0
     elif own == other_view and (own == NO_VIEW or kind == GATHERING or chain.view_sizes[own] == 2):
         strength = hints.strength[anchor, partner]
         split_rate = _PAIRING_RATE if strength > 0 else 1.0
         merge_rate = _PAIRING_RATE + (1 - _PAIRING_RATE) * strength
         if draw < (split_rate if splitting else merge_rate):
-            n_whole, log_chance = _gather_view(
-                hints, chain, scratch, anchor, partner, kind == GATHERING
-            )
+            n_whole, log_chance, swap = 2, 0.0, int(anchor > partner)
+            scratch.columns[WHOLE, swap], scratch.columns[WHOLE, 1 - swap] = anchor, partner
+            if kind == GATHERING:
+                n_whole, log_chance = _gather_view(hints, chain, scratch, anchor, partner)
             log_ratio = math.log(merge_rate / split_rate) + log_chance
     return Proposal((n_block, n_rest, n_whole), splitting, log_ratio)
 
 
 @pasted
 def _gather_view(
-    hints: Hints, chain: Chain, scratch: Scratch, anchor: int, partner: int, widely: bool
+    hints: Hints, chain: Chain, scratch: Scratch, anchor: int, partner: int
 ) -> tuple[int, float]:
     """List a view that would close, or one that would open, and count its columns.
 
-    A new view has the two columns and, if `widely`, related ones that are in no view. Also return
-    the log chance of gathering this one.
+    A new view has the two columns and related ones that are in no view. Also return the log chance
+    of gathering this one.
     """
     own, count, log_chance = chain.view_of_column[anchor], 0, 0.0
     for column in range(len(chain.view_of_column)):
-        view, goes = chain.view_of_column[column], column in (anchor, partner)
-        if widely and not goes and view in (own, NO_VIEW):
+        view, goes = chain.view_of_column[column], (column == anchor) | (column == partner)
+        if not goes and (view == own) | (view == NO_VIEW):
             link = hints.strength[anchor, column] + hints.strength[partner, column]
             chance = _LEAST_CHANCE + _MOST_GATHERED * (link if link < 1 else 1.0)
             goes = uniform(chain.stream) < chance if own == NO_VIEW else view == own
