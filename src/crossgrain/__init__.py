@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crossgrain.additive import AdditiveClassifier, AdditiveRegressor
+    from crossgrain.additive import AdditiveClassifier, AdditiveRegressor, ColumnGraph
     from crossgrain.core.errors import InputError
     from crossgrain.crosscat import CrossCat, Imputer
     from crossgrain.groups import FeatureGroups
@@ -34,6 +34,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AdditiveClassifier",
     "AdditiveRegressor",
+    "ColumnGraph",
     "CrossCat",
     "FeatureGroups",
     "GroupLars",
@@ -58,6 +59,7 @@ __all__ = [
 _MODULE_OF_NAME = {
     "AdditiveClassifier": "additive",
     "AdditiveRegressor": "additive",
+    "ColumnGraph": "additive",
     "CrossCat": "crosscat",
     "FeatureGroups": "groups",
     "GroupLars": "sparse",

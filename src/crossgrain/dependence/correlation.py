@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import chdtrc, stdtr
 
 from crossgrain.core.arrays import Floats, Mask
-from crossgrain.dependence.inflation import NOTABLE, changes, has_order, pair_inflation
+from crossgrain.dependence.inflation import NOTABLE, changes, has_order, has_sign, pair_inflation
 from crossgrain.dependence.serial import Serial
-from crossgrain.table import Column, Kind, Table
+from crossgrain.table import Column, Table
 from crossgrain.table.binning import centred_ranks, pool_rare_levels
 
 # Fewer rows than this make no association.
@@ -93,10 +93,8 @@ def _correlate(table: Table, inflation: np.ndarray | None) -> Correlations:
         p_values = np.minimum.reduceat(np.minimum.reduceat(p_values, firsts), firsts, axis=1)
         p_values = np.minimum(p_values * np.outer(n_readings, n_readings), 1)
         trends = trends[np.ix_(firsts, firsts)]
-    has_sign = np.array(
-        [c.is_numeric or c.ordered or c.kind is Kind.BOOLEAN for c in table.columns]
-    )
-    trends[~has_sign] = trends[:, ~has_sign] = 0
+    unsigned = [not has_sign(column) for column in table.columns]
+    trends[unsigned] = trends[:, unsigned] = 0
     strengths = np.sqrt(np.maximum(shares, shares.T).clip(max=1, out=shares), out=shares)
     np.fill_diagonal(strengths, 1)
     return Correlations(strengths, trends, p_values)

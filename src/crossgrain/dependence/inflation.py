@@ -55,6 +55,11 @@ def has_order(column: Column) -> bool:
     return column.is_numeric or column.ordered or len(column.levels) <= 2
 
 
+def has_sign(column: Column) -> bool:
+    """Whether a column can be said to rise. Two plain labels have an order, but no higher one."""
+    return column.is_numeric or column.ordered or column.kind is Kind.BOOLEAN
+
+
 def _series(column: Column, cells: np.ndarray) -> tuple[Floats, Floats]:
     """A number's level and spread; or whether a label is the commonest, and a score for each."""
     if has_order(column):

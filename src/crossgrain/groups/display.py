@@ -1,4 +1,4 @@
-"""How a fitted model that is made of groups of columns shows itself."""
+"""How a fitted model that lists groups or pairs of columns shows itself."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +16,7 @@ class Summarised:
         raise NotImplementedError
 
     def __str__(self) -> str:
-        if not hasattr(self, "groups_"):
+        if not hasattr(self, "schema_"):
             return repr(self)
         headline, rows = self._shown()
         lines = [f"{first:>10}  {second}" for first, second in rows]
@@ -24,7 +24,7 @@ class Summarised:
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
-        return self._html if hasattr(self, "groups_") else super()._repr_html_  # type: ignore[misc]
+        return self._html if hasattr(self, "schema_") else super()._repr_html_  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": str(self), "text/html": self._repr_html_()}
@@ -35,5 +35,5 @@ class Summarised:
     def _shown(self) -> tuple[str, list[tuple[str, ...]]]:
         headline, rows = self._summary()
         if len(rows) > _MAX_ROWS + 2:
-            rows = [*rows[: _MAX_ROWS + 1], ("", f"and {len(rows) - 1 - _MAX_ROWS:,} more groups")]
+            rows = [*rows[: _MAX_ROWS + 1], ("", f"and {len(rows) - 1 - _MAX_ROWS:,} more")]
         return f"{type(self).__name__}: {headline}", rows if len(rows) > 1 else []

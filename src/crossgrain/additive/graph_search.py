@@ -1,0 +1,249 @@
+"""Neighbourhood selection (Meinshausen and Bühlmann 2006) on each column's additive basis.
+
+Each column is regressed on the others. Forward selection proposes its neighbours from one shared
+Gram matrix, in which a missing cell is the mean. Each is then tested given the rest on the rows
+themselves, where missing cells, rare values, time and units can be allowed for.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import chdtrc
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.progress import stage
+from crossgrain.core.workers import Workers, one_blas_thread
+from crossgrain.dependence.correlation import FEW_ROWS
+from crossgrain.dependence.inflation import has_order, has_sign
+from crossgrain.dependence.serial import Serial
+from crossgrain.sparse.basis import Basis
+from crossgrain.table import Column, Kind, Table
+from crossgrain.table.binning import normal_scores
+
+# A number has a line and some bends, and a label some indicators: one for this many rows, and
+# fewer in a table so wide that the Gram matrix would outgrow this many features.
+_ROWS_PER_BEND, _MOST_BENDS = 80, 6
+_ROWS_PER_LABEL, _MOST_LABELS = 25, 40
+_FEATURES = 5_000
+# As a response, a number has its line and first bend, and a label its commonest indicators.
+_NUMBER_RESPONSES, _LABEL_RESPONSES = 2, 6
+_MOST_NEIGHBOURS = 20
+_SPARE_ROWS = 6
+# A weaker link is no larger than the error of taking effects to be additive.
+_LEAST_STRENGTH = 0.1
+# A pair gives up at most this share of its rows, so that the columns between them are known.
+_MOST_ROWS_LOST = 0.65
+_RIDGE = 1e-4
+_TARGETS_PER_TASK = 16
+_CELLS_WORTH_THREADS = 50_000
+
+
+class Link(NamedTuple):
+    """That the column `target` needs its `neighbour`, and how much."""
+
+    target: int
+    neighbour: int
+    strength: float
+    sign: int
+
+
+class _Design(NamedTuple):
+    """The features of all columns: orthonormal within each, and 0 where its cell is missing.
+
+    Attributes
+    ----------
+    blocks, responses
+        The features of each column, and those of them that are explained in its own regression.
+    weights
+        How much each feature counts in its column's variance.
+    level
+        The p-value that a link must reach.
+    """
+
+    columns: tuple[Column, ...]
+    features: np.ndarray
+    known: np.ndarray
+    gram: np.ndarray
+    blocks: list[Ints]
+    responses: list[Ints]
+    weights: Floats
+    serial: Serial
+    level: float
+
+
+def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | None) -> list[Link]:
+    """List the neighbours that each column needs. Noise has any in `significance` of tables."""
+    most = max(_FEATURES // max(len(table.columns), 1), 2)
+    with one_blas_thread():
+        parts = [_features(column, cells, most) for column, cells in table]
+        widths = [len(weights) for _, _, weights in parts]
+        if np.count_nonzero(widths) < 2 or table.n_rows < 2 * _SPARE_ROWS:
+            return []
+        features, known, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
+        gram = features @ features.T / np.float32(table.n_rows)
+    blocks = np.split(np.arange(len(features)), np.cumsum(widths)[:-1])
+    responses = [
+        block[: _NUMBER_RESPONSES if column.is_numeric else _LABEL_RESPONSES]
+        for column, block in zip(table.columns, blocks, strict=True)
+    ]
+    # Each pair is tested both ways round, for a line and for any shape.
+    level = significance / (2 * len(widths) * (len(widths) - 1))
+    design = _Design(
+        table.columns, features, known, gram, blocks, responses, weights, serial, level
+    )
+    targets = np.flatnonzero(widths)
+    tasks = np.array_split(targets, -(-len(targets) // _TARGETS_PER_TASK) + 1)
+    with (
+        stage("Finding direct links", len(tasks)) as advance,
+        Workers(design, n_jobs if known.size > _CELLS_WORTH_THREADS else 1) as workers,
+    ):
+        return [link for links in workers.map(_links_of, tasks, advance) for link in links]
+
+
+def _features(column: Column, cells: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
+    """Return the features, the line first if there is one; which cells are known; and weights."""
+    known = ~np.isnan(column.amounts(cells)) if column.is_numeric else cells >= 0
+    cells, n_known = cells[known], int(known.sum())
+    if n_known < 2 * FEW_ROWS or cells.min() == cells.max():
+        return np.empty((0, len(known)), np.float32), known[None], np.empty(0)
+    if column.is_numeric:
+        column, cells = Column(column.name, column.position, Kind.NUMBER), normal_scores(cells)
+    basis = Basis.of(column, cells)
+    if column.is_numeric:
+        others = basis.curve[:, : min(1 + n_known // _ROWS_PER_BEND, _MOST_BENDS, most - 1)]
+    else:
+        is_common = basis.shares[basis.labels.argmax(axis=0)] * n_known > FEW_ROWS - 0.5
+        width = min(2 + n_known // _ROWS_PER_LABEL, _MOST_LABELS, 2 * most)
+        others = basis.labels[:, is_common][:, :width]
+    shapes, roots = np.hstack([basis.straight, others]), np.sqrt(basis.shares)[:, None]
+    shapes = shapes[:, : len(shapes)]
+    shapes = shapes[:, np.abs(np.linalg.qr(roots * shapes, mode="r").diagonal()) > 1e-7]
+    triangle = np.linalg.qr(roots * shapes, mode="r")
+    shapes = shapes @ np.linalg.inv(triangle) * np.sign(triangle.diagonal())
+    features = np.zeros((shapes.shape[1], len(known)), np.float32)
+    features[:, known] = basis.locate(cells).read(shapes).T * np.sqrt(len(known) / n_known)
+    weights = np.square((basis.shares * shapes.T) @ others).sum(axis=1) + 1e-12
+    return features, known[None], weights
+
+
+def _links_of(design: _Design, targets: Ints) -> list[Link]:
+    owner = np.repeat(np.arange(len(design.blocks)), [len(block) for block in design.blocks])
+    links = []
+    for target in targets.tolist():
+        neighbours, found = _forward(design, owner, target), []
+        # An early choice may only have stood in for later ones.
+        for neighbour in neighbours[::-1]:
+            rest = [other for other in neighbours if other != neighbour]
+            if link := _tested(design, target, neighbour, rest):
+                found.append(link)
+            else:
+                neighbours = rest
+        links += found
+    return links
+
+
+def _forward(design: _Design, owner: Ints, target: int) -> list[int]:
+    """Add the column that explains most of what is left, while that is more than chance."""
+    gram, response = design.gram, design.responses[target]
+    n_rows = len(design.known[target])
+    freedom = np.maximum(np.bincount(owner, minlength=len(design.blocks)) * len(response), 1)
+    lines = np.searchsorted(owner, np.arange(len(freedom))).clip(max=len(owner) - 1)
+    # The covariances of the response, and each feature's variance, less what the chosen explain.
+    covariances, variances = gram[response].astype(float), np.ones(len(gram))
+    explained, chosen = np.empty((0, len(gram))), [target]
+    while len(chosen) <= _MOST_NEIGHBOURS and (n_free := n_rows - 1 - len(explained)) > _SPARE_ROWS:
+        own = covariances[:, response]
+        squares = n_free * covariances**2 / np.outer(own.diagonal() + _RIDGE, variances + _RIDGE)
+        means = np.bincount(owner, squares.sum(axis=0), len(freedom)) / freedom
+        scores = np.maximum(_normal_score(means, freedom), _normal_score(squares[0, lines], 1))
+        scores[chosen] = -np.inf
+        best = int((scores - np.where(means > 0, 0, np.inf)).argmax())
+        block = design.blocks[best]
+        if best in chosen or not len(block):
+            break
+        left = gram[block] - explained[:, block].T @ explained
+        left = _whitener(left[:, block]) @ left
+        p_value, share = _test(_whitener(own) @ left[:, response].T, n_free)
+        if p_value > design.level or share < _LEAST_STRENGTH**2:
+            break
+        covariances -= left[:, response].T @ left
+        variances = np.maximum(variances - np.square(left).sum(axis=0), 0)
+        explained = np.vstack([explained, left])
+        chosen.append(best)
+    return chosen[1:]
+
+
+def _normal_score(mean_square: Floats, freedom: Ints | int) -> Floats:
+    """Wilson and Hilferty's, of χ² over its degrees of freedom."""
+    return (np.cbrt(mean_square) - 1 + 2 / (9 * freedom)) * np.sqrt(4.5 * freedom)
+
+
+def _whitener(covariance: Floats) -> Floats:
+    """The inverse of the Cholesky factor, which leaves the first feature's direction alone."""
+    factor = lapack.dpotrf(covariance + _RIDGE * np.eye(len(covariance)), lower=True)[0]
+    return lapack.dtrtri(factor, lower=True)[0]
+
+
+def _test(correlations: Floats, n_free: float) -> tuple[float, float]:
+    """Take the partial correlations of two whitened blocks; return a p-value and their squares' sum.
+
+    It is the lesser of Wilks's tests of the two lines and of the whole blocks.
+    """
+    canonical = np.linalg.svd(correlations, compute_uv=False)
+    gains = -np.log1p(-np.square([correlations[0, 0], *canonical]).clip(max=1 - 1e-9))
+    rows = np.maximum(n_free - np.array([3, sum(correlations.shape) + 1]) / 2, 0)
+    p_values = chdtrc([1, correlations.size], rows * [gains[0], gains[1:].sum()])
+    return float(p_values.min()), float(canonical @ canonical)
+
+
+def _tested(design: _Design, target: int, neighbour: int, rest: list[int]) -> Link | None:
+    """Test a link given the target's other neighbours."""
+    rows = design.known[target] & design.known[neighbour]
+    # A column that is missing cannot stand between the two. The likeliest to do so comes first.
+    fewest = (1 - _MOST_ROWS_LOST) * rows.sum()
+    for other in sorted(rest, key=lambda other: -_closeness(design, other, neighbour)):
+        if (fewer := rows & design.known[other]).sum() >= fewest:
+            rows = fewer
+    response, block = design.responses[target], design.blocks[neighbour]
+    n_rows, n_own = int(rows.sum()), len(response) + len(block)
+    lines = np.concatenate([response, block, *(design.blocks[other] for other in rest)])
+    if (n_free := n_rows - 1 - len(lines) + n_own) < n_own + _SPARE_ROWS:
+        return None
+    values = design.features[lines].compress(rows, axis=1).astype(float)
+    values -= values.mean(axis=1, keepdims=True)
+    own, given = values[:n_own], values[n_own:]
+    if rest:
+        gram = given @ values.T / n_rows
+        own -= (
+            np.linalg.solve(gram[:, n_own:] + _RIDGE * np.eye(len(given)), gram[:, :n_own]).T
+            @ given
+        )
+    errors, news = own[: len(response)], own[len(response) :]
+    news = _whitener(news @ news.T / n_rows) @ news
+    slopes, covariance = errors @ news.T / n_rows, errors @ errors.T / n_rows
+    whitener = _whitener(covariance)
+
+    # Where large errors meet rare values, few rows carry the evidence (White 1980).
+    sizes = np.square(whitener @ errors).mean(axis=0), np.square(news).mean(axis=0)
+    inflation = max(float(sizes[0] @ sizes[1]) / n_rows, 1)
+    if design.serial:
+        series = np.full((2, len(rows)), np.nan)
+        axes, _, others = np.linalg.svd(whitener @ slopes)
+        series[:, rows] = axes[:, 0] @ whitener @ (errors - slopes @ news), others[0] @ news
+        inflation *= design.serial.inflation(series[0], series[1]).item()
+    p_value, _ = _test(whitener @ slopes, n_free / inflation)
+
+    columns, variances = (design.columns[target], design.columns[neighbour]), covariance.diagonal()
+    gains = np.square(slopes).sum(axis=1) - variances * (len(block) - 1) / n_free
+    weights = design.weights[response]
+    share = weights @ gains / (weights @ (variances + _RIDGE))
+    share = max(share, has_order(columns[0]) * gains[0] / (variances[0] + _RIDGE))
+    if p_value > design.level or share < _LEAST_STRENGTH**2:
+        return None
+    is_trend = all(map(has_sign, columns)) and slopes[0, 0] ** 2 >= share * variances[0] / 2
+    return Link(target, neighbour, min(share, 1) ** 0.5, int(np.sign(slopes[0, 0]) * is_trend))
+
+
+def _closeness(design: _Design, first: int, second: int) -> float:
+    return float(np.square(design.gram[design.blocks[first][:, None], design.blocks[second]]).sum())
