@@ -36,7 +36,7 @@ def tree(n_columns: int, seed: int, n_rows: int = 2000) -> tuple[pl.DataFrame, n
 
 
 def sparse(n_columns: int, seed: int, n_rows: int = 2000) -> tuple[pl.DataFrame, np.ndarray]:
-    """A Gaussian graph with three links a column, seen through skewed, rounded and coarse scales."""
+    """A Gaussian graph with three links a column, on skewed, rounded and coarse scales."""
     random = np.random.default_rng(seed)
     links = np.triu(random.random((n_columns, n_columns)) < 3 / n_columns, 1)
     weights = links * random.choice([-1, 1], links.shape) * random.uniform(0.7, 1, links.shape)

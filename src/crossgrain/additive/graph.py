@@ -183,7 +183,7 @@ class ColumnGraph(Summarised, TableEstimator):
             for a, b in zip(*self._pairs(), strict=True)
         ]
         formulas = [
-            (f"{f.n_broken:,} broken" if f.n_broken else "exact", str(f)) for f in self.formulas_
+            (f"{f.n_broken:,} broken" if f.n_broken else "holds", str(f)) for f in self.formulas_
         ]
         headline = f"{plural(len(links), 'direct link')} and {plural(len(formulas), 'formula')}"
-        return headline, [("strength", "columns"), *formulas[:8], *links, *formulas[8:]]
+        return headline, [("strength", "columns, with the others held fixed"), *formulas[:8], *links, *formulas[8:]]

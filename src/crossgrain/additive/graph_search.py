@@ -15,7 +15,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.progress import stage
 from crossgrain.core.workers import Workers, one_blas_thread
 from crossgrain.dependence.correlation import FEW_ROWS
-from crossgrain.dependence.inflation import has_order, has_sign
+from crossgrain.dependence.inflation import NOTABLE, has_order, has_sign
 from crossgrain.dependence.serial import Serial
 from crossgrain.sparse.basis import Basis
 from crossgrain.table import Column, Kind, Table
@@ -57,8 +57,12 @@ class _Design(NamedTuple):
         The features of each column, and those of them that are explained in its own regression.
     weights
         How much each feature counts in its column's variance.
+    is_time
+        Which column, if any, is the time. Serial dependence is no excuse for a link with it.
     level
         The p-value that a link must reach.
+    changes
+        The same for the differences between neighbouring rows, if rows are serial.
     """
 
     columns: tuple[Column, ...]
@@ -69,7 +73,9 @@ class _Design(NamedTuple):
     responses: list[Ints]
     weights: Floats
     serial: Serial
+    is_time: list[bool]
     level: float
+    changes: "_Design | None" = None
 
 
 def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | None) -> list[Link]:
@@ -89,9 +95,17 @@ def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | 
     ]
     # Each pair is tested both ways round, for a line and for any shape.
     level = significance / (2 * len(widths) * (len(widths) - 1))
+    is_time = [serial.is_given_by(column, cells) for column, cells in table]
     design = _Design(
-        table.columns, features, known, gram, blocks, responses, weights, serial, level
+        table.columns, features, known, gram, blocks, responses, weights, serial, is_time, level
     )
+    if serial and len((neighbours := serial.neighbours())[0]) > _SPARE_ROWS:
+        earlier, later = neighbours
+        known = known[:, earlier] & known[:, later]
+        steps = (features[:, later] - features[:, earlier]) * np.repeat(known, widths, axis=0)
+        steps /= steps.std(axis=1, keepdims=True) + _RIDGE
+        changes = design._replace(features=steps, known=known, serial=serial.take(later))
+        design = design._replace(changes=changes)
     targets = np.flatnonzero(widths)
     tasks = np.array_split(targets, -(-len(targets) // _TARGETS_PER_TASK) + 1)
     with (
@@ -186,7 +200,7 @@ def _whitener(covariance: Floats) -> Floats:
 
 
 def _test(correlations: Floats, n_free: float) -> tuple[float, float]:
-    """Take the partial correlations of two whitened blocks; return a p-value and their squares' sum.
+    """Return a p-value for the partial correlations of two blocks, and their sum of squares.
 
     It is the lesser of Wilks's tests of the two lines and of the whole blocks.
     """
@@ -227,12 +241,15 @@ def _tested(design: _Design, target: int, neighbour: int, rest: list[int]) -> Li
     # Where large errors meet rare values, few rows carry the evidence (White 1980).
     sizes = np.square(whitener @ errors).mean(axis=0), np.square(news).mean(axis=0)
     inflation = max(float(sizes[0] @ sizes[1]) / n_rows, 1)
-    if design.serial:
+    memory = 1.0
+    if design.serial and not (design.is_time[target] or design.is_time[neighbour]):
         series = np.full((2, len(rows)), np.nan)
         axes, _, others = np.linalg.svd(whitener @ slopes)
-        series[:, rows] = axes[:, 0] @ whitener @ (errors - slopes @ news), others[0] @ news
-        inflation *= design.serial.inflation(series[0], series[1]).item()
-    p_value, _ = _test(whitener @ slopes, n_free / inflation)
+        series[:, rows] = axes[:, 0] @ whitener @ errors, others[0] @ news
+        memory = design.serial.inflation(series[0], series[1]).item()
+    p_value, _ = _test(whitener @ slopes, (n_rows / memory - 1 - len(given)) / inflation)
+    if p_value > design.level and memory > NOTABLE and design.changes:
+        return _tested(design.changes, target, neighbour, rest)
 
     columns, variances = (design.columns[target], design.columns[neighbour]), covariance.diagonal()
     gains = np.square(slopes).sum(axis=1) - variances * (len(block) - 1) / n_free
