@@ -51,6 +51,8 @@ def findings(model, X):
         return np.append(model.dependence_probability(), model.score_samples(X))
     if isinstance(model, cg.FeatureGroups):
         return np.append(model.dependence_, model.labels_)
+    if isinstance(model, cg.ColumnGraph):
+        return model.strengths_.ravel()
     if isinstance(model, cg.Imputer):
         return np.array(model.surprising_cells(X, significance=None)["row"], dtype=float)
     method = next(m for m in ("predict_proba", "predict", "transform") if hasattr(model, m))
@@ -65,6 +67,8 @@ def test_scikit_learn_checks(model):
 
 
 def test_pipeline_and_grid_search(model):
+    if isinstance(model, cg.ColumnGraph):
+        pytest.skip("A graph neither predicts nor transforms.")
     steps = [StandardScaler(), model, *([Ridge()] if hasattr(model, "transform") else [])]
     pipeline = make_pipeline(*steps)
     grid = {f"{pipeline.steps[1][0]}__random_state": [0, 1]}

@@ -92,8 +92,7 @@ class ColumnGraph(Summarised, TableEstimator):
         sample, serial = structure.table.take(rows), Serial(structure.time, structure.units)
         self.strengths_ = np.zeros((self.n_features_in_,) * 2)
         self.signs_ = np.zeros(self.strengths_.shape, np.int8)
-        links = find_links(sample, serial.take(rows), self.significance, self.n_jobs)
-        for link in sorted(links, key=lambda link: link.strength):
+        for link in find_links(sample, serial.take(rows), self.significance, self.n_jobs):
             pair = [sample.columns[index].position for index in (link.target, link.neighbour)]
             self.strengths_[pair, pair[::-1]], self.signs_[pair, pair[::-1]] = link[2:]
         self.links_ = self.strengths_ > 0
@@ -186,4 +185,9 @@ class ColumnGraph(Summarised, TableEstimator):
             (f"{f.n_broken:,} broken" if f.n_broken else "holds", str(f)) for f in self.formulas_
         ]
         headline = f"{plural(len(links), 'direct link')} and {plural(len(formulas), 'formula')}"
-        return headline, [("strength", "columns, with the others held fixed"), *formulas[:8], *links, *formulas[8:]]
+        return headline, [
+            ("strength", "columns, with the others held fixed"),
+            *formulas[:8],
+            *links,
+            *formulas[8:],
+        ]

@@ -79,7 +79,7 @@ class _Design(NamedTuple):
 
 
 def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | None) -> list[Link]:
-    """List the neighbours that each column needs. Noise has any in `significance` of tables."""
+    """Link two columns if either needs the other. Noise has any in `significance` of tables."""
     most = max(_FEATURES // max(len(table.columns), 1), 2)
     with one_blas_thread():
         parts = [_features(column, cells, most) for column, cells in table]
@@ -112,7 +112,15 @@ def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | 
         stage("Finding direct links", len(tasks)) as advance,
         Workers(design, n_jobs if known.size > _CELLS_WORTH_THREADS else 1) as workers,
     ):
-        return [link for links in workers.map(_links_of, tasks, advance) for link in links]
+        found = [link for links in workers.map(_links_of, tasks, advance) for link in links]
+    # A curve shows best from one side. A trend shows from both, and the weaker view of it has held
+    # more of the right columns fixed.
+    best: dict[frozenset[int], Link] = {}
+    for link in sorted(found, key=lambda link: -link.strength):
+        pair = frozenset(link[:2])
+        if pair not in best or (link.sign and link.sign == best[pair].sign):
+            best[pair] = link
+    return list(best.values())
 
 
 def _features(column: Column, cells: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
@@ -132,8 +140,8 @@ def _features(column: Column, cells: np.ndarray, most: int) -> tuple[np.ndarray,
         others = basis.labels[:, is_common][:, :width]
     shapes, roots = np.hstack([basis.straight, others]), np.sqrt(basis.shares)[:, None]
     shapes = shapes[:, : len(shapes)]
-    shapes = shapes[:, np.abs(np.linalg.qr(roots * shapes, mode="r").diagonal()) > 1e-7]
-    triangle = np.linalg.qr(roots * shapes, mode="r")
+    shapes = shapes[:, np.abs(np.linalg.qr(roots * shapes).R.diagonal()) > 1e-7]
+    triangle = np.linalg.qr(roots * shapes).R
     shapes = shapes @ np.linalg.inv(triangle) * np.sign(triangle.diagonal())
     features = np.zeros((shapes.shape[1], len(known)), np.float32)
     features[:, known] = basis.locate(cells).read(shapes).T * np.sqrt(len(known) / n_known)
@@ -238,16 +246,16 @@ def _tested(design: _Design, target: int, neighbour: int, rest: list[int]) -> Li
     slopes, covariance = errors @ news.T / n_rows, errors @ errors.T / n_rows
     whitener = _whitener(covariance)
 
-    # Where large errors meet rare values, few rows carry the evidence (White 1980).
-    sizes = np.square(whitener @ errors).mean(axis=0), np.square(news).mean(axis=0)
-    inflation = max(float(sizes[0] @ sizes[1]) / n_rows, 1)
-    memory = 1.0
+    # Where large errors meet rare values, few rows carry the evidence (White 1980). In a normal
+    # pair, the mean product of the squares is 1 + 2r².
+    axes, (first, *_), others = np.linalg.svd(whitener @ slopes)
+    pair = np.array([axes[:, 0] @ whitener @ errors, others[0] @ news])
+    kurtosis, memory = max(np.square(pair.prod(axis=0)).mean() / (1 + 2 * first**2), 1), 1.0
     if design.serial and not (design.is_time[target] or design.is_time[neighbour]):
         series = np.full((2, len(rows)), np.nan)
-        axes, _, others = np.linalg.svd(whitener @ slopes)
-        series[:, rows] = axes[:, 0] @ whitener @ errors, others[0] @ news
+        series[:, rows] = pair
         memory = design.serial.inflation(series[0], series[1]).item()
-    p_value, _ = _test(whitener @ slopes, (n_rows / memory - 1 - len(given)) / inflation)
+    p_value, _ = _test(whitener @ slopes / np.sqrt(kurtosis), n_rows / memory - 1 - len(given))
     if p_value > design.level and memory > NOTABLE and design.changes:
         return _tested(design.changes, target, neighbour, rest)
 
