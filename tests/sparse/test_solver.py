@@ -106,6 +106,12 @@ class TestHardProblems:
         path = solve_and_check(X, y, groups, l1_ratio, 1e-3, 100, 1e-4, loss="multinomial")
         assert path.n_iter.sum() < 20_000
 
+    @pytest.mark.parametrize("group_size", [1, 3])
+    def test_thirty_classes_in_close_pairs(self, l1_ratio, group_size):
+        rng, y = np.random.default_rng(0), np.arange(300) % 30
+        X = rng.normal(size=(300, 9)) + 3 * rng.normal(size=(15, 9))[y // 2]
+        solve_and_check(X, y, np.arange(9) // group_size, l1_ratio, 1e-4, loss="multinomial")
+
     def test_wide_with_correlation_between_groups(self, l1_ratio):
         path = solve_and_check(*Shape("squared", 100, 2000, 10, 0.8, 0.4).draw(), l1_ratio)
         assert path.n_iter.max() < 500

@@ -35,7 +35,7 @@ def derivatives(loss, model, point, step):
     gradient, product, hessian = np.empty(size), np.empty(size), np.empty(size * size)
     value = call(model.kernels.evaluate, (loss, model, point, True))
     read_gradient(model, rows, point.slope, gradient, False)
-    read_hessian(model, model.counting, hessian)
+    read_hessian(model, model.counting, hessian, np.bool_(False))
     push(model, rows, step, point.slope)
     read_gradient(model, rows, point.slope, product, False)
     return value, gradient, hessian, product

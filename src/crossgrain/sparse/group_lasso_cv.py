@@ -24,6 +24,7 @@ from crossgrain.sparse.training import Training
 from crossgrain.table import ColumnTypes
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
+_MOST_CLASSES_FOR_RATIOS = 20
 _AMPLE_ROWS_PER_COEFFICIENT = 100
 # Held-out errors need less precision than coefficients that are reported.
 _SEARCH_TOL = 0.03
@@ -172,8 +173,11 @@ def _ratio_is_idle(training: Training) -> bool:
     """Whether no ratio can do much better than whole groups.
 
     Groups of one coefficient make both parts of the penalty the same. With ample rows, even
-    fitting every coefficient costs under 1% in error.
+    fitting every coefficient costs under 1% in error. With many classes, the ℓ₁ term triples the
+    time of each path, so it is searched only on request.
     """
+    if training.family.n_classes > _MOST_CLASSES_FOR_RATIOS:
+        return True
     if training.family.n_classes <= 2 and training.groups.max() + 1 == len(training.groups):
         return True
     n_rows = training.n_units

@@ -129,5 +129,5 @@ def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> 
     if refresh and explicit:
         hessian = matrix.plain
         every, flat = counting[: len(coef)], hessian.reshape(hessian.size)
-        write_gram(model, columns, every, flat, hessian.shape[1])
+        write_gram(model, columns, every, flat, hessian.shape[1], np.bool_(False))
     return total

@@ -105,7 +105,7 @@ def factorise_whole(
 ) -> None:
     """Fill an empty factor with that of the whole active set."""
     size = len(active.entries)
-    read_hessian(model, active.entries, factor.lower)
+    read_hessian(model, active.entries, factor.lower, np.bool_(False))
     for a in range(size):
         factor.places[active.entries[a]] = a
     for part in range(len(active.groups)):

@@ -29,6 +29,8 @@ RUN = 512
 _DIFFERENCE, _KEPT_DIAGONAL = 1e-7, 1e-5
 # This share of its diagonal keeps a Hessian in single precision definite.
 _ROUGH_RIDGE = 1e-5
+# A row's Hessian is at most twice its diagonal. This keeps over half of it after over-relaxation.
+_MARGIN_APART = 1.2
 
 
 class Point(NamedTuple):
@@ -91,19 +93,28 @@ def push_outputs(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> f
     n_outputs, n_rows = slope.shape
     for first in range(0, n_rows, RUN):
         length = min(RUN, n_rows - first)
-        cells = scratch[: (n_outputs + 1) * length]
-        clear(cells)
-        mean, change = cells[:length], cells[length:].reshape(n_outputs, length)
-        add_rows(matrix, rows, first, step, ones, change)
+        mean, change, factors = scratch[:length], scratch[length:], coupling[first:]
+        # The change of scores is scale·row: for a lone column, that column serves every output.
+        is_lone = len(rows) == 1
+        height = 1 if is_lone else n_outputs
+        clear(scratch[: (height + 1) * length])
+        changes = change[: height * length].reshape(height, length)
+        if is_lone:
+            _weigh_row(matrix, rows[0], first, ones[:length], change)
+        else:
+            add_rows(matrix, rows, first, step, ones, changes)
+        scales = step[rows[0] * n_outputs :] if is_lone else ones
         for k in range(n_outputs):
-            own = curvature[k, first:]
+            own, row, scale = curvature[k, first:], changes[k % height], scales[k * is_lone]
             for i in range(length):
-                mean[i] += own[i] * change[k, i]
-        factors = coupling[first:]
+                mean[i] += own[i] * scale * row[i]
+        for i in range(length):
+            mean[i] *= factors[i]
         for k in range(n_outputs):
-            own, target = curvature[k, first:], slope[k, first:]
+            own, row, scale = curvature[k, first:], changes[k % height], scales[k * is_lone]
+            target = slope[k, first:]
             for i in range(length):
-                target[i] += own[i] * (change[k, i] - factors[i] * mean[i])
+                target[i] += own[i] * (scale * row[i] - mean[i])
     return 0.0
 
 
@@ -149,25 +160,30 @@ def couple_rows(model: Quadratic, slope: Floats) -> float:
 
 
 @vectorized
-def read_hessian(model: Quadratic, entries: Ints, out: Floats) -> None:
-    """Write the Hessian among these coefficients to the flat `out`."""
+def read_hessian(model: Quadratic, entries: Ints, out: Floats, apart: bool) -> None:
+    """Write the Hessian among these coefficients to the flat `out`.
+
+    With outputs `apart`, a matrix that is over half the Hessian will do: its part for each output.
+    """
     size, hessian = len(entries), model.matrix.plain
     if model.explicit:
         for a in range(size):
             for b in range(size):
                 out[a * size + b] = hessian[entries[a], entries[b]]
     else:
-        write_gram(model, model.matrix, entries, out, size)
+        write_gram(model, model.matrix, entries, out, size, apart)
 
 
 @vectorized
-def write_gram(model: Quadratic, columns: Matrix, entries: Ints, out: Floats, stride: int) -> None:
+def write_gram(
+    model: Quadratic, columns: Matrix, entries: Ints, out: Floats, stride: int, apart: bool
+) -> None:
     """Write X'WX among these coefficients to the flat `out`, whose rows are `stride` apart."""
     kernels, size = model.kernels, len(entries)
     for a in range(size):
         clear(out[a * stride : a * stride + a + 1])
-    kernel = kernels.rough_gram if kernels.rough else kernels.weighted_gram
-    call(kernel, (model.curvature, model.coupling, columns, entries, out, stride))
+    kernel = kernels.rough_gram if kernels.rough and size > 1 else kernels.weighted_gram
+    call(kernel, (model.curvature, model.coupling, columns, entries, out, stride, apart))
     for a in range(size):
         for b in range(a):
             out[b * stride + a] = out[a * stride + b]
@@ -175,7 +191,13 @@ def write_gram(model: Quadratic, columns: Matrix, entries: Ints, out: Floats, st
 
 @linked(allocates=True)
 def rough_gram(
-    curvature: Floats, coupling: Floats, columns: Matrix, entries: Ints, out: Floats, stride: int
+    curvature: Floats,
+    coupling: Floats,
+    columns: Matrix,
+    entries: Ints,
+    out: Floats,
+    stride: int,
+    apart: bool,
 ) -> float:
     """`weighted_gram` for packed columns and one output, summing each run in single precision."""
     (_, packed, steps, _, _), size = columns, len(entries)
@@ -202,13 +224,22 @@ def rough_gram(
 
 @linked(allocates=True)
 def weighted_gram(
-    curvature: Floats, coupling: Floats, columns: Matrix, entries: Ints, out: Floats, stride: int
+    curvature: Floats,
+    coupling: Floats,
+    columns: Matrix,
+    entries: Ints,
+    out: Floats,
+    stride: int,
+    apart: bool,
 ) -> float:
     """Add X'WX to the lower triangle: a Gram matrix for each output, less one for them all."""
     (n_outputs, n_rows), size = curvature.shape, len(entries)
     run, roots, own = np.empty((size, RUN)), np.empty(RUN), np.empty(size, np.int64)
+    ones = np.empty(RUN)
+    for i in range(RUN):
+        ones[i] = 1.0
     gram = out if n_outputs == 1 else np.empty(size * stride)
-    for output in range(n_outputs + (n_outputs > 1)):
+    for output in range(n_outputs + (n_outputs > 1 and not apart)):
         is_coupling, count = output == n_outputs, 0
         for a in range(size):
             if is_coupling or entries[a] % n_outputs == output:
@@ -219,7 +250,18 @@ def weighted_gram(
             length = min(RUN, n_rows - first)
             squares = coupling[first:] if is_coupling else curvature[output, first:]
             for i in range(length):
-                roots[i] = np.sqrt(squares[i])
+                roots[i] = squares[i]
+            for i in range(length if apart else 0):
+                roots[i] *= _MARGIN_APART * (1 - roots[i] * coupling[first + i])
+            if count == 1 and not is_coupling:  # One sum, for which BLAS is slow.
+                row, total = run[0], 0.0
+                _weigh_row(columns, entries[own[0]] // n_outputs, first, ones[:length], row)
+                for i in range(length):
+                    total += roots[i] * row[i] * row[i]
+                gram[0] += total
+                continue
+            for i in range(length):
+                roots[i] = np.sqrt(roots[i])
             for a in range(count):
                 column, k = divmod(entries[own[a]], n_outputs)
                 row, factors = run[a], curvature[k, first:]

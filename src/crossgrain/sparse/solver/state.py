@@ -85,7 +85,7 @@ def state_of_rows(
     kernels, rows, slope = model.kernels, model.counting, state.point.slope
     kernels["family"] = address(type(family).kernel, slope, slope, data, 0)
     kernels["evaluate"] = address(evaluate_rows, loss, model, state.point, True)
-    of_gram = slope, _NOTHING, columns, rows, _NOTHING, 0
+    of_gram = slope, _NOTHING, columns, rows, _NOTHING, 0, True
     kernels["weighted_gram"] = address(weighted_gram, *of_gram)
     if columns.packed.size and family.n_outputs == 1:
         kernels["rough_gram"] = address(rough_gram, *of_gram)
