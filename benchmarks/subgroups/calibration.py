@@ -1,6 +1,6 @@
 """How often the default search is wrong: on noise, on planted subgroups, and in its intervals.
 
-python -m benchmarks.subgroups.calibration [RUNS]
+python -m benchmarks.subgroups.calibration [RUNS [false_alarms | dependence | power | recovery | intervals]]
 """
 
 import sys
@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from scipy.special import expit
+from scipy.stats import pearsonr
 
 from benchmarks.harness import print_table
 from benchmarks.subgroups.tables import jaccard, mixed_noise, planted
@@ -25,6 +27,21 @@ TARGETS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "70% zeros": lambda z: np.where(z > 0.524, np.exp(z), 0.0),
 }
 SETTINGS = ("plain", "weights", "baseline", "panel", "all three")
+# The rows, whether the column has two arms, and the target at a column x and a strength s.
+EFFECTS: dict[str, tuple[int, bool, Callable]] = {
+    "shift": (200, True, lambda g, x, s: 0.6 * s * x + g.normal(size=len(x))),
+    "trend": (200, False, lambda g, x, s: 0.3 * s * x + g.normal(size=len(x))),
+    "rating": (
+        300,
+        True,
+        lambda g, x, s: np.round(g.normal(4 + 0.65 * s * x, 1.3)).clip(1, 7),
+    ),
+    "count": (500, True, lambda g, x, s: g.poisson(0.7 * 1.5 ** (s * x))),
+    "skewed amount": (200, True, lambda g, x, s: g.lognormal(0.6 * s * x)),
+    "two classes, two arms": (500, True, lambda g, x, s: g.random(len(x)) < 0.25 + 0.18 * s * x),
+    "two classes, a trend": (500, False, lambda g, x, s: g.random(len(x)) < expit(0.4 * s * x - 1)),
+}
+DEPENDENCE = ("AR(0.8)", "random walks", "40 clinics", "a panel of walks")
 
 
 def null_problem(target: str, setting: str, seed: int, n_rows: int = 500):
@@ -60,6 +77,48 @@ def false_alarm_rate(target: str, setting: str, runs: int) -> float:
         found = SubgroupDiscovery(target_type=target_type, random_state=seed, n_jobs=1)
         alarms += bool(found.fit(X, y, **arguments).subgroups_)
     return alarms / runs
+
+
+def dependent_problem(kind: str, seed: int, effect: float = 0.0):
+    """Five columns and a target that follow time or units, each on its own, and a plain column."""
+    generator = np.random.default_rng(seed)
+    if kind == "40 clinics":
+        clinics = np.arange(1000) // 25
+        series, roles = (
+            generator.normal(size=(40, 6))[clinics],
+            {"clinic": [f"C{c}" for c in clinics]},
+        )
+        series[:, 5] = series[:, 5] / 2 + generator.normal(size=1000)
+    else:
+        n_units, n_days = (20, 40) if kind == "a panel of walks" else (1, 400)
+        steps = generator.normal(size=(n_units, n_days, 6))
+        series = lfilter([1], [1, -0.8 if kind == "AR(0.8)" else -1], steps, axis=1).reshape(-1, 6)
+        roles = {"day": np.tile(pd.date_range("2020-01-01", periods=n_days), n_units)}
+        if n_units > 1:
+            roles["store_id"] = np.repeat([f"S{unit}" for unit in range(n_units)], n_days)
+    plain = generator.normal(size=len(series))
+    y = series[:, 5] + effect * series[:, 5].std() * (plain > 0.5)
+    return pd.DataFrame(series[:, :5]).add_prefix("x").assign(plain=plain, **roles), y
+
+
+def named_columns(kind: str, seed: int, effect: float = 0.0) -> set[str]:
+    """The columns that the default search names, with the units and the time left for it to find."""
+    found = SubgroupDiscovery(n_jobs=1).fit(*dependent_problem(kind, seed, effect)).subgroups_
+    return {part.column.source for subgroup in found for part in subgroup.conditions}
+
+
+def detections(effect: str, strength: float, runs: int) -> tuple[int, int]:
+    """How often the search, and a t-test corrected for ten columns, find one column's effect."""
+    (n_rows, has_arms, draw), ours, theirs = EFFECTS[effect], 0, 0
+    for seed in range(runs):
+        generator = np.random.default_rng(seed)
+        X = generator.normal(size=(n_rows, 10))
+        X[:, 0] = X[:, 0] > 0 if has_arms else X[:, 0]
+        y = draw(generator, X[:, 0], strength)
+        found = SubgroupDiscovery(n_jobs=1).fit(X, y).subgroups_
+        ours += any("x0" in subgroup.description for subgroup in found)
+        theirs += 10 * pearsonr(X[:, 0], y.astype(float)).pvalue < 0.05
+    return ours, int(theirs)
 
 
 def recovery(seed: int) -> dict[str, float]:
@@ -138,6 +197,28 @@ def print_false_alarms(runs: int) -> None:
     print_table(f"Runs that report anything when there is nothing, of {runs}", rows)
 
 
+def print_dependence(runs: int) -> None:
+    rows = []
+    for kind in DEPENDENCE:
+        named = [named_columns(kind, seed) for seed in range(runs)]
+        real = ["plain" in named_columns(kind, seed, 0.7) for seed in range(runs // 4)]
+        shares = {
+            "a column": np.mean([bool(columns - {"day"}) for columns in named]),
+            "a period": np.mean(["day" in columns for columns in named]),
+            "a real effect": np.mean(real),
+        }
+        rows.append({"rows": kind} | {name: f"{share:.1%}" for name, share in shares.items()})
+    print_table(f"What is reported on dependent rows, in {runs} runs", rows)
+
+
+def print_power(runs: int) -> None:
+    rows = []
+    for effect in EFFECTS:
+        counts = {f"at {s:.0%}": detections(effect, s, runs // 2) for s in (1.0, 0.75)}
+        rows.append({"effect": effect} | {s: "{} of {}".format(*n) for s, n in counts.items()})
+    print_table(f"Our detections, of a corrected t-test's, in {runs // 2} runs", rows)
+
+
 def print_recovery(runs: int) -> None:
     rates = pd.DataFrame(map(recovery, range(runs))).mean()
     rows = [{"outcome": name, "runs": f"{rate:.1%}"} for name, rate in rates.items()]
@@ -158,5 +239,7 @@ def print_intervals(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    for report in (print_false_alarms, print_recovery, print_intervals):
-        report(int(sys.argv[1]) if sys.argv[1:] else 200)
+    reports = print_false_alarms, print_dependence, print_power, print_recovery, print_intervals
+    for report in reports:
+        if len(sys.argv) < 3 or report.__name__.removeprefix("print_") in sys.argv[2:]:
+            report(int(sys.argv[1]) if sys.argv[1:] else 200)

@@ -67,7 +67,6 @@ class DiverseSelection:
         self._queue: list[tuple[float, int, Candidate, Editor | None]] = []
         self._order = counter()
         self._searched: dict[Draft, Bits] = {}
-        self._accepted: set[Draft] = set()
         self.optimal = True
 
     def run(self, top_k: int) -> list[Selected]:
@@ -75,8 +74,6 @@ class DiverseSelection:
         with stage("Searching for subgroups", top_k) as advance:
             while len(self._listing.findings) < top_k and self._fill_queue():
                 _, _, candidate, editor = heapq.heappop(self._queue)
-                if candidate.scope not in self._listing.parts:
-                    continue
                 if editor is not self._editor:
                     candidate = self._editor.prune(candidate)
                     self._push(self._editor.value(candidate), candidate, self._editor)
@@ -84,7 +81,6 @@ class DiverseSelection:
                     better := self._listing.added(finding)
                 ):
                     self._adopt(better)
-                    self._accepted.add(finding.draft)
                     advance()
                     if len(better.findings) < top_k:
                         self._search(candidate.scope)
@@ -121,8 +117,8 @@ class DiverseSelection:
     def _search(self, scope: Draft) -> None:
         """Queue the best descriptions within one part, by what they would gain there."""
         problem, language, editor = self._problem, self._problem.language, self._editor
-        rows = self._listing.parts.get(scope)
-        if rows is None or np.array_equal(rows, self._searched.get(scope, ())):
+        rows = self._listing.parts[scope]
+        if np.array_equal(rows, self._searched.get(scope, ())):
             return
         self._searched[scope] = rows
         self._queue = [entry for entry in self._queue if entry[2].scope != scope]
@@ -197,12 +193,12 @@ class DiverseSelection:
         )
         least = min(_LEAST_SHARE * self._listing.likelihoods[index], _LARGE_EFFECT * n_rows)
         is_real = self._level is None or (p_value <= level and gain >= emphasis(index) * least)
-        if not is_real or gain <= 0 or candidate.draft in self._accepted:
+        if not is_real or gain <= 0:
             return None
         selected = Selected(
             in_order(candidate.draft), cover, editor.score(cover), min(p_value, 1.0), margin
         )
-        return Finding(selected, index, min(gain / 2, max(least, editor.cost(candidate.new))))
+        return Finding(selected, index)
 
     def _test(self, candidate: Candidate, extra_cost: float = 0.0) -> tuple[float, float]:
         """The p-value and the margin of a candidate, against its part and against the reference."""
@@ -214,14 +210,16 @@ class DiverseSelection:
         # Later findings have half the level in the remainder, and a quarter in all other parts.
         tries = 4 * (n_parts - 1) if candidate.scope else min(n_parts, 2)
         costs = editor.cost(candidate.new) + math.log(tries), editor.cost(candidate.draft)
+        if n_parts > 1 and not self._problem.samples[index].is_stated:
+            costs = costs[0], math.log(n_parts) - extra_cost
         bounds = np.maximum(
             inner.p_values(costs[0] + extra_cost), outer.p_values(costs[1] + extra_cost)
         )
         p_value = float(significance.of_bound(index, bounds, n_parts == 1)[0])
         if index == 0 and p_value > 1e-4 * significance.level:
-            cover, language = editor.cover(candidate.draft), self._problem.language
+            cover = editor.cover(candidate.draft)
             of_column = tries * significance.of_column(candidate.new, cover, rows, inner)
-            floor = 0.0 if outer is inner else outer.p_values(math.log(language.n_columns))[0]
+            floor = 0.0 if outer is inner else outer.p_values(math.log(n_parts))[0]
             p_value = min(p_value, max(of_column, float(floor)))
         if index == 0 and n_parts == 1 and p_value > significance.level:
             p_value = min(p_value, significance.of_permutations(bounds[0]))
@@ -234,6 +232,14 @@ class DiverseSelection:
         self, candidate: Candidate, tested: Draft, scope: Bits | None, directed: bool
     ) -> Evidence:
         sample, cover = self._problem.samples[candidate.sample], self._editor.cover(candidate.draft)
-        return sample.test(
-            cover[None], scope, directed and sample.is_one_sided, self._problem.is_calendar(tested)
-        )
+        is_period = self._problem.is_calendar(tested)
+        evidence = sample.test(cover[None], scope, directed and sample.is_one_sided, is_period)
+        # Once the target is known to change with time, other periods only describe that change.
+        listed = (part for finding in self._listing.findings for part in finding.draft)
+        if (
+            is_period
+            and sample.design.units is None
+            and any(self._problem.is_calendar([part]) for part in listed)
+        ):
+            return evidence._replace(statistic=evidence.statistic * evidence.inflation)
+        return evidence

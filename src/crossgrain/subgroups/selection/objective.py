@@ -22,16 +22,15 @@ Draft = frozenset[Condition]
 
 # In a large table any condition repays its nats, so each of them also takes this share of the gain.
 DISCOUNT = 0.01
-# A change of shape brings a shift's gain with it, and is harder to read. It counts this much.
+# A change of shape is harder to read than a shift. What it gains beyond one counts this much.
 _LATER_SAMPLES = 0.5
 
 
 class Finding(NamedTuple):
-    """A listed description, the sample in which it differs, and the gain that keeps it listed."""
+    """A listed description and the sample in which it differs."""
 
     selected: Selected
     sample: int
-    least_gain: float
 
     @property
     def draft(self) -> Draft:
@@ -70,39 +69,47 @@ class Listing:
         parts = partition(self.covers, known)
         self.parts = dict(zip([*(f.draft for f in self.findings), Draft()], parts, strict=True))
         self._parts, self._sizes = parts, np.append(count(self.covers), np.inf)
-        self._totals = [sample.totals(parts) for sample in outcome.predicted]
+        self._totals = [sample.totals(parts) for sample in outcome.samples]
         self.likelihoods = [
             float(sample.likelihood(totals))
-            for sample, totals in zip(outcome.predicted, self._totals, strict=True)
+            for sample, totals in zip(outcome.samples, self._totals, strict=True)
         ]
 
     def gain(self, cover: Bits, index: int) -> float:
-        """The gain of one more finding, in the sample `index`."""
-        sample, totals = self._outcome.predicted[index], self._totals[index]
+        """The gain of one more finding that differs in the sample `index`."""
+        first = self.gain_in(cover, 0)
+        return _LATER_SAMPLES * (self.gain_in(cover, index) - max(first, 0)) if index else first
+
+    def gain_in(self, cover: Bits, index: int) -> float:
+        """The log likelihood that one more finding adds to one sample."""
+        sample, totals = self._outcome.samples[index], self._totals[index]
         yielding = np.flatnonzero(self._sizes > count(cover))
         taken = sample.totals(self._parts[yielding] & cover)
         totals = np.concatenate([totals, taken.sum(axis=0, keepdims=True)])
         totals[yielding] -= taken
-        return emphasis(index) * (float(sample.likelihood(totals)) - self.likelihoods[index])
+        return float(sample.likelihood(totals)) - self.likelihoods[index]
 
     def added(self, new: Finding) -> "Listing | None":
-        """The list with one more finding, less those that it outdates; None if that is no better.
-
-        A finding is outdated if it no longer adds its least gain, or if it `turns`.
-        """
-        listing = Listing(self._outcome, [*self.findings, new])
-        for finding in reversed(self.findings):
-            others = [other for other in listing.findings if other is not finding]
-            if (finding.selected.cover & new.selected.cover).any():
-                without, index = Listing(self._outcome, others), finding.sample
-                gain = emphasis(index) * (listing.likelihoods[index] - without.likelihoods[index])
-                if gain < finding.least_gain or without.turns(*finding.selected[1:3], index):
-                    listing = without
-        return listing if listing.likelihoods[new.sample] > self.likelihoods[new.sample] else None
+        """The list with one more finding, unless that would make one below it turn."""
+        for finding in self.findings:
+            if finding.selected.score < new.selected.score:
+                above = [
+                    f.selected.cover
+                    for f in self.findings
+                    if f.selected.score > finding.selected.score
+                ]
+                if self._turns(
+                    finding.selected.cover, np.array([*above, new.selected.cover]), finding.sample
+                ):
+                    return None
+        return Listing(self._outcome, [*self.findings, new])
 
     def turns(self, cover: Bits, score: float, index: int) -> bool:
         """Whether a cover's own rows, outside the findings above it, point the other way."""
         above = self.covers[: sum(finding.selected.score >= score for finding in self.findings)]
+        return self._turns(cover, above, index)
+
+    def _turns(self, cover: Bits, above: Bits, index: int) -> bool:
         own = cover & self._outcome.design.bits & ~np.bitwise_or.reduce(above)
         sample = self._outcome.reported[index]
         whole, part = sample.gaps(sample.totals(np.stack([cover, own])))

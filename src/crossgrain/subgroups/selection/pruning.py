@@ -130,8 +130,9 @@ class Editor:
                 for part in self._language.choices(column, search.best)
             ]
             # A rounder cut stays unless another is a nat better.
-            best = max(options, key=self.value, default=candidate)
-            candidate = best if self.value(best) > self.value(candidate) + 1 else candidate
+            best = max(options, key=self._sharpness, default=candidate)
+            if self._sharpness(best) > self._sharpness(candidate) + 1:
+                candidate = best
         return candidate
 
     def opposites(self, condition: Condition) -> list[Condition]:
@@ -143,6 +144,12 @@ class Editor:
             or not isinstance(each, Values)
             or (len(each.values) == 1 and not each.negated)
         ]
+
+    def _sharpness(self, candidate: Candidate) -> float:
+        """An edge shows in all of a target's samples."""
+        others = set(range(len(self._problem.samples))) - {candidate.sample}
+        cover = self.cover(candidate.draft)
+        return self.value(candidate) + sum(self._listing.gain_in(cover, i) for i in others) / 2
 
     def _set_apart(self, candidate: Candidate) -> list[Candidate]:
         """Add the opposite of a condition of the finding that a candidate is most like.
@@ -178,10 +185,10 @@ class Editor:
         way, wanted = int(whole.argmax()), self._outcome.of_interest
         if whole[way] <= 0 or (sample.is_one_sided and way == 0):
             return False
-        if wanted not in (None, way) and sample.support(cover) > _MAX_LACKING * sample.support(
-            sample.known
-        ):
-            return False
+        if wanted not in (None, way):
+            would_lead = any(score > first.selected.score for first in self._listing.findings[:1])
+            if would_lead or sample.support(cover) > _MAX_LACKING * sample.support(sample.known):
+                return False
         splits = (cover & scope).any() and (scope & ~cover).any()
         return bool(splits and inside[way] > outside[way]) and not self._listing.turns(
             cover, score, candidate.sample

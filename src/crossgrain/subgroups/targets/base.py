@@ -173,11 +173,6 @@ class Outcome(ABC):
         return self.samples
 
     @property
-    def predicted(self) -> tuple[Sample, ...]:
-        """The samples whose likelihood the list should raise."""
-        return self.samples
-
-    @property
     def of_interest(self) -> int | None:
         """The way to differ, among a sample's `gaps`, in whose terms findings should be told."""
         return None

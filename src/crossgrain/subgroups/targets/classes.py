@@ -14,7 +14,6 @@ from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.measures import check_distribution
 from crossgrain.subgroups.statistics.counts import ClassSample
 from crossgrain.subgroups.statistics.design import Z_95
-from crossgrain.subgroups.statistics.sample import Sample
 from crossgrain.subgroups.statistics.scores import ScoreSample
 from crossgrain.subgroups.targets.base import (
     Given,
@@ -184,10 +183,6 @@ class ClassOutcome(Outcome):
         if len(self.classes) != 2:
             return None
         return int(self.counts.only_up or self.counts.shares[1] <= self.counts.shares[0])
-
-    @property
-    def predicted(self) -> tuple[Sample, ...]:
-        return (self.counts,) * len(self.samples)
 
     @property
     def of_interest(self) -> int | None:
