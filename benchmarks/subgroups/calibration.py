@@ -1,6 +1,8 @@
 """How often the default search is wrong: on noise, on planted subgroups, and in its intervals.
 
-python -m benchmarks.subgroups.calibration [RUNS [false_alarms | dependence | power | recovery | intervals]]
+python -m benchmarks.subgroups.calibration [RUNS [PART ...]]
+
+The parts are false_alarms, dependence, power, recovery and intervals.
 """
 
 import sys
@@ -41,7 +43,7 @@ EFFECTS: dict[str, tuple[int, bool, Callable]] = {
     "two classes, two arms": (500, True, lambda g, x, s: g.random(len(x)) < 0.25 + 0.18 * s * x),
     "two classes, a trend": (500, False, lambda g, x, s: g.random(len(x)) < expit(0.4 * s * x - 1)),
 }
-DEPENDENCE = ("AR(0.8)", "random walks", "40 clinics", "a panel of walks")
+DEPENDENCE = ("AR(0.8)", "random walks", "40 clinics", "a panel")
 
 
 def null_problem(target: str, setting: str, seed: int, n_rows: int = 500):
@@ -90,9 +92,10 @@ def dependent_problem(kind: str, seed: int, effect: float = 0.0):
         )
         series[:, 5] = series[:, 5] / 2 + generator.normal(size=1000)
     else:
-        n_units, n_days = (20, 40) if kind == "a panel of walks" else (1, 400)
-        steps = generator.normal(size=(n_units, n_days, 6))
-        series = lfilter([1], [1, -0.8 if kind == "AR(0.8)" else -1], steps, axis=1).reshape(-1, 6)
+        n_units, n_days = (20, 40) if kind == "a panel" else (1, 400)
+        steps = generator.normal(size=(n_units, 100 + n_days, 6))
+        memory = {"AR(0.8)": 0.8, "random walks": 1.0, "a panel": 0.95}[kind]
+        series = lfilter([1], [1, -memory], steps, axis=1)[:, 100:].reshape(-1, 6)
         roles = {"day": np.tile(pd.date_range("2020-01-01", periods=n_days), n_units)}
         if n_units > 1:
             roles["store_id"] = np.repeat([f"S{unit}" for unit in range(n_units)], n_days)
@@ -101,9 +104,13 @@ def dependent_problem(kind: str, seed: int, effect: float = 0.0):
     return pd.DataFrame(series[:, :5]).add_prefix("x").assign(plain=plain, **roles), y
 
 
-def named_columns(kind: str, seed: int, effect: float = 0.0) -> set[str]:
-    """The columns that the default search names, with the units and the time left for it to find."""
-    found = SubgroupDiscovery(n_jobs=1).fit(*dependent_problem(kind, seed, effect)).subgroups_
+def named_columns(kind: str, seed: int, effect: float = 0.0, effort: float = 1) -> set[str]:
+    """The columns that the default search names, when it must find the units and the time."""
+    found = (
+        SubgroupDiscovery(effort=effort, n_jobs=1)
+        .fit(*dependent_problem(kind, seed, effect))
+        .subgroups_
+    )
     return {part.column.source for subgroup in found for part in subgroup.conditions}
 
 

@@ -29,6 +29,7 @@ USUAL_LEVEL = 0.05
 _FIRST_SAMPLE = 0.8
 _COLUMNS = 0.5
 _PERMUTATIONS = 0.4
+_CUTS = 5
 
 
 def sample_shares(n_samples: int) -> list[float]:
@@ -90,14 +91,14 @@ class Significance:
                 float(evidence.p_values(cost + math.log(8) * isinstance(condition, Missing))[0])
                 * tries
             )
-        is_threshold = not (simpler(condition) or isinstance(condition, Missing))
-        if not is_threshold or evidence.p_values(0.0)[0] * tries > 20 * self.level:
+        # The cut must be significant by itself too, as the best of a few that overlap.
+        own = _CUTS * float(evidence.p_values(0.0)[0])
+        if simpler(condition) or isinstance(condition, Missing) or own > self.level:
             return math.inf
         bins = language.bins.cells[ordered[0], : len(sample.design.known)] + 1
         counts = np.bincount(bins[rows_of(scope)], minlength=bins.max() + 1)
         values = np.append(np.nan, class_scores(counts[1:]))[bins]
         values *= np.sign(np.nansum(values[rows_of(cover & scope)]))
         way = int(evidence.gaps[0].argmax())
-        return (
-            sample.trend_p_value(values, scope, way, self._problem.is_calendar([condition])) * tries
-        )
+        calendar = self._problem.is_calendar([condition])
+        return max(own, tries * sample.trend_p_value(values, scope, way, calendar))

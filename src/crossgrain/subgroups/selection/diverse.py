@@ -7,18 +7,21 @@ defines it, becomes the next finding if it is significant.
 
 import heapq
 import math
+from functools import cache
 from itertools import count as counter
 
 import numpy as np
+from scipy.special import chdtrc
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
 from crossgrain.subgroups.bits import Bits, count, pack
+from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
-from crossgrain.subgroups.search.strategy import Search
+from crossgrain.subgroups.search.strategy import Description, Search
 from crossgrain.subgroups.selection.objective import Draft, Finding, Listing, emphasis, value
 from crossgrain.subgroups.selection.pruning import Candidate, Editor, in_order, joined
 from crossgrain.subgroups.selection.top import Selected
@@ -33,8 +36,6 @@ _LARGE_EFFECT = 0.125
 _BEAM_WIDTH = 10
 _WORK = 0.4e9
 _WORK_PER_CELL = 250
-# No test or edit saves a candidate whose gain is this many nats short of its cost.
-_HOPELESS = 4.0
 # A finer cut is one of about eight times as many, with a seventh of the prior.
 _FINE_COST = math.log(8 * 7)
 
@@ -61,6 +62,7 @@ class DiverseSelection:
         self._level, self._fine = level, fine
         self._significance = Significance(workers, level, True, seed)
         self._work_left = effort * (_WORK + _WORK_PER_CELL * self._problem.language.bins.cells.size)
+        self._cost_of = cache(self._problem.language.cost)
         self._prices = self._column_prices()
         self._adopt(Listing(outcome))
         # A value goes stale when the list changes, so each entry names the editor that gave it.
@@ -89,7 +91,7 @@ class DiverseSelection:
 
     def _adopt(self, listing: Listing) -> None:
         self._listing = listing
-        self._editor = Editor(self._problem, self._outcome, listing, self._fine)
+        self._editor = Editor(self._problem, self._outcome, listing, self._fine, self._cost_of)
         self._judged: set[Candidate] = set()
 
     def _push(self, worth: float, candidate: Candidate, editor: Editor | None) -> None:
@@ -115,43 +117,57 @@ class DiverseSelection:
         return prices
 
     def _search(self, scope: Draft) -> None:
-        """Queue the best descriptions within one part, by what they would gain there."""
-        problem, language, editor = self._problem, self._problem.language, self._editor
+        """Queue the best descriptions within one part, unless it is as at its last search."""
+        problem, language = self._problem, self._problem.language
         rows = self._listing.parts[scope]
         if np.array_equal(rows, self._searched.get(scope, ())):
             return
         self._searched[scope] = rows
         self._queue = [entry for entry in self._queue if entry[2].scope != scope]
         heapq.heapify(self._queue)
-        depth = max(1, language.max_depth - len(scope))
-        for index, sample in enumerate(problem.samples):
-            if not sample.varies(rows):
-                continue
+        if not problem.samples[-1].varies(rows) and not problem.samples[0].varies(rows):
+            return
+        depth, proven = max(1, language.max_depth - len(scope)), {}
+        for index in reversed(range(len(problem.samples))):
             task = problem.task(index, rows, self._prices)
             search = Search(self._workers, task, rows, depth, n_best=1)
-            found, spent = search.beam(_BEAM_WIDTH), search.work
-            proven = self._work_left > 0 and search.exact(self._work_left)
-            # A search that was too large once will be again, so later ones get less to waste.
-            self._work_left = (self._work_left - (search.work - spent)) / (1 if proven else 2)
-            self.optimal = self.optimal and proven
+            found = search.beam(_BEAM_WIDTH)
+            if index == len(problem.samples) - 1:  # Its score reacts to what the others' do, too.
+                proven = self._prove(search)
             if (wanted := self._outcome.of_interest) is not None:
                 richer = Search(self._workers, task.toward(np.eye(2)[wanted]), rows, depth, 1)
                 found |= richer.beam(_BEAM_WIDTH // 2)
-            options = [[part for part, _ in language.decode_all(d)] for d in found | search.best]
-            options += [
-                [o] for (part, *more) in options if not more for o in editor.opposites(part)
-            ]
-            options = list({Draft(parts): parts for parts in options}.values())
-            covers = np.array([editor.cover(Draft(parts)) & rows for parts in options], np.uint64)
-            whole = sample.totals(rows[None])
-            inside = sample.totals(covers.reshape(len(options), len(rows)))
-            gains = sample.likelihood(np.stack([inside, whole - inside], axis=1))
-            gains -= sample.likelihood(whole)
-            for parts, gain in zip(options, gains.tolist(), strict=True):
-                if gain > (0 if self._level is None else editor.cost(Draft(parts)) - _HOPELESS):
-                    candidate = Candidate(joined(scope, parts), index, scope)
-                    cost = min(editor.cost(candidate.draft), language.max_depth * 20)
-                    self._push(value(emphasis(index) * gain, cost), candidate, None)
+            decoded = map(language.decode_all, found | search.best | proven)
+            self._offer([[part for part, _ in parts] for parts in decoded], index, scope)
+
+    def _prove(self, search: Search) -> dict[Description, float]:
+        spent = search.work
+        is_proven = self._work_left > 0 and search.exact(self._work_left)
+        # A search that was too large once will be again, so later ones get less to waste.
+        self._work_left = (self._work_left - (search.work - spent)) / (1 if is_proven else 2)
+        self.optimal = self.optimal and is_proven
+        return search.best
+
+    def _offer(self, options: list[list[Condition]], index: int, scope: Draft) -> None:
+        """Queue descriptions, and the opposites of lone conditions, by their gain in one part."""
+        editor, sample, rows = self._editor, self._problem.samples[index], self._searched[scope]
+        options += [
+            [each] for part, *more in options if not more for each in editor.opposites(part)
+        ]
+        drafts = list(dict.fromkeys(map(Draft, options)))
+        covers = np.array([editor.cover(draft) & rows for draft in drafts], np.uint64)
+        whole, inside = sample.totals(rows[None]), sample.totals(covers.reshape(-1, len(rows)))
+        gains = sample.likelihood(np.stack([inside, whole - inside], axis=1))
+        gains = np.maximum(gains - sample.likelihood(whole), 0)
+        p_values = chdtrc(sample.gaps(whole).shape[1] - 1 or 1, 2 * gains)
+        for draft, gain, p_value in zip(drafts, gains.tolist(), p_values.tolist(), strict=True):
+            # A column's trend, a finer cut or the permutations may vouch for what the bound fails.
+            has_help = len(draft) == 1 or not (index or self._listing.findings)
+            hope = math.inf if self._level is None else self._level * (100 if has_help else 5)
+            if gain > 0 and p_value <= hope * math.exp(-min(editor.cost(draft), 700)):
+                candidate = Candidate(joined(scope, in_order(draft)), index, scope)
+                cost = min(editor.cost(candidate.draft), editor.cost(draft) + editor.cost(scope))
+                self._push(value(emphasis(index) * gain, cost), candidate, None)
 
     def _judge(self, candidate: Candidate) -> Finding | None:
         """Test a candidate, drop the conditions that it does not need, and place its cuts."""
@@ -168,9 +184,7 @@ class DiverseSelection:
             ):
                 continue
             rows = editor.cover(parent.draft) & self._listing.parts[candidate.scope]
-            cost = self._problem.language.cost(condition) + math.log(
-                self._problem.language.n_columns
-            )
+            cost = self._cost_of(condition) + math.log(self._problem.language.n_columns)
             own = float(
                 self._evidence(candidate, Draft([condition]), rows, False).margins(cost, level)[0]
             )
@@ -179,7 +193,7 @@ class DiverseSelection:
                 self._push(editor.value(parent), parent, editor)
                 return None
             margin = min(margin, own)
-        if p_value < 1e3 or self._level is None:
+        if p_value < 1e2 or self._level is None:
             sharper = editor.prune(editor.sharpen(candidate))
             if p_value > level and sharper != candidate:
                 p_value, margin = self._test(

@@ -1,7 +1,7 @@
 """Local search: from a search's candidate to the nearby description of the highest value."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -45,9 +45,16 @@ class Editor:
         Whether cuts may move to a finer grid than the search's.
     """
 
-    def __init__(self, problem: Problem, outcome: Outcome, listing: Listing, fine: bool) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        outcome: Outcome,
+        listing: Listing,
+        fine: bool,
+        cost_of: Callable[[Condition], float],
+    ) -> None:
         self._problem, self._outcome, self._listing, self._fine = problem, outcome, listing, fine
-        self._language = problem.language
+        self._language, self._cost_of = problem.language, cost_of
         self._everything = pack(np.ones_like(outcome.design.known))
         self._values: dict[Candidate, float] = {}
 
@@ -57,7 +64,7 @@ class Editor:
     def cost(self, draft: Draft) -> float:
         if len(draft) > self._language.max_depth:
             return math.inf
-        return math.fsum([self._language.depth_costs[len(draft)], *map(self._language.cost, draft)])
+        return math.fsum([self._language.depth_costs[len(draft)], *map(self._cost_of, draft)])
 
     def score(self, cover: Bits) -> float:
         sample = self._problem.samples[-1]

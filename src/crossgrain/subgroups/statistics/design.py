@@ -107,13 +107,21 @@ class Design:
             Whether the contrast is between periods. A real change would then count as serial
             dependence in `residuals`, and hide itself.
         """
-        factor, chosen = 1.0, sample_rows(len(rows), _MAX_SERIAL_ROWS, 0)
+        chosen = sample_rows(len(rows), _MAX_SERIAL_ROWS, 0)
         serial = self._serial(rows[chosen])
         series = (errors if calendar else residuals)[chosen]
         # Each row of a sample has fewer neighbours, in proportion.
-        factor += (serial.inflation(contrast[chosen], series).item() - 1) * len(rows) / len(chosen)
+        thinning = len(rows) / len(chosen)
+        factor = 1 + (serial.inflation(contrast[chosen], series).item() - 1) * thinning
         if self.units is not None:
             factor = max(factor, self._sandwich(rows, self.units[rows], contrast * errors))
+        if calendar and self.time is not None:
+            # The errors add up to nothing along the contrast, which hides their longer lags.
+            periods = Serial(None, quantile_bins(self.time[rows[chosen]], _PERIODS))
+            between = 1 + (periods.inflation(contrast[chosen], series).item() - 1) * thinning
+            if (factor := max(factor, between)) > 2:  # So few periods call for Student's t.
+                freedom = _PERIODS - 2
+                factor = statistic / (freedom * np.log1p(statistic / factor / freedom))
         if factor > 2:  # Changes from one row to the next have lost what the two have in common.
             earlier, later = (chosen[side] for side in serial.neighbours())
             changes = (contrast[later] - contrast[earlier]) * (
