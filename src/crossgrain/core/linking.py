@@ -42,7 +42,9 @@ def address(function: Any, *arguments: Any) -> int:
     """
     key = function, *(item.dtype for item in arguments if type(item) is np.ndarray)
     if key not in _ADDRESSES:
-        result = function.get_compile_result(types.float64(*map(typeof, arguments)))
+        signature = types.float64(*map(typeof, arguments))
+        function.compile(signature)
+        result = function.overloads[signature.args]
         _ADDRESSES[key] = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
     return _ADDRESSES[key]
 

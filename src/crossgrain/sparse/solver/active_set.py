@@ -64,13 +64,13 @@ def downhill(
     worst = 0.0
     for part in range(len(active.groups)):
         group, begin, end = active.groups[part], active.cuts[part], active.cuts[part + 1]
-        ridge, l1 = alpha * penalty.l2[group] / active.norms[part], alpha * penalty.l1[group]
+        sideways, l1 = alpha * penalty.l2[group] / active.norms[part], alpha * penalty.l1[group]
         outward = squares = 0.0
         for j in range(begin, end):
             outward += active.coef[j] * step[j] / active.norms[part] ** 2
         for j in range(begin, end):
             turned = active.coef[j] * (1 - outward) + step[j]
-            slope = gradient[j] + ridge * turned + np.copysign(l1, active.coef[j])
+            slope = gradient[j] + sideways * turned + np.copysign(l1, active.coef[j])
             out[j] = 0.0 if step[j] == -active.coef[j] else -slope
             squares += out[j] ** 2
         worst = max(worst, squares / penalty.units[group] ** 2)

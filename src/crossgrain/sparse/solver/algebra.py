@@ -62,7 +62,7 @@ def dot(left: Floats, right: Floats) -> float:
 
 @inlined
 def short_dot(left: Floats, right: Floats) -> float:
-    """`dot` for a group's few entries, where a call or SIMD would cost more than the sum."""
+    """`dot` for a group's few entries, where a call would cost more than the sum."""
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]

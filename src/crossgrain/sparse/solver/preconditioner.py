@@ -181,9 +181,9 @@ def _add_penalty_hessian(
 ) -> None:
     """Add the penalty's Hessian among `coef` of one part, and enough ridge to keep it definite."""
     norm, is_single = active.norms[part], active.cuts[part + 1] - active.cuts[part] == 1
-    ridge = 0.0 if is_single else alpha * penalty.l2[active.groups[part]] / norm
+    sideways = 0.0 if is_single else alpha * penalty.l2[active.groups[part]] / norm
     for a in range(len(coef)):
         row = lower[a * stride :]
-        row[a] = (row[a] + ridge) * (1 + FLATTEST) + 1e-300
+        row[a] = (row[a] + sideways) * (1 + FLATTEST) + 1e-300
         for b in range(a + 1):
-            row[b] -= ridge * (coef[a] / norm) * (coef[b] / norm)
+            row[b] -= sideways * (coef[a] / norm) * (coef[b] / norm)
