@@ -67,3 +67,9 @@ def test_related_serial_columns_are_still_found(source, kind):
         X = planted.serial(kind, seed)
         X = X.with_columns(x1=X["x0"] + X["x1"] / 2)
         assert fit(source, X).ties_[0, 1] > 0.5
+
+
+def test_columns_that_grow_steadily_are_one_group(source):
+    steps = np.random.default_rng(0).normal(1, 0.5, (20, 3))
+    X = pd.DataFrame(steps.cumsum(axis=0)).add_prefix("x").assign(year=range(1990, 2010))
+    assert len(fit(source, X, time="year").groups_) == 1

@@ -15,7 +15,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.progress import stage
 from crossgrain.core.workers import Workers, one_blas_thread
 from crossgrain.dependence.correlation import FEW_ROWS
-from crossgrain.dependence.inflation import NOTABLE, has_order, has_sign
+from crossgrain.dependence.inflation import NOTABLE, has_order, has_sign, pair_inflation
 from crossgrain.dependence.serial import Serial
 from crossgrain.sparse.basis import Basis
 from crossgrain.table import Column, Kind, Table
@@ -80,6 +80,8 @@ class _Design(NamedTuple):
 
 def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | None) -> list[Link]:
     """Link two columns if either needs the other. Noise has any in `significance` of tables."""
+    if not table.columns or pair_inflation(table, serial, trends=False) is None:
+        serial = Serial()
     most = max(_FEATURES // max(len(table.columns), 1), 2)
     with one_blas_thread():
         parts = [_features(column, cells, most) for column, cells in table]
@@ -104,7 +106,9 @@ def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | 
         known = known[:, earlier] & known[:, later]
         steps = (features[:, later] - features[:, earlier]) * np.repeat(known, widths, axis=0)
         steps /= steps.std(axis=1, keepdims=True) + _RIDGE
-        changes = design._replace(features=steps, known=known, serial=serial.take(later))
+        with one_blas_thread():
+            gram = steps @ steps.T / np.float32(len(later))
+        changes = design._replace(features=steps, known=known, gram=gram, serial=serial.take(later))
         design = design._replace(changes=changes)
     targets = np.flatnonzero(widths)
     tasks = np.array_split(targets, -(-len(targets) // _TARGETS_PER_TASK) + 1)
@@ -153,7 +157,8 @@ def _links_of(design: _Design, targets: Ints) -> list[Link]:
     owner = np.repeat(np.arange(len(design.blocks)), [len(block) for block in design.blocks])
     links = []
     for target in targets.tolist():
-        neighbours, found = _forward(design, owner, target), []
+        proposed = _forward(design.changes, owner, target) if design.changes else []
+        neighbours, found = list(dict.fromkeys(proposed + _forward(design, owner, target))), []
         # An early choice may only have stood in for later ones.
         for neighbour in neighbours[::-1]:
             rest = [other for other in neighbours if other != neighbour]

@@ -59,7 +59,7 @@ def p_values_of_changes(table: Table, serial: Serial) -> Floats:
     table, serial = changes(table, serial)
     if table.n_rows < FEW_ROWS:
         return np.ones((len(table.columns),) * 2)
-    return _correlate(table, pair_inflation(table, serial)).p_values
+    return _correlate(table, pair_inflation(table, serial, trends=False)).p_values
 
 
 def discoveries(p_values: Floats) -> Mask:

@@ -4,15 +4,19 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
-from crossgrain.core.arrays import Floats
+from crossgrain.core.arrays import Floats, Mask
 from crossgrain.dependence.serial import Serial, variance_inflation
 from crossgrain.table import Column, Kind, Table
-from crossgrain.table.binning import centred_ranks
+from crossgrain.table.binning import centred_ranks, quantile_bins
 from crossgrain.table.roles import find_structure
 
 # A smaller variance inflation is within the noise of its estimate.
 NOTABLE = 1.25
+# A trend is tested on the steps between this many stretches of time. About 1 random walk in 100
+# passes at this level.
+_STRETCHES, _TREND_LEVEL = 16, 0.002
 
 
 def find_serial(table: Table, units: Any, time: Any) -> Serial:
@@ -21,11 +25,12 @@ def find_serial(table: Table, units: Any, time: Any) -> Serial:
     return Serial(structure.time, structure.units)
 
 
-def pair_inflation(table: Table, serial: Serial) -> np.ndarray | None:
+def pair_inflation(table: Table, serial: Serial, trends: bool = True) -> np.ndarray | None:
     """The variance inflation of each pair of columns, or None if none is notable.
 
     Dependence may lie in a column's level or in its spread, so the pair gets the largest of four
-    factors. The time and the units themselves are fixed, and have none.
+    factors. The time and the units themselves are fixed, and have none. With `trends`, nor have
+    two columns that both move steadily with the time, since that does relate them.
     """
     if not serial:
         return None
@@ -35,6 +40,9 @@ def pair_inflation(table: Table, serial: Serial) -> np.ndarray | None:
     inflation = np.ones((len(series), len(series)), np.float32)
     for first, second in product(sides, sides):
         np.maximum(inflation, variance_inflation(first, second), out=inflation)
+    if trends and serial.time is not None:
+        steady = _has_trend(table, serial.time)
+        inflation[np.ix_(steady, steady)] = 1
     np.fill_diagonal(inflation, 1)
     return inflation if inflation.max() > NOTABLE else None
 
@@ -58,6 +66,21 @@ def has_order(column: Column) -> bool:
 def has_sign(column: Column) -> bool:
     """Whether a column can be said to rise. Two plain labels have an order, but no higher one."""
     return column.is_numeric or column.ordered or column.kind is Kind.BOOLEAN
+
+
+def _has_trend(table: Table, time: Floats) -> Mask:
+    """Whether each column's mean step is more than a random walk's would be."""
+    stretch, steady = quantile_bins(time, _STRETCHES), np.zeros(len(table.columns), dtype=bool)
+    for index, (column, cells) in enumerate(table):
+        values = column.amounts(cells)
+        known = ~np.isnan(values)
+        sizes = np.bincount(stretch[known])
+        if has_order(column) and np.count_nonzero(sizes) > 2 and values[known].any():
+            totals = np.bincount(stretch[known], values[known] / np.abs(values[known]).max())
+            steps = np.diff(totals[sizes > 0] / sizes[sizes > 0])
+            bar = stdtrit(len(steps) - 1, 1 - _TREND_LEVEL / 2) * steps.std(ddof=1)
+            steady[index] = abs(steps.sum()) > bar * np.sqrt(len(steps))
+    return steady
 
 
 def _series(column: Column, cells: np.ndarray) -> tuple[Floats, Floats]:

@@ -14,6 +14,8 @@ _MAX_FIRST_ROWS = 2048
 _MIN_FIRST_ROWS = 200
 _FIRST_SWEEPS = 12
 _GROWING_SWEEPS = 2
+# (the rows are divided by this, sweeps)
+_EARLY_SEARCH = ((4, 10), (2, 4))
 
 _AUTO_STARTS = ("data", "singletons", "one_view", "data")
 
@@ -79,4 +81,8 @@ def make_plan(
     lengths = [end - start for start, end in zip([0, *ends], ends, strict=False)]
     burn_in += [Round(n_rows, length, searching) for length in lengths[:n_early]]
     rounds = [Round(n_rows, length, searching=False) for length in lengths[n_early:]]
+    # The search begins on a part of its rows, where the barriers between arrangements are low.
+    is_brief = len(sizes) == 1 and ends[-1] < _LEAST_AUTO_SWEEPS
+    if sizes[0] >= _MIN_FIRST_ROWS and not is_brief:
+        burn_in[:0] = [Round(sizes[0] // part, n, True) for part, n in _EARLY_SEARCH]
     return Plan(starts, burn_in, rounds, n_sweeps is None)
