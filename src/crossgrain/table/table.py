@@ -123,7 +123,8 @@ class Table:
         if column.name in self.raw:
             return self.raw[column.name]
         cells = self.cells[self._place_of[column.name]]
-        return Labels(cells, column.levels) if column.is_labelled else Numbers(cells, column.kind)
+        form = Kind.NUMBER if column.kind is Kind.COUNT else column.kind
+        return Labels(cells, column.levels) if column.is_labelled else Numbers(cells, form)
 
     @cached_property
     def _place_of(self) -> dict[str, int]:

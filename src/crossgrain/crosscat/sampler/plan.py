@@ -15,7 +15,7 @@ _MIN_FIRST_ROWS = 200
 _FIRST_SWEEPS = 12
 _GROWING_SWEEPS = 2
 # (the rows are divided by this, sweeps)
-_EARLY_SEARCH = ((4, 10), (2, 4))
+_EARLY_SEARCH = ((8, 12), (4, 6), (2, 3))
 
 _AUTO_STARTS = ("data", "singletons", "one_view", "data")
 
