@@ -1,16 +1,18 @@
 """Exactness, false alarms and power: `python -m benchmarks.crosscat.calibration`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from benchmarks.crosscat.tables import noise, one_wrong_cell, planted, public, shapes
+import crossgrain as cg
+from benchmarks.crosscat.tables import noise, public, shapes
 from benchmarks.harness import DATA, print_table
 from benchmarks.tables import noise as mixed_noise
-from crossgrain import CrossCat
 from tests.crosscat.exactness import CASES, MOVES, TABLES, enumeration_check, geweke_check
 
+CrossCat = partial(cg.CrossCat, joint=False)
 BRIEF = {"n_chains": 8, "n_sweeps": 8}
 
 
@@ -23,16 +25,14 @@ def exactness() -> list[dict[str, object]]:
 
 
 def _count_alarms(tables: list[pl.DataFrame], **options: Any) -> dict[str, object]:
-    pairs, cells, same_view = 0, 0, 0.0
+    pairs, same_view = 0, 0.0
     for table in tables:
         model, above = CrossCat(**options).fit(table), np.triu_indices(table.width, 1)
         pairs += model.dependence_probability()[above].max() > 0.5
-        cells += len(model.surprising_cells(table)) > 0
         same_view += model.dependence_probability("same_view")[above].mean()
     return {
         "tables": len(tables),
         "with a dependent pair": int(pairs),
-        "with a surprising cell": cells,
         "mean same-view": same_view / len(tables),
     }
 
@@ -67,17 +67,6 @@ def power(n_tables: int) -> list[dict[str, object]]:
         cells[:, 1] = 0.5 * cells[:, 0] + np.sqrt(0.75) * cells[:, 1]
         found.append(CrossCat(**BRIEF).fit(cells).dependence_probability()[0, 1])
     figures["r = 0.5 on 100 rows beside 5 noise columns, mean"] = np.mean(found)
-
-    hits, alarms = [], []
-    for seed in range(2 * n_tables):
-        cells, row = one_wrong_cell(generator)
-        listed = CrossCat(**BRIEF).fit(cells).surprising_cells(cells)
-        hits.append((row, "x0") in listed.select("row", "column").rows())
-        clean = planted(500, 20, seed)[0]
-        model = CrossCat(column_types=clean.column_types, **BRIEF).fit(clean.cells)
-        alarms.append(len(model.surprising_cells(clean.cells)) > 0)
-    figures["share of planted wrong cells found"] = np.mean(hits)
-    figures["share of clean planted tables with a surprising cell"] = np.mean(alarms)
     return [{"figure": name, "value": float(value)} for name, value in figures.items()]
 
 

@@ -1,10 +1,15 @@
 """Do starts and seeds agree? `python -m benchmarks.crosscat.mixing`."""
 
+from functools import partial
+from itertools import combinations
+
 import numpy as np
 
 from benchmarks.crosscat.tables import count_recovered, planted, public
 from benchmarks.harness import DATA, print_table
 from crossgrain import CrossCat
+
+sampler = partial(CrossCat, joint=False, n_jobs=1)
 
 
 def difference(first: CrossCat, second: CrossCat) -> float:
@@ -17,19 +22,18 @@ def difference(first: CrossCat, second: CrossCat) -> float:
 
 
 def agreement(name: str) -> dict[str, object]:
-    table, starts = public(name), ("one_view", "singletons")
-    model = CrossCat().fit(table)
-    short = [CrossCat(init=init).fit(table) for init in starts]
-    long = [CrossCat(init=init, n_chains=8, n_sweeps=128).fit(table) for init in starts]
-    same_view = model.dependence_probability("same_view")
+    table = public(name)
+    seeds = [sampler(random_state=seed).fit(table) for seed in range(3)]
+    starts = [sampler(init=init).fit(table) for init in ("one_view", "singletons")]
+    matrices = [model.dependence_probability("same_view") for model in seeds]
     return {
         "table": name,
-        "mean same-view": float(same_view[np.triu_indices(len(same_view), 1)].mean()),
-        "two seeds": difference(model, CrossCat(random_state=1).fit(table)),
-        "two starts": difference(*short),
-        "two starts, long": difference(*long),
-        "default and long": float(np.mean([difference(model, other) for other in long])),
-        "converged": model.convergence_.converged,
+        "mean same-view": float(matrices[0][np.triu_indices(table.width, 1)].mean()),
+        "two starts": difference(*starts),
+        "two seeds": difference(*seeds[:2]),
+        "worst pair, three seeds": max(np.abs(a - b).max() for a, b in combinations(matrices, 2)),
+        "arrangements": len({frozenset(v.columns for v in model.views_) for model in seeds}),
+        "converged": sum(model.convergence_.converged for model in seeds),
     }
 
 
@@ -37,7 +41,7 @@ def recovery(n_rows: int, n_columns: int) -> dict[str, object]:
     table, views = planted(n_rows, n_columns, seed=3)
     row: dict[str, object] = {"table": f"{n_rows:,} × {n_columns}"}
     for init in ("one_view", "singletons", "data", "auto"):
-        model = CrossCat(init=init, column_types=table.column_types).fit(table.cells)
+        model = sampler(init=init, column_types=table.column_types).fit(table.cells)
         row[init] = (
             f"{count_recovered(model.column_partitions_, views)} of {model.convergence_.n_chains}"
         )
@@ -48,7 +52,20 @@ def main() -> None:
     shapes = [(1000, 50), (10_000, 100), (100_000, 20)]
     print_table("Chains that recover planted views", [recovery(*shape) for shape in shapes])
     if DATA.is_dir():
-        names = ("dha", "gapminder", "satellites_lace", "titanic", "pima", "credit-g")
+        names = (
+            "dha",
+            "gapminder",
+            "satellites_lace",
+            "pima",
+            "credit-g",
+            "titanic",
+            "iris",
+            "glass",
+            "house-votes",
+            "dermatology",
+            "contraceptive",
+            "tic-tac-toe",
+        )
         print_table("Differences between same-view matrices", [agreement(name) for name in names])
 
 
