@@ -63,7 +63,7 @@ def find_leaks(table: Table, target: Target) -> list[Leak]:
         for state, rows, least_share in _states(column, cells):
             counts = np.bincount(outcome[rows], minlength=1)
             code, n_rows = int(counts.argmax()), int(counts.sum())
-            n_class = np.count_nonzero(outcome == code)
+            n_class = int(np.count_nonzero(outcome == code))
             # Exceptions count against the rarer side, or a usual state would settle a usual class.
             rarer = min(n_class, len(outcome) - n_class)
             is_pure = n_rows - counts[code] <= (1 - _SETTLED) * min(n_rows, rarer)
