@@ -3,11 +3,9 @@
 from datetime import UTC, date, datetime, time
 from math import inf
 
-import numpy as np
 import pytest
 
 from crossgrain import InputError, read_table
-from crossgrain.io.missing import suspect_missing_code
 
 JAN_31, FEB_1 = date(2024, 1, 31), date(2024, 2, 1)
 
@@ -188,23 +186,6 @@ def test_column_types_overrule_the_cells(column):
     assert column(["01/02/2024"], column_types={"value": "ignore"}) == ["01/02/2024"]
     with pytest.raises(InputError, match="Did you mean 'value'"):
         column(["1"], column_types={"valeu": "text"})
-
-
-@pytest.mark.parametrize(
-    ("usual", "extra", "code"),
-    [
-        (range(0, 2000), [-200] * 9, -200),
-        (range(18, 90), [999], 999),
-        ([1, 2, 3, 4, 5] * 9, [98, 99, 99, 99], 99),
-        (range(18, 90), [-1] * 5, -1),
-        (range(99), [99] * 5, None),
-        ([0, 1, 2, 3] * 9, [-1] * 9, None),
-        (range(18, 90), [500] * 9, None),
-        ([np.nan] * 3, [], None),
-    ],
-)
-def test_suspect_missing_code(usual, extra, code):
-    assert suspect_missing_code(np.array([*usual, *extra, np.nan])) == code
 
 
 def test_a_code_is_a_number_until_it_is_declared(tmp_path):

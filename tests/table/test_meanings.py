@@ -218,6 +218,8 @@ def with_codes(values, *codes, n=20):
         (rng.choice([-1, 1], N), ()),
         (rng.choice([9, 19, 49, 99], N), ()),
         (np.r_[NOISE, 500], ()),
+        (np.r_[18:90, 999], (999,)),
+        (np.r_[18:90, [-1] * 5], (-1,)),
         (np.r_[rng.integers(3, size=N), 9], ()),
         (rng.lognormal(0, 2, N).round(), ()),
     ],

@@ -4,7 +4,9 @@ import polars as pl
 import pytest
 
 from crossgrain import InputError
-from crossgrain.table import encode_target, encode_units, encode_weights
+from crossgrain.table import encode_target, encode_weights
+from crossgrain.table.containers import vector_cells
+from crossgrain.table.vectors import number_units
 
 
 @pytest.mark.parametrize(
@@ -50,4 +52,4 @@ def test_unusable_weights_are_refused(weights, message):
 
 
 def test_a_row_without_a_label_is_its_own_unit():
-    assert encode_units(["b", None, "a", "b", None], 5).tolist() == [1, 2, 0, 1, 3]
+    assert number_units(vector_cells(["b", None, "a", "b", None])).tolist() == [1, 2, 0, 1, 3]

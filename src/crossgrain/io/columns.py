@@ -12,10 +12,11 @@ from crossgrain.core.read_options import ReadOptions, option
 from crossgrain.core.text import plural
 from crossgrain.io import dates, numbers
 from crossgrain.io.labels import BLANKS, read_labels
-from crossgrain.io.missing import declared_for, is_missing_word
+from crossgrain.io.missing import declared_for
 from crossgrain.io.notes import Notes, quoted
 from crossgrain.io.numbers import Parsed
 from crossgrain.table.schema import NUMERIC_KINDS, Kind
+from crossgrain.table.spellings import is_missing_word
 
 _SAMPLE = 120
 # Whole numbers with no more values than this may be labels beside a few words: 1, 2, ..., X, Y.

@@ -10,9 +10,9 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import option
 from crossgrain.io.dates import looks_like_date, looks_like_duration, looks_like_time
 from crossgrain.io.labels import BLANKS, tidy
-from crossgrain.io.missing import is_missing_word
 from crossgrain.io.notes import Notes, quoted
 from crossgrain.io.numbers import looks_like_number
+from crossgrain.table.spellings import is_missing_word
 
 Row = list[str]
 

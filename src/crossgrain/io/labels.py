@@ -8,9 +8,10 @@ from collections.abc import Collection
 import polars as pl
 
 from crossgrain.core.read_options import option
-from crossgrain.io.missing import ALWAYS_MISSING, is_missing_word
+from crossgrain.io.missing import ALWAYS_MISSING
 from crossgrain.io.notes import Notes, quoted
 from crossgrain.table.limits import MAX_LEVELS
+from crossgrain.table.spellings import is_missing_word
 
 BLANKS = " \t\r\n\0\x1a\u00a0\u2009\u202f\u3000\u200b\ufeff"
 _STRAIGHT_QUOTES = str.maketrans("‘’“”–", "''\"\"-")

@@ -93,7 +93,7 @@ class GroupModel(Summarised, TableEstimator):
         time: Any = False,
     ) -> Labelled:
         """Read the input, and find the rows' structure and the columns' groups."""
-        table = self._read_table(X)
+        table = self._read_table(X, y)
         target, family = self._read_target(y, table)
         self._target_name = target.column.name
         weights, cv = encode_weights(sample_weight, table), getattr(self, "cv", None)

@@ -6,7 +6,7 @@ from crossgrain.table.containers import Container
 from crossgrain.table.estimator import TableEstimator
 from crossgrain.table.schema import MISSING, UNSEEN, Column, Kind, Schema
 from crossgrain.table.table import ColumnTypes, Table, container_of, encode, infer_table
-from crossgrain.table.vectors import Target, encode_target, encode_units, encode_weights
+from crossgrain.table.vectors import Target, encode_target, encode_weights
 
 __all__ = [
     "MISSING",
@@ -22,7 +22,6 @@ __all__ = [
     "container_of",
     "encode",
     "encode_target",
-    "encode_units",
     "encode_weights",
     "infer_table",
     "pool_rare_levels",

@@ -133,12 +133,8 @@ def encode_weights(sample_weight: Any, rows: Table | int) -> Floats | None:
     return weights
 
 
-def encode_units(units: Any, rows: Table | int) -> Ints | None:
-    """Number the units 0, 1, 2, ... A row with no label is a unit of its own."""
-    return None if units is None else number_units(read_vector(units, rows, "units"))
-
-
 def number_units(cells: Cells) -> Ints:
+    """Number the units 0, 1, 2, ... A row with no label is a unit of its own."""
     labels, n_known = tidy_labels(to_labels(cells))
     codes = labels.codes.astype(np.int64)
     codes[codes < 0] = len(labels.levels) + np.arange(len(codes) - n_known)
