@@ -17,7 +17,8 @@ from crossgrain.core.text import percent, plural, printable
 from crossgrain.crosscat.base import JointEstimator, positive_count
 from crossgrain.crosscat.model.fitting import check_size, fit_joint
 from crossgrain.crosscat.model.joint import Joint
-from crossgrain.table import MISSING, Column, ColumnTypes, Container, Kind, encode
+from crossgrain.crosscat.query.output import describe_guesses
+from crossgrain.table import MISSING, Column, ColumnTypes, Container, Kind, container_of, encode
 from crossgrain.table.containers import Frame
 from crossgrain.table.convert import to_labels
 from crossgrain.table.output import fill
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_SHOWN = 20
+_TICKS = ("x", "y", "yes", "true", "checked", "✓", "✔")
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
@@ -108,6 +110,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
             return Container.PANDAS.result_table({s.name: s.to_numpy() for s in filled})
         return filled
 
+    def intervals(self, X: Any) -> Any:
+        """List each guess's `row`, `column`, and 90% `low` to `high` or label's `probability`."""
+        guesses = self._guess(self._cells(X), self.blanks == "keep")
+        return container_of(X).result_table(describe_guesses(guesses))
+
     def draws(self, X: Any, n: int = 20, random_state: Seed = None) -> list[Any]:
         """Return `n` copies of `X`, each with its missing cells drawn anew.
 
@@ -185,5 +192,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
 
 
 def _unticked(only: Level) -> Level:
-    """What fills a column of one value: the opposite of a tick, and any other number itself."""
-    return "blank" if isinstance(only, str) else type(only)(0) if only == 1 else only
+    """What fills a column of one value: the opposite of a tick, and any other value itself."""
+    if isinstance(only, str):
+        return "no" if only.casefold() in _TICKS else only
+    return type(only)(0) if only == 1 else only

@@ -12,7 +12,7 @@ from crossgrain.crosscat.model.mixture import Ellipsoids, Mixture, Rows, Tables
 
 _NUMBER_GROUPS = 24
 # A view's own column counts this many times when its rows are clustered.
-_TARGET_WEIGHT = 3.0
+_TARGET_WEIGHT = 4.0
 # Variances that are added to an indicator's and to a number's.
 _INDICATOR_RIDGE, _NUMBER_RIDGE = 0.0125, 1e-5
 

@@ -46,11 +46,24 @@ class Forecast(NamedTuple):
         inside = np.tan(np.arcsin(low + fractions * (high - low))) / rate + self.center - bins
         return self.marginal.cells_at(bins, np.clip(inside, 0, 1 - 1e-9), self.sharpness > 1)
 
+    def take(self, chosen: np.ndarray) -> "Forecast":
+        return Forecast(
+            self.marginal, self.chances[chosen], self.center[chosen], self.sharpness[chosen]
+        )
+
     def guess(self) -> np.ndarray:
         """Return a number's median, or the likeliest label."""
         if isinstance(self.marginal, LabelMarginal):
             return self.marginal.cells_at(self.chances[:, :-1].argmax(axis=1), self.center)
         return self.quantiles(np.array([0.5]))
+
+
+def pool(forecasts: Sequence[Forecast], shares: Floats) -> Forecast:
+    """Average forecasts of the same cells, with shares that sum to 1."""
+    chances = sum(share * own.chances for own, share in zip(forecasts, shares, strict=True))
+    rates = shares[:, None] * [own.sharpness for own in forecasts]
+    center = (rates * [own.center for own in forecasts]).sum(axis=0) / (rates.sum(axis=0) + 1e-300)
+    return Forecast(forecasts[0].marginal, np.asarray(chances), center, rates.sum(axis=0))
 
 
 class Forecaster:

@@ -18,6 +18,7 @@ from crossgrain.crosscat.model.mixture import Mixture, Rows
 
 Cells = Sequence[np.ndarray]
 
+TAIL = 0.05
 _FURTHEST = 1e6
 
 
@@ -33,6 +34,8 @@ class Joint:
         marginal's edges, or (indicator, bin) for a column that is modelled as labels.
     states
         The mixtures of each state, and `state_weights` its relative weight.
+    tails
+        The share of a column's forecasts that a 90% interval leaves out on each side.
     n_sweeps
         How often a drawn row's cells are drawn again, each from its forecast.
     leaves
@@ -44,6 +47,7 @@ class Joint:
     mixtures: tuple[Mixture, ...]
     states: tuple[Ints, ...]
     state_weights: Floats
+    tails: Floats
     n_sweeps: int
     leaves: Leaves | None = None
 
@@ -62,6 +66,8 @@ class Joint:
                 owners = np.searchsorted(starts, shape.coordinates, side="right") - 1
                 require((owners == np.repeat(shape.columns, np.diff(shape.starts))).all(), "owners")
                 require(shape.gains.shape[1] >= n_bins[shape.columns].max(), "gains")
+        require_shape(self.tails, (n_columns,), "tails")
+        require(((self.tails > 0) & (self.tails < 0.5)).all(), "tails")
         require(all(self.members), "targets")
         if self.leaves is not None:
             self.leaves.check_against(self.marginals)

@@ -14,8 +14,8 @@ from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.workers import Workers, one_blas_thread
 from crossgrain.crosscat.model.em import CorrelatedView, Grouping, LocalView, Tabulator, group_bins
-from crossgrain.crosscat.model.forecast import Forecaster, Members
-from crossgrain.crosscat.model.joint import Cells, Joint
+from crossgrain.crosscat.model.forecast import Forecast, Forecaster, pool
+from crossgrain.crosscat.model.joint import TAIL, Cells, Joint
 from crossgrain.crosscat.model.leaves import grow_leaves
 from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, Marginal
 from crossgrain.crosscat.model.mixture import Mixture, Rows
@@ -25,11 +25,12 @@ from crossgrain.table.binning import normal_moments
 
 _MOST_HELD_OUT, _MOST_CHECKED = 500, 800
 _BLOCK_COLUMNS, _BLOCK_INDICATORS, _COLUMN_INDICATORS = 128, 100, 12
-_NEIGHBOURS = (4, 6, 8, 12)
-_LOCAL_STEPS, _CORRELATED_STEPS, _LAST_STEPS = 4, 7, 2
+_NEIGHBOURS, _MOST_LOCAL_CLUSTERS = (4, 6, 8, 12), 80
+_LOCAL_STEPS, _CORRELATED_STEPS, _LAST_STEPS = 3, 7, 2
 _LEAST_SHARE = 0.03
 _GAIN_STEPS, _GAIN_PRIOR = 4, 4
-_SHRINKAGE = 1.0
+_TAILS, _CELLS_IN_PRIOR = np.array([0.02, 0.05, 0.08, 0.12, 0.2]), 30
+_SHRINKAGE = 3.0
 _N_SWEEPS = 1
 _MOST_IN_LEAVES = 8_000
 _CELLS_WORTH_THREADS = 100_000
@@ -42,10 +43,19 @@ class _Block(NamedTuple):
     seed: np.random.SeedSequence
 
 
+class _Learned(NamedTuple):
+    """A block's view in each state, the other mixtures that forecast it, and its columns' tails."""
+
+    views: list[Mixture]
+    others: list[Mixture]
+    tails: Floats
+
+
 class _Training(NamedTuple):
     """The rows, in random order. Those from `n_fitted` on are held out until all is weighed."""
 
     joint: Joint
+    cells: Cells
     rows: Rows
     groupings: list[Grouping]
     information: np.ndarray
@@ -76,12 +86,18 @@ def learn_joint(
     cells = [column[order] for column in cells]
     scales = {c: s for b in blocks for c, s in zip(b, _scales(marginals, b), strict=True)}
     joint = Joint(
-        marginals, tuple(map(scales.__getitem__, range(n_columns))), (), (), np.ones(0), 0
+        marginals,
+        tuple(map(scales.__getitem__, range(n_columns))),
+        (),
+        (),
+        np.ones(0),
+        np.ones(0),
+        _N_SWEEPS,
     )
     rows = joint.encode(cells)
     groupings = list(map(group_bins, marginals, rows.bins))
     n_fitted = n_rows - min(n_rows // 5, _MOST_HELD_OUT)
-    training = _Training(joint, rows, groupings, information, n_fitted)
+    training = _Training(joint, cells, rows, groupings, information, n_fitted)
     is_large = len(blocks) > 1 and n_rows * n_columns > _CELLS_WORTH_THREADS
     tasks = list(map(_Block, blocks, root.spawn(len(blocks))))
     with (
@@ -90,8 +106,10 @@ def learn_joint(
     ):
         fitted = workers.map(_learn_block if forecasts else _learn_states, tasks, advance)
 
-    mixtures = [mixture for _, others in fitted for mixture in others]
-    states = list(zip(*(views for views, _ in fitted), strict=True))
+    mixtures = [mixture for block in fitted for mixture in block.others]
+    states = list(zip(*(block.views for block in fitted), strict=True))
+    tails = np.concatenate([block.tails for block in fitted])[np.argsort(np.concatenate(blocks))]
+    joint = replace(joint, tails=tails)
     if sampled is not None:
         unused = [replace(m, targets=m.targets[:0], shares=m.shares[:0]) for m in sampled.mixtures]
         states += [tuple(unused[index] for index in state) for state in sampled.states]
@@ -122,17 +140,17 @@ def _assembled(
     every = dict.fromkeys([*mixtures, *(view for state in states for view in state)])
     places = {mixture: place for place, mixture in enumerate(every)}
     members = tuple(np.array([places[view] for view in state]) for state in states)
-    return Joint(joint.marginals, joint.scales, tuple(every), members, weights, _N_SWEEPS)
+    return replace(joint, mixtures=tuple(every), states=members, state_weights=weights)
 
 
-def _learn_states(training: _Training, task: _Block) -> tuple[list[Mixture], list[Mixture]]:
-    """Return the block's view in each state, alone."""
+def _learn_states(training: _Training, task: _Block) -> _Learned:
+    """Fit only what models whole rows."""
     views = _correlated_views(training, task.columns, np.random.default_rng(task.seed), False)
-    return [view.fit(training.n_rows, _CORRELATED_STEPS) for view in views], []
+    fitted = [view.fit(training.n_rows, _CORRELATED_STEPS) for view in views]
+    return _Learned(fitted, [], np.full(len(task.columns), TAIL))
 
 
-def _learn_block(training: _Training, task: _Block) -> tuple[list[Mixture], list[Mixture]]:
-    """Return the block's view in each state, and the other mixtures that forecast its columns."""
+def _learn_block(training: _Training, task: _Block) -> _Learned:
     block, generator = task.columns, np.random.default_rng(task.seed)
     joint, rows, n_rows = training.joint, training.rows, training.n_rows
     views = [
@@ -144,16 +162,20 @@ def _learn_block(training: _Training, task: _Block) -> tuple[list[Mixture], list
     first_held_out = checked.bins.shape[1] - (n_rows - training.n_fitted)
 
     shares, others = np.zeros((len(views), len(block))), []
+    tails = np.empty(len(block))
     for place, column in enumerate(block.tolist()):
         known = np.flatnonzero(checked.bins[column] != NO_BIN)
         held_out = known[known >= first_held_out]
         local = _local_views(training, column, generator)
         members = [(view.fit(training.n_fitted, _LOCAL_STEPS), 1.0) for view in local]
         able = [index for index, mixture in enumerate(mixtures) if column in mixture.columns]
-        chances = [_calibrated(forecaster, column, known, mixtures[index]) for index in able]
-        chances = [found[known >= first_held_out] for found in chances]
-        chances.append(forecaster.forecast(column, held_out, members).chances)
-        weights = _stack(joint.marginals[column], np.array(chances), checked.bins[column, held_out])
+        rivals = [_calibrated(forecaster, column, known, mixtures[index]) for index in able]
+        rivals = [forecast.take(known >= first_held_out) for forecast in rivals]
+        rivals.append(forecaster.forecast(column, held_out, members))
+        weights = _stack(rivals, checked.bins[column, held_out])
+        tails[place] = _tail(
+            pool(rivals, weights), training.cells[column][-_MOST_CHECKED:][held_out]
+        )
         shares[able, place] = weights[:-1]
         for view in local if weights[-1] else []:
             share = np.array([weights[-1] / len(local)])
@@ -162,9 +184,8 @@ def _learn_block(training: _Training, task: _Block) -> tuple[list[Mixture], list
         replace(view.fit(n_rows, _LAST_STEPS), targets=block[own > 0], shares=own[own > 0])
         for view, own in zip(views, shares, strict=True)
     ]
-    return mixtures[: len(_SCALES)], others + [
-        m for m in mixtures[len(_SCALES) :] if len(m.targets)
-    ]
+    others += [mixture for mixture in mixtures[len(_SCALES) :] if len(mixture.targets)]
+    return _Learned(mixtures[: len(_SCALES)], others, tails)
 
 
 def _correlated_views(
@@ -191,37 +212,60 @@ def _correlated_views(
 
 
 def _local_views(training: _Training, column: int, random: np.random.Generator) -> list[LocalView]:
-    """Draw neighbours for a column, with chances that grow as their information squared."""
+    """Give a column views of several sizes, or one if the table is wide."""
     known = np.flatnonzero(training.rows.bins[column, : training.n_fitted] != NO_BIN)
-    n_clusters = int(np.clip(1.6 * np.sqrt(len(known)), 1, 96))
-    log_odds = 2 * np.log(np.maximum(training.information[column], 1e-5))
-    log_odds[column] = np.inf
-    views = []
-    for size in _NEIGHBOURS if len(log_odds) <= 2 * _BLOCK_COLUMNS else _NEIGHBOURS[1:2]:
-        columns = np.argsort(-log_odds - random.gumbel(size=len(log_odds)))[: size + 1]
-        tabulator = Tabulator(training.groupings, columns)
-        views.append(LocalView(tabulator, random.choice(known if len(known) else 1, n_clusters)))
-    return views
+    n_clusters = int(np.clip(1.4 * np.sqrt(len(known)), 1, _MOST_LOCAL_CLUSTERS))
+    is_wide = len(training.groupings) > 2 * _BLOCK_COLUMNS
+    return [
+        LocalView(
+            Tabulator(training.groupings, _neighbours(training.information, column, size, random)),
+            random.choice(known if len(known) else 1, n_clusters),
+        )
+        for size in (_NEIGHBOURS[1:2] if is_wide else _NEIGHBOURS)
+    ]
 
 
-def _calibrated(forecaster: Forecaster, column: int, known: Ints, mixture: Mixture) -> Floats:
+def _neighbours(
+    information: np.ndarray, column: int, size: int, random: np.random.Generator
+) -> Ints:
+    """Return a column, and others drawn for saying much of it and little of each other."""
+    odds = np.log(information[column] + 1e-5) + random.gumbel(size=len(information)) / 2
+    chosen, overlap = [column], np.zeros(len(odds))
+    for _ in range(min(size, len(odds) - 1)):
+        odds[chosen] = -np.inf
+        chosen.append(int((odds - 2 * overlap).argmax()))
+        overlap = np.maximum(overlap, information[chosen[-1]])
+    return np.array(chosen)
+
+
+def _calibrated(forecaster: Forecaster, column: int, known: Ints, mixture: Mixture) -> Forecast:
     """Forecast known cells, and set a number's gains so that the forecasts add up to its counts."""
-    members: Members = [(mixture, 1.0)]
-    marginal, chances = forecaster.forecast(column, known, members)[:2]
-    shape = mixture.ellipsoids
+    forecast, shape = forecaster.forecast(column, known, [(mixture, 1.0)]), mixture.ellipsoids
+    marginal, chances = forecast[:2]
     if shape is None or not marginal.is_scaled:
-        return chances
+        return forecast
     counts = np.bincount(forecaster.rows.bins[column, known], minlength=chances.shape[1])
     gains = shape.gains[shape.place_of[column], : len(counts)]
     for _ in range(_GAIN_STEPS):
         gains *= (counts + _GAIN_PRIOR) / (
             gains * ((1 / (chances @ gains)) @ chances) + _GAIN_PRIOR
         )
-    return chances * gains / (chances @ gains)[:, None]
+    return forecast._replace(chances=chances * gains / (chances @ gains)[:, None])
 
 
-def _stack(marginal: Marginal, chances: Floats, bins: Ints) -> Floats:
-    """Weigh (member, cell, bin) forecasts to minimise their Brier or ranked probability score."""
+def _tail(forecast: Forecast, cells: np.ndarray) -> float:
+    """Choose how much to leave out on each side, so that intervals cover 90% of held-out cells."""
+    if isinstance(forecast.marginal, LabelMarginal) or not len(cells):
+        return TAIL
+    low, high = np.split(forecast.quantiles(np.r_[_TAILS, 1 - _TAILS][:, None]), 2)
+    missed = ((cells < low) | (cells > high)).mean(axis=1)
+    best = np.interp(2 * TAIL, missed + 1e-3 * _TAILS, _TAILS)
+    return float(TAIL + (best - TAIL) * len(cells) / (len(cells) + _CELLS_IN_PRIOR))
+
+
+def _stack(rivals: list[Forecast], bins: Ints) -> Floats:
+    """Weigh forecasts to minimise their Brier or ranked probability score."""
+    marginal, chances = rivals[0].marginal, np.array([rival.chances for rival in rivals])
     n_members, n_cells = chances.shape[:2]
     chances[:, np.arange(n_cells), bins] -= 1
     if not isinstance(marginal, LabelMarginal):

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.records import require, require_indices, require_shape, saved
-from crossgrain.crosscat.model.joint import Joint
+from crossgrain.crosscat.model.joint import TAIL, Joint
 from crossgrain.crosscat.model.marginals import LabelMarginal, Marginal, code_shares
 from crossgrain.crosscat.model.mixture import Mixture, Tables
 from crossgrain.crosscat.sampler.state import NO_VIEW
@@ -84,7 +84,8 @@ def joint_of_states(
             mixtures.append(Mixture(chances, sizes, own_tables, None, columns, shares))
     members = np.split(np.arange(len(mixtures)), np.cumsum(list(map(len, weights)))[:-1])
     scales = tuple(np.empty((0, len(m.masses) - m.is_scaled)) for m in marginals)
-    return Joint(marginals, scales, tuple(mixtures), tuple(members), np.ones(len(states)), 0)
+    tails = np.full(len(marginals), TAIL)
+    return Joint(marginals, scales, tuple(mixtures), tuple(members), np.ones(len(states)), tails, 0)
 
 
 def _first_slots(marginals: Sequence[Marginal]) -> Ints:

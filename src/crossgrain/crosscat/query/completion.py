@@ -13,9 +13,9 @@ from crossgrain.crosscat.model.mixture import Rows
 from crossgrain.crosscat.model.special import with_states, without_states
 from crossgrain.crosscat.query.draws import draw_missing
 from crossgrain.dependence.formulas import Formula
+from crossgrain.dependence.formulas.equations import Equation
 from crossgrain.table import MISSING, Column
 
-_LEVELS = np.array([[0.5], [0.05], [0.95]])
 _CANDIDATES_AT_ONCE = 1_000_000
 
 
@@ -58,7 +58,9 @@ def guess_rows(model: Model, cells: Cells) -> list[Guesses]:
     """Guess the missing cells of each column."""
     gaps = model.gaps(cells)
     incomplete = np.flatnonzero(np.any(gaps, axis=0))
-    keeper = _Keeper(model, [values[incomplete] for values in cells])
+    # A cell that a formula gives only to within rounding still needs an interval.
+    exact = [f for f in model.formulas if not (isinstance(f, Equation) and f.rounded.any())]
+    keeper = _Keeper(model._replace(formulas=exact), [values[incomplete] for values in cells])
     rows = keeper.encoded(slice(None))
     forecaster, guessed, doubts = Forecaster(model.joint, rows), [], []
     for column, (values, is_open) in enumerate(zip(keeper.cells, keeper.open, strict=True)):
@@ -72,11 +74,12 @@ def guess_rows(model: Model, cells: Cells) -> list[Guesses]:
                 values[chosen] = forecast.guess()
                 doubt[2, chosen] = forecast.chances[:, :-1].max(axis=1)
             else:
-                values[chosen], doubt[0, chosen], doubt[1, chosen] = forecast.quantiles(_LEVELS)
+                levels = np.array([[0.5], [tail := model.joint.tails[column]], [1 - tail]])
+                values[chosen], doubt[0, chosen], doubt[1, chosen] = forecast.quantiles(levels)
         guessed.append(values)
         doubts.append(doubt)
-    found = []
-    for values, doubt, is_gap in zip(keeper.settle(guessed, None), doubts, gaps, strict=True):
+    found, settled = [], _Keeper(model, keeper.cells).settle(guessed, None)
+    for values, doubt, is_gap in zip(settled, doubts, gaps, strict=True):
         values, (low, high, chance) = values[is_gap[incomplete]], doubt[:, is_gap[incomplete]]
         interval = np.minimum(low, values), np.maximum(high, values)
         found.append(Guesses(np.flatnonzero(is_gap), values, *interval, chance))
