@@ -16,7 +16,7 @@ from crossgrain import Imputer
 
 
 def measure(name: str, mechanism: str) -> dict[str, object]:
-    """Errors are over missForest's: absolute in standard deviations, and the share of wrong labels."""
+    """Errors are over missForest's: in standard deviations, and as a share of the labels."""
     table = real(name)
     gappy, truth = hide(table, mechanism), table.cells
     start = time.process_time()

@@ -145,7 +145,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
         bars = ax.barh(np.arange(len(names)), 100 * shares, color=colors)
         ax.bar_label(bars, [label(f" follows {told[n]}") if n in told else "" for n in names])
         ax.set_yticks(np.arange(len(names)), list(map(label, names)))
-        ax.set(xlabel="Empty cells, %", xlim=(0, 150 * shares.max(initial=0.01)))
+        ax.set(xlabel="Empty cells, %", xlim=(0, 150 * (shares.max(initial=0) or 1)))
         ax.invert_yaxis()
         return finished(ax)
 

@@ -17,8 +17,9 @@ _MOST_LABELS = 100
 _SIGNIFICANCE = 0.01
 # The evidence in nats with which a second label joins a significant one.
 _JOINING = 3
-# A column does not apply to rows of which at least this share are blank.
-_ALWAYS = 0.98
+# A column does not apply to rows of which at least this share are blank, if those are
+# that share of its blanks. A few labels that happen to be always blank make no rule.
+_ALWAYS, _MAIN_SHARE = 0.98, 1 / 3
 
 
 @saved("blanks")
@@ -78,7 +79,8 @@ def explain_blanks(table: Table) -> list[Blanks]:
             own, rates = evidence[target], counts[target] / np.maximum(sizes, 1)
             # Other labels join the most telling one if they are more like it than like the rest.
             chosen = is_rule & (rates >= _ALWAYS) & (own > _JOINING)
-            if not (rules := bool(is_strong[target, chosen].any())):
+            is_main = counts[target] @ chosen >= _MAIN_SHARE * totals[target]
+            if not (rules := bool(is_main and is_strong[target, chosen].any())):
                 top = own.argmax()
                 chosen = (rates > (rates[top] + gaps[target].mean()) / 2) & (own > _JOINING)
                 chosen = chosen & is_rule & is_rule[top] | (np.arange(len(own)) == top)

@@ -13,7 +13,7 @@ from crossgrain.crosscat.model.mixture import Conditioned, Ellipsoids, Mixture, 
 Members = Sequence[tuple[Mixture, float]]
 
 _LOGISTIC_SLOPE = np.pi / np.sqrt(3)
-_LEAST_CHANCE = 1e-12
+_LEAST_CHANCE, _LEAST_MEMBERSHIP = 1e-12, 0.004
 _LEAST_LABEL_RATIO = 0.005
 
 
@@ -75,6 +75,8 @@ class Forecaster:
     def __init__(
         self, joint: Joint, rows: Rows, leave_out: bool = False, least_size: int = 0
     ) -> None:
+        # Tests of far tails, which set `least_size`, need the unlikely clusters too.
+        self._least_membership = 0.0 if least_size else _LEAST_MEMBERSHIP
         self.joint, self.rows, self._options = joint, rows, (leave_out, least_size)
         self._conditioned: dict[Mixture, Conditioned] = {}
 
@@ -97,9 +99,7 @@ class Forecaster:
                 memberships, means, spreads, knots = self._normals(column, shape, given, at)
                 chances = np.zeros(ratios.shape, np.float32)
                 for weight, mean, spread in zip(memberships, means, spreads, strict=True):
-                    some = np.flatnonzero(
-                        weight > _LEAST_CHANCE ** (0.5 if self._options[1] else 0.2)
-                    )
+                    some = np.flatnonzero(weight > self._least_membership)
                     masses_of = _logistic_masses(knots, mean[some, None], spread[some, None])
                     chances[some] += weight[some, None] * masses_of
                 chances *= shape.gains[shape.place_of[column], : len(masses)].astype(np.float32)
@@ -132,7 +132,9 @@ class Forecaster:
                 ends = np.r_[-np.inf, knots, np.inf][np.column_stack([bins, bins + 1])]
                 chances = _logistic_masses(ends, means[..., None], spreads[..., None])[..., 1]
                 gains = shape.gains[shape.place_of[column], : len(masses)] / masses
-                ratios += share * (weights * chances).sum(axis=0) * gains[bins]
+                ratios += (
+                    share * (weights * chances).sum(axis=0) * gains[bins] + share * _LEAST_CHANCE
+                )
         return ratios / sum(share for _, share in members)
 
     def _given(self, mixture: Mixture, chosen: Ints, alone: bool) -> tuple[Conditioned, Ints]:
@@ -196,6 +198,11 @@ def _logistic_masses(edges: Floats, means: Floats, spreads: Floats) -> np.ndarra
     tails = np.exp(-np.minimum(np.abs(distances), 60))
     tails /= 1 + tails
     np.negative(tails, out=tails, where=is_above)
-    zero = np.zeros((*tails.shape[:-1], 1), np.float32)
-    crossing = np.diff(is_above, axis=-1, prepend=False, append=True)
-    return np.diff(tails, axis=-1, prepend=zero, append=zero) + crossing
+    masses = np.empty((*tails.shape[:-1], tails.shape[-1] + 1), np.float32)
+    masses[..., 0], masses[..., -1] = (
+        tails[..., 0] + is_above[..., 0],
+        ~is_above[..., -1] - tails[..., -1],
+    )
+    np.subtract(tails[..., 1:], tails[..., :-1], out=masses[..., 1:-1])
+    masses[..., 1:-1] += is_above[..., 1:] != is_above[..., :-1]
+    return masses

@@ -27,6 +27,7 @@ _MOST_HELD_OUT, _MOST_CHECKED = 500, 800
 _BLOCK_COLUMNS, _BLOCK_INDICATORS, _COLUMN_INDICATORS = 128, 100, 12
 _NEIGHBOURS, _MOST_LOCAL_CLUSTERS = (4, 6, 8, 12), 80
 _LOCAL_STEPS, _CORRELATED_STEPS, _LAST_STEPS = 3, 7, 2
+_FIRST_ROWS = 2_500
 _LEAST_SHARE = 0.03
 _GAIN_STEPS, _GAIN_PRIOR = 4, 4
 _TAILS, _CELLS_IN_PRIOR = np.array([0.02, 0.05, 0.08, 0.12, 0.2]), 30
@@ -146,7 +147,7 @@ def _assembled(
 def _learn_states(training: _Training, task: _Block) -> _Learned:
     """Fit only what models whole rows."""
     views = _correlated_views(training, task.columns, np.random.default_rng(task.seed), False)
-    fitted = [view.fit(training.n_rows, _CORRELATED_STEPS) for view in views]
+    fitted = [_first_fit(view, training.n_rows, _CORRELATED_STEPS) for view in views]
     return _Learned(fitted, [], np.full(len(task.columns), TAIL))
 
 
@@ -156,18 +157,19 @@ def _learn_block(training: _Training, task: _Block) -> _Learned:
     views = [
         v for linear in (False, True) for v in _correlated_views(training, block, generator, linear)
     ]
-    mixtures = [view.fit(training.n_fitted, _CORRELATED_STEPS) for view in views]
+    mixtures = [_first_fit(view, training.n_fitted, _CORRELATED_STEPS) for view in views]
     checked = Rows(rows.bins[:, -_MOST_CHECKED:], rows.points[:, -_MOST_CHECKED:])
     forecaster = Forecaster(joint, checked, leave_out=True)
     first_held_out = checked.bins.shape[1] - (n_rows - training.n_fitted)
 
+    n_last = _LAST_STEPS if n_rows < 2 * _FIRST_ROWS else 1
     shares, others = np.zeros((len(views), len(block))), []
     tails = np.empty(len(block))
     for place, column in enumerate(block.tolist()):
         known = np.flatnonzero(checked.bins[column] != NO_BIN)
         held_out = known[known >= first_held_out]
         local = _local_views(training, column, generator)
-        members = [(view.fit(training.n_fitted, _LOCAL_STEPS), 1.0) for view in local]
+        members = [(_first_fit(view, training.n_fitted, _LOCAL_STEPS), 1.0) for view in local]
         able = [index for index, mixture in enumerate(mixtures) if column in mixture.columns]
         rivals = [_calibrated(forecaster, column, known, mixtures[index]) for index in able]
         rivals = [forecast.take(known >= first_held_out) for forecast in rivals]
@@ -179,13 +181,19 @@ def _learn_block(training: _Training, task: _Block) -> _Learned:
         shares[able, place] = weights[:-1]
         for view in local if weights[-1] else []:
             share = np.array([weights[-1] / len(local)])
-            others.append(replace(view.fit(n_rows, _LAST_STEPS), shares=share))
+            others.append(replace(view.fit(n_rows, n_last), shares=share))
     mixtures = [
-        replace(view.fit(n_rows, _LAST_STEPS), targets=block[own > 0], shares=own[own > 0])
+        replace(view.fit(n_rows, n_last), targets=block[own > 0], shares=own[own > 0])
         for view, own in zip(views, shares, strict=True)
     ]
     others += [mixture for mixture in mixtures[len(_SCALES) :] if len(mixture.targets)]
     return _Learned(mixtures[: len(_SCALES)], others, tails)
+
+
+def _first_fit(view: LocalView | CorrelatedView, n_rows: int, n_steps: int) -> Mixture:
+    """A long table's first steps need few of its rows."""
+    view.fit(min(n_rows, _FIRST_ROWS), n_steps - 1)
+    return view.fit(n_rows, 1)
 
 
 def _correlated_views(

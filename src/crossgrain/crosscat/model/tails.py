@@ -77,7 +77,7 @@ def fit_tail(ordered: Floats, gaps: Floats, step: float) -> Tail:
     outer = outer[outer > center]
     spacing = max(float(np.sort(gaps[-3:])[len(gaps[-3:]) // 2]), step) if len(gaps) else step
     threshold = float(outer[len(outer) // 2]) if len(outer) else center
-    fence = center + float(ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
+    fence = center + 2 * float(ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
     far = outer[outer > threshold]
     n_rows = len(far) - (len(far) + 5) // 6
     if n_rows < 1:

@@ -3,6 +3,7 @@
 The p-values allow for every cell of the table.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from crossgrain.dependence.formulas import Formula, Ordering
 _LEAST_CLUSTER = 4
 _CANDIDATES_PER_FINDING = 20
 _TESTS_PER_CELL = 2
+# So many cells of a column, or one in 500, may contradict their rows before the model is blamed.
+_SUSPECTS = 5
 
 
 class Surprise(NamedTuple):
@@ -33,6 +36,15 @@ class Surprise(NamedTuple):
     reason: str | Formula
 
 
+class _Screened(NamedTuple):
+    """The most promising cells of a block, and the power that calibrates each column's p-values."""
+
+    promise: Floats
+    rows: Ints
+    columns: Ints
+    powers: Floats
+
+
 def find_surprises(
     model: Model, cells: Cells, top_k: int, n_jobs: int | None, screened: Ints | None = None
 ) -> list[Surprise]:
@@ -43,50 +55,52 @@ def find_surprises(
     too, so the other cells of a row are tested again without the worst, and must fail both times.
     """
     joint, count = model.joint, _CANDIDATES_PER_FINDING * top_k
-    amounts = with_states(model.columns, cells)
-    for place, column in enumerate(model.columns):
-        for value in column.special if column.is_numeric else ():
-            # A special value that stands alone is as likely a slip as a code.
-            if np.count_nonzero(is_own := cells[place] == value) == 1:
-                amounts[place] = np.where(is_own, value, amounts[place])
-    screened = np.arange(len(cells[0])) if screened is None else screened
-    some = amounts if len(screened) == len(cells[0]) else [values[screened] for values in amounts]
-    search = partial(_contradictions, count=count, n_columns=len(cells))
-    parts, n_known = [], 0
-    for start, (promise, rows, columns) in in_blocks(
-        search, joint, some, block_rows(joint), n_jobs
-    ).items():
-        parts.append([promise, screened[start + rows], columns])
-    for column, (values, gaps) in enumerate(zip(amounts, model.gaps(amounts), strict=False)):
+    amounts = _amounts(model, cells)
+    some = amounts if screened is None else [values[screened] for values in amounts]
+    search = partial(_screen, count=count, n_columns=len(cells))
+    blocks = in_blocks(search, joint, some, block_rows(joint), n_jobs)
+    parts = [
+        [promise, start + rows if screened is None else screened[start + rows], columns]
+        for start, (promise, rows, columns, _) in blocks.items()
+    ]
+    for column, values in enumerate(amounts[: len(cells)]):
         chances = _outlier_chances(joint.marginals[column], values)
         far = np.flatnonzero(chances < 1)
         far = far[_least(chances[far], count)]
         parts.append([chances[far], far, np.full(len(far), column)])
-        n_known += len(gaps) - int(gaps.sum())
     table = np.hstack(parts)
     rows, columns = np.unique(table[1:, _least(table[0], 2 * count)].astype(np.int64), axis=1)
 
-    first = _test(joint, amounts, rows, columns, columns)
-    blamed = _blamed(model, cells, amounts, count)
+    test = partial(_test, joint, amounts, np.min([own.powers for own in blocks.values()], axis=0))
+    first, blamed = test(rows, columns, columns), _blamed(model, cells, test, count)
     worst = {cell.row: cell.column for cell in [*sorted(first, key=_rank, reverse=True), *blamed]}
-    hidden = np.array([worst[row] for row in rows.tolist()], np.int64)
-    second = _test(joint, amounts, rows, columns, hidden)
+    second = test(rows, columns, np.array([worst[row] for row in rows.tolist()], np.int64))
+    n_tests = _TESTS_PER_CELL * sum(int((~gaps).sum()) for gaps in model.gaps(amounts))
     found = {
-        (cell.row, cell.column): cell._replace(
-            p_value=min(cell.p_value * _TESTS_PER_CELL * n_known, 1.0)
-        )
-        for cell in map(partial(max, key=_rank), first, second)
+        (cell.row, cell.column): cell._replace(p_value=min(cell.p_value * n_tests, 1.0))
+        for cell in [*map(partial(max, key=_rank), first, second), *blamed]
     }
-    # Those that break an ordering come after the significant others: it is the least sure formula.
-    found |= {(cell.row, cell.column): cell for cell in reversed(blamed)}
     return sorted(found.values(), key=_rank)[:top_k]
 
 
+def _amounts(model: Model, cells: Cells) -> Cells:
+    """A special value that stands alone is as likely a slip as a code, so it is tested too."""
+    amounts = with_states(model.columns, cells)
+    for place, column in enumerate(model.columns):
+        for value in column.special if column.is_numeric else ():
+            if np.count_nonzero(is_own := cells[place] == value) == 1:
+                amounts[place] = np.where(is_own, value, amounts[place])
+    return amounts
+
+
 def _rank(cell: Surprise) -> tuple[float, ...]:
+    """An ordering is the least sure formula, so its cells follow the significant others."""
     return cell.p_value + 0.05 * isinstance(cell.reason, Ordering), cell.row, cell.column
 
 
-def _blamed(model: Model, cells: Cells, amounts: Cells, count: int) -> list[Surprise]:
+def _blamed(
+    model: Model, cells: Cells, test: Callable[..., list[Surprise]], count: int
+) -> list[Surprise]:
     """In a row that breaks formulas, blame the least expected cell of those in most of them."""
     relations = model.relations()
     broken = [
@@ -98,9 +112,16 @@ def _blamed(model: Model, cells: Cells, amounts: Cells, count: int) -> list[Surp
             for place in relation[1]:
                 suspects.setdefault((row, place), []).append(relation)
     rows, columns = np.array([*suspects], np.int64).reshape(-1, 2).T
-    tested = _test(model.joint, amounts, rows, columns, columns)
+    tested = test(rows, columns, columns)
     found: dict[int, Surprise] = {}
-    for cell in sorted(tested, key=lambda c: (-len(suspects[c.row, c.column]), c.p_value)):
+    for cell in sorted(
+        tested,
+        key=lambda c: (
+            -len(suspects[c.row, c.column]),
+            c.expected == cells[c.column][c.row],
+            c.p_value,
+        ),
+    ):
         if cell.row not in found:
             formula, places = suspects[cell.row, cell.column][0]
             own = [cells[place][cell.row : cell.row + 1] for place in places]
@@ -110,7 +131,9 @@ def _blamed(model: Model, cells: Cells, amounts: Cells, count: int) -> list[Surp
     return list(found.values())
 
 
-def _test(joint: Joint, cells: Cells, rows: Ints, columns: Ints, hidden: Ints) -> list[Surprise]:
+def _test(
+    joint: Joint, cells: Cells, powers: Floats, rows: Ints, columns: Ints, hidden: Ints
+) -> list[Surprise]:
     """Test cells against their rows less a `hidden` column, and numbers against their tails."""
     encoded = joint.encode([values[rows] for values in cells])
     own = encoded.bins[columns, np.arange(len(rows))]
@@ -125,7 +148,7 @@ def _test(joint: Joint, cells: Cells, rows: Ints, columns: Ints, hidden: Ints) -
         # The chance of any bin that the rest of the row speaks against at least as strongly.
         ratios = chances / marginal.masses
         as_unlikely = ratios <= ratios[np.arange(len(chosen)), own[chosen], None] * (1 + 1e-4)
-        in_row = (chances * as_unlikely).sum(axis=1)
+        in_row = (chances * as_unlikely).sum(axis=1) ** powers[column]
         in_tail = _outlier_chances(marginal, cells[column][rows[chosen]])
         # Outliers may agree with each other. What is expected of them is then the median.
         is_outlier = _outlier_chances(marginal, forecast.guess()) < np.sqrt(in_tail)
@@ -136,27 +159,28 @@ def _test(joint: Joint, cells: Cells, rows: Ints, columns: Ints, hidden: Ints) -
     return found
 
 
-def _contradictions(
-    joint: Joint, cells: Cells, count: int, n_columns: int
-) -> tuple[Floats, Ints, Ints]:
-    """Return the promise, row and column of the cells that most seem to contradict their rows.
+def _screen(joint: Joint, cells: Cells, count: int, n_columns: int) -> _Screened:
+    """Find the cells that most seem to contradict their rows.
 
     A cell's p-value lies between its bin's probability and that over the bin's mass, both of which
-    are cheap. Their geometric mean ranks the cells.
+    are cheap. Their geometric mean ranks the cells. Where many cells of a correlated column are
+    too surprising, the model's tails are too thin, and a power makes up for it (genomic control).
     """
     rows = joint.encode(cells)
     forecaster, bins = Forecaster(joint, rows, True, _LEAST_CLUSTER), rows.bins[:n_columns]
-    promise = np.array(
-        [
-            forecaster.own_ratios(column, joint.state_members[column])
-            * np.sqrt(joint.marginals[column].masses[own])
-            for column, own in enumerate(bins)
-        ]
-    ).ravel()
-    known = np.flatnonzero(bins != NO_BIN)
-    best = known[_least(promise[known], count)]
+    promise, powers = np.empty(bins.shape), np.ones(n_columns)
+    for column, (own, members) in enumerate(zip(bins, joint.state_members, strict=False)):
+        ratios = forecaster.own_ratios(column, members)
+        promise[column] = ratios * np.sqrt(joint.marginals[column].masses[own])
+        known = promise[column, own != NO_BIN]
+        rank = max(_SUSPECTS, len(known) // 500)
+        if len(known) > 4 * rank and any(view.ellipsoids for view, _ in members):
+            due = rank / len(known)
+            powers[column] = np.log(due) / np.log(min(np.partition(known, rank)[rank], due))
+    ranked, places = (promise ** powers[:, None]).ravel(), np.flatnonzero(bins != NO_BIN)
+    best = places[_least(ranked[places], count)]
     columns, offsets = np.divmod(best, max(bins.shape[1], 1))
-    return promise[best], offsets, columns
+    return _Screened(ranked[best], offsets, columns, powers)
 
 
 def _least(values: Floats, count: int) -> Ints:
