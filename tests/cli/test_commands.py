@@ -10,6 +10,7 @@ import crossgrain as cg
 from benchmarks.tables import customers
 from crossgrain.cli import main
 from tests.hostile import NAMES, hostile_table
+from tests.report.conftest import trial
 
 TABLE = customers(600)
 
@@ -37,15 +38,16 @@ def cells(path):
 
 def test_the_demo_writes_a_page(run):
     out, err = run("demo")
-    assert "have “diagnosis” =" in out
+    assert "“left” is yes in 43% of the rows where “plan” is monthly" in out
     assert "Wrote report.html" in err
-    assert "Breast cancer diagnoses" in Path("report.html").read_text(encoding="utf-8")
+    assert "made-up data" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_json_is_the_summary_of_the_library(run):
     out, _ = run("report customers.csv --target churned --json --seed 3 -o page.html")
     expected = cg.analyze(TABLE, "churned", title="customers.csv", random_state=3)
     assert json.loads(out) == expected.to_dict()
+    assert run("report customers.csv -t churned --seed 3")[0] == f"{expected!r}\n"
     assert Path("page.html").read_text(encoding="utf-8") == expected.to_html()
 
 
@@ -60,7 +62,7 @@ def test_json_is_the_summary_of_the_library(run):
 def test_results_fit_the_terminal_and_notes_stand_apart(run, line, word):
     out, err = run(line)
     assert word in out
-    assert max(len(row) for row in out.splitlines()[1:] if not row.startswith("Among")) <= 80
+    assert max(len(row) for row in out.splitlines() if not row.endswith(".")) <= 80
     assert "Set aside “customer_id”: an identifier." in err
     assert ("“cancelled_on” all but copies" in err) == ("--target" in line)
     assert "\x1b" not in out + err
@@ -76,6 +78,44 @@ def test_options_reach_the_search(run):
     assert {f["classes"]["classes"][1] for f in findings("-t churned --target-class no")} == {"no"}
     assert "classes" in findings("-t calls --type calls=category --top-k 1")[0]
     assert all(f["numbers"]["shift"] == "lower" for f in findings("-t spend_web --direction lower"))
+
+
+def test_rows_and_columns_are_chosen(run):
+    TABLE.rename({"age": "age, years"}).write_csv("commas.csv")
+    where = "plan = 'monthly' AND calls > 1"
+    for file, ignore, names in [
+        ("customers.csv", "north, east", {"north", "east"}),
+        ("commas.csv", "age, years", {"age, years"}),
+    ]:
+        out, _ = run(f"subgroups {file} -t churned --json --where", where, "--ignore", ignore)
+        table = json.loads(out)["table"]
+        assert table["n_rows"] == TABLE.filter(pl.col("calls") > 1, plan="monthly").height
+        assert {c["name"] for c in table["set_aside"] if "request" in c["reason"]} == names
+
+
+@pytest.mark.parametrize(
+    ("options", "key"),
+    [
+        ("-t bought --treatment arm --control offer", "effect"),
+        ("-t claims --exposure years --direction higher", "rate"),
+        ("-t died --duration days --top-k 1", "survival"),
+    ],
+)
+def test_each_question_is_asked_saved_and_applied(run, options, key):
+    words = options.split()
+    trial().select("age", "region", words[1], words[3]).write_csv("trial.csv")
+    out, _ = run(f"subgroups trial.csv {options} --save rules -o found.csv")
+    assert "age" in out
+    run(f"report trial.csv {options} -o report.json")
+    first = json.loads(Path("report.json").read_text())["subgroups"]["findings"][0]
+    assert key in first
+    run("apply rules trial.csv -o flagged.csv")
+    assert pl.read_csv("flagged.csv")[first["description"]].sum() == first["size"]
+
+
+def test_an_unwritable_output_is_noticed_before_the_file_is_read(run, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)
+    assert "Permission denied: page.html" in run("report absent.csv -o page.html", code=1)[1]
 
 
 def test_impute_fills_only_the_gaps(run):
@@ -131,6 +171,14 @@ def test_a_result_table_holds_no_formula(run):
         ("report header.csv", "no rows"),
         ("report customers.csv -o customers.csv", "would replace the input"),
         ("report customers.csv -o absent/page.html", "no folder 'absent'"),
+        ("report absent.csv -o page.xlsx", "End it in .html"),
+        ("subgroups customers.csv -t churned -o a.csv --save ./a.csv", "a file of its own"),
+        ("report customers.csv --ignore age,nrth", "Did you mean 'north'?"),
+        ("report customers.csv --where aeg>3", "aeg"),
+        ("report customers.csv --where age>", "--where"),
+        ("report customers.csv --where age", "--where"),
+        ("report customers.csv --where age>300", "No row"),
+        ("report customers.csv --time plan", "time"),
         ("report customers.csv --type age", "COL=KIND"),
         ("report customers.csv --target-class yes", "need a target"),
         ("report customers.csv --jobs 0", "at least 1"),

@@ -64,7 +64,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing_behind(tmp_path):
     ) as process:
         os.close(terminal)
         shown = b""
-        while b"Sampling" not in shown:
+        while b"Comparing pairs" not in shown:
             shown += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
         with pytest.raises(OSError, match="Input/output"):  # noqa: PT012  (the terminal closed)

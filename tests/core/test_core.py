@@ -75,3 +75,11 @@ def test_wording():
     assert numbers == ["1,234,568", "0.0123", "100", "-2.5", "1e-300"]
     shares = [text.percent(x) for x in (0, 0.0004, 0.052, 0.61, 0.9996, 1)]
     assert shares == ["0%", "0.04%", "5.2%", "61%", "99.96%", "100%"]
+
+
+def test_a_share_that_misses_all_by_rounding_reads_as_all():
+    assert [text.percent(x) for x in (1 - 1e-16, 1 + 2e-16, 1e-9)] == [
+        "100%",
+        "100%",
+        "under 0.0001%",
+    ]

@@ -1,5 +1,7 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib
 import numpy as np
 import polars as pl
 import pytest
@@ -7,28 +9,98 @@ import pytest
 import crossgrain as cg
 from benchmarks.noise import false_claims
 from benchmarks.tables import customers, factors, noise
-from crossgrain.core.text import percent
 from crossgrain.report import columns
+from tests.report.conftest import CASES, case, trial
 
 SPENDING = {"spend_web", "spend_app", "spend_total"}
+MODEL = {"parts": "model", "n_jobs": 1}
 
 
-def test_the_first_sentence_has_the_true_numbers(report, table):
-    finding = report.to_dict()["subgroups"]["findings"][0]
-    rows = table.filter(pl.sql_expr(finding["sql"]))
-    inside, overall = ((frame["churned"] == "yes").mean() for frame in (rows, table))
-    assert set(finding["description"].split(" and ")) == {"plan = 'monthly'", "calls > 2"}
-    assert report.to_dict()["summary"][0] == (
-        f"Among the {rows.height} rows where {finding['description']}, "
-        f"{inside:.0%} have “churned” = 'yes', against {overall:.0%} overall."
+def summarise(table, target=None, **options):
+    return cg.analyze(pl.DataFrame(table), target, **{"n_jobs": 1} | options).to_dict()
+
+
+def problems(summary):
+    return {problem["title"]: problem for problem in summary["table"]["problems"]}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_first_screen_is_short_and_repeats_nothing(name):
+    report = case(name)[1]
+    sentences = report.to_dict()["summary"]
+    assert 1 <= len(set(sentences)) == len(sentences) <= 6
+    assert len(repr(report).splitlines()) == 1 + len(sentences)
+    assert json.loads(report.to_json()) == report.to_dict()
+
+
+def test_the_demo_tells_its_story():
+    summary = case("demo")[1].to_dict()
+    directions = {driver["column"]: driver["direction"] for driver in summary["drivers"]}
+    assert set(list(directions)[:2]) == {"plan", "visits a month"}
+    assert (directions["visits a month"], directions["km from club"]) == ("falls", "rises")
+    assert "age" not in directions
+    assert summary["summary"][-1] == (
+        "“card returned on” all but copies the target and is left out; “age” holds 999, taken as a "
+        "code; 1 cell looks wrong."
     )
+    found = problems(summary)
+    assert found["Wrong cells"]["items"][0].startswith("Row 1,208 (")
+    assert found["Empty cells"]["touches"][0] == "the driver “km from club”"
 
 
-def test_the_rows_in_no_subgroup_are_described(report, table):
-    found = report.to_dict()["subgroups"]
-    rest = table.remove(pl.any_horizontal(pl.sql_expr(f["sql"]) for f in found["findings"]))
-    share = percent((rest["churned"] == "yes").mean())
-    assert found["remainder"].startswith(f"Among the {rest.height:,} rows in no subgroup, {share} ")
+def test_drivers_have_their_shape_and_say_when_the_model_disagrees():
+    rng = np.random.default_rng(0)
+    size, curve, other = rng.normal(size=(3, 2000))
+    grade = -size + 0.7 * rng.normal(size=2000)
+    y = 3 * size + grade + curve**2 + 0.5 * rng.normal(size=2000)
+    table = {"size": size, "grade": grade, "curve": curve, "other": other, "y": y}
+    drivers = {driver["column"]: driver for driver in summarise(table, "y", **MODEL)["drivers"]}
+    assert {name: (d["direction"], d["disagreement"]) for name, d in drivers.items()} == {
+        "size": ("rises", None),
+        "grade": ("falls", "reversed"),
+        "curve": ("varies", None),
+    }
+    assert "rising again" in drivers["curve"]["sentence"]
+    assert (drivers["size"]["stand_ins"], drivers["grade"]["leads"]) == (["grade"], False)
+    low, *_, high = drivers["grade"]["bands"]
+    ends = np.quantile(grade, [0.05, 0.95])
+    assert high["adjusted"] - low["adjusted"] == pytest.approx(ends[1] - ends[0], rel=0.2)
+
+
+def test_the_rarer_or_the_chosen_class_leads(table, report):
+    assert all("is no in" not in sentence for sentence in report.to_dict()["summary"])
+    summary = summarise(table.head(600), "churned", search={"target_class": "no"})
+    assert summary["summary"][0].startswith("“churned” is no in")
+    assert "is no in" in summary["subgroups"]["findings"][0]["sentence"]
+
+
+def test_a_year_has_no_comma_and_enough_digits():
+    x = np.random.default_rng(0).random(300)
+    table = {"x": x, "year": (2000 + 6 * x + np.arange(300) % 9).round()}
+    summary = summarise(table, "year", column_types={"year": "number"}, parts="subgroups")
+    assert f"against {table['year'].mean():.1f}".removesuffix(".0") in summary["summary"][0]
+
+
+def test_a_leak_is_flagged_and_does_not_lead():
+    rng = np.random.default_rng(0)
+    income = rng.normal(size=1000)
+    paid = rng.random(1000) < 1 / (1 + np.exp(1 - 1.5 * income))
+    balance = np.where(paid & (rng.random(1000) < 0.8), 0, rng.uniform(1, 900, 1000).round())
+    table = {"balance": balance, "income": income, "paid": paid}
+    summary = summarise(table, "paid")
+    assert [driver["column"] for driver in summary["drivers"]] == ["income"]
+    assert summary["summary"][-1] == "“balance” is a likely leak (left out)."
+    assert summarise(table, "paid", keep="balance", **MODEL)["drivers"][0]["column"] == "balance"
+
+
+def test_a_formula_for_the_target_is_a_leak():
+    rng = np.random.default_rng(0)
+    staff = rng.integers(1, 30, 500)
+    revenue, cost = (staff * 9 + rng.uniform(0, 200, 500)).round(), rng.uniform(0, 200, 500).round()
+    table = {"staff": staff, "revenue": revenue, "cost": cost, "profit": revenue - cost}
+    summary = summarise(table, "profit", **MODEL)
+    assert "profit = revenue - cost" in problems(summary)["Likely leak"]["sentence"]
+    assert [driver["column"] for driver in summary["drivers"]] == ["staff"]
 
 
 def test_what_was_set_aside_is_named(report):
@@ -36,125 +108,137 @@ def test_what_was_set_aside_is_named(report):
         {"name": "customer_id", "reason": "an identifier"},
         {"name": "cancelled_on", "reason": "all but copies the target, by its blanks"},
     ]
-    assert "“cancelled_on” all but copies the target" in repr(report)
 
 
 def test_the_planted_columns_and_cell_are_found(report, table):
     found = report.to_dict()["columns"]
     assert [set(group["columns"]) for group in found["groups"]] == [SPENDING, {"north", "east"}]
     assert [pair["columns"] for pair in found["uncorrelated_pairs"]] == [["north", "east"]]
+    near = found["neighbours"]["spend_web"]
+    assert {(c["column"], c["sign"]) for c in near["closest"]} == {
+        ("spend_app", 1),
+        ("spend_total", 1),
+    }
+    assert (set(near["direct"]), near["group"]) == ({"spend_app", "spend_total"}, 0)
     cell = found["surprising_cells"][0]
     assert (cell["row"], cell["column"]) == (8, "spend_total")
     assert cell["identifier"] == str(table["customer_id"][7])
 
 
-def test_a_cluster_rule_has_its_true_precision_and_recall():
+def test_the_fitted_estimators_are_kept():
+    report = case("numbers")[1]
+    assert isinstance(report.model, cg.AdditiveRegressor)
+    assert report.subgroups.subgroups_
+    assert report.groups.groups_ == [["age"], ["region"]]
+    assert report.crosscat.dependence_probability().shape == (3, 3)
+
+
+def test_an_ordered_target_invents_no_failure():
     rng = np.random.default_rng(0)
-    is_large = rng.random(300) < 0.3
-    table = pl.DataFrame({name: 9 * is_large + rng.normal(size=300) for name in "abcd"})
-    (view,) = cg.analyze(table.select(pl.all() > 4.5)).to_dict()["columns"]["views"]
-    sizes = [(c["size"], c["precision"], c["recall"]) for c in view["clusters"]]
-    assert sizes == [((~is_large).sum(), 1, 1), (is_large.sum(), 1, 1)]
+    x = rng.normal(size=1000)
+    risk = np.where(rng.random(1000) < 1 / (1 + np.exp(-2 * x)), "high", "low")
+    table = {"x": x, "risk": pl.Series(risk, dtype=pl.Enum(["low", "high"]))}
+    summary = summarise(table, "risk", **MODEL)
+    assert summary["model"]["failures"] == []
+    (driver,) = summary["drivers"]
+    assert driver["disagreement"] is None
 
 
-def test_the_model_selects_the_spending_and_misses_the_interaction(report):
-    model = report.to_dict()["model"]
-    assert SPENDING in [set(group["columns"]) for group in model["selected_groups"]]
-    assert model["error"] < model["baseline_error"]
-    assert "plan" in model["failures"][0]["description"]
-    assert "calls" in model["failures"][0]["description"]
-
-
-def test_rows_where_the_model_does_well_are_no_failure():
+def test_only_rows_where_the_model_does_badly_are_failures():
     rng = np.random.default_rng(0)
     x, site = rng.normal(size=3000), rng.choice(list("abcdefghij"), 3000)
-    y = x + np.where(site == "a", 0.1, 1) * rng.normal(size=3000)
-    summary = cg.analyze(pl.DataFrame({"x": x, "site": site, "y": y}), "y").to_dict()
-    assert all(f["numbers"]["spread"] > 0.9 for f in summary["model"]["failures"])
-    errors = cg.SubgroupDiscovery().fit(pl.DataFrame({"site": site}), y, baseline=x)
-    assert errors.subgroups_[0].summary.spread_change == "narrower"
+    y = x + np.select([site == "a", site == "b"], [0.1, 3], 1) * rng.normal(size=3000)
+    failures = summarise({"x": x, "site": site, "y": y}, "y", **MODEL)["model"]["failures"]
+    assert failures[0]["description"] == "site = 'b'"
+    assert all(failure["numbers"]["spread"] > 0.9 for failure in failures)
 
 
-def test_the_same_seed_gives_the_same_bytes_in_any_container(report, table):
-    again = cg.analyze(table.to_pandas(), "churned", n_jobs=1)
+def test_the_same_seed_gives_the_same_bytes_in_any_container_and_thread(report, table):
+    settings, again = dict(matplotlib.rcParams), cg.analyze(table.to_pandas(), "churned", n_jobs=2)
     assert again.to_json() == report.to_json()
-    assert again.to_html() == report.to_html()
-    assert json.loads(report.to_json()) == report.to_dict()
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(cg.Report.to_html, [again, report] * 4)) == {report.to_html()}
+    assert dict(matplotlib.rcParams) == settings
 
 
 def test_an_array_and_a_numeric_target_with_gaps():
     X, y = factors(600, 10)
-    y[:100] = np.nan
-    summary = cg.analyze(np.column_stack([X, y]), target=10).to_dict()
+    y[:150] = np.nan
+    summary = cg.analyze(np.column_stack([X, y]), target=10, n_jobs=1).to_dict()
     assert "“x10” averages" in summary["summary"][0]
-    assert "The target is empty in 100 rows" in summary["table"]["notes"][0]
+    assert summary["summary"][-1] == "“x10” is empty in 25% of the rows."
     assert summary["columns"]["n_rows"] == 600
 
 
-def test_weights_reach_the_subgroups_and_the_model(table):
-    weights = np.where(table["plan"] == "trial", 5.0, 1.0)
-    summary = cg.analyze(table.with_columns(w=weights), "churned", weight="w").to_dict()
-    share = np.average(table["churned"] == "yes", weights=weights)
-    entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
-    assert summary["subgroups"]["reference"]["shares"][1] == pytest.approx(share)
-    assert summary["model"]["baseline_error"] == pytest.approx(entropy, abs=0.005)
-    assert any("ignores weights and units" in note for note in summary["columns"]["notes"])
+@pytest.mark.parametrize("with_key", [True, False])
+def test_repeated_rows_are_no_evidence(with_key):
+    people = noise(0).with_columns(person_id=pl.int_range(100)) if with_key else noise(0)
+    summary = summarise(pl.concat([people] * 10), "target")
+    assert (
+        summary["subgroups"]["findings"] == summary["drivers"] == summary["columns"]["groups"] == []
+    )
+    said = "“person_id” is taken as the unit" if with_key else "900 rows are exact copies"
+    assert said in summary["table"]["warnings"][0]
 
 
-def test_repeated_rows_of_one_unit_are_no_evidence():
-    people = noise(0).with_columns(person_id=pl.int_range(100))
-    summary = cg.analyze(pl.concat([people] * 10), "target").to_dict()
-    assert summary["subgroups"]["findings"] == summary["model"]["selected_groups"] == []
-    assert "“person_id” repeats, so it is taken as the unit" in summary["table"]["warnings"][0]
-
-
-def test_copied_rows_are_no_evidence_but_chance_repeats_are(table):
-    summary = cg.analyze(pl.concat([noise(0)] * 10), "target").to_dict()
-    assert summary["subgroups"]["findings"] == summary["model"]["selected_groups"] == []
-    assert summary["columns"]["groups"] == []
-    assert "900 rows are exact copies" in summary["table"]["warnings"][0]
-    coarse = table.select("plan", "calls", "age", "churned")
-    assert coarse.is_duplicated().mean() > 0.2
-    assert cg.analyze(coarse, "churned", parts="subgroups").to_dict()["table"]["warnings"] == []
-
-
-@pytest.mark.parametrize("scale", [1e-300, 1e298])
-def test_extreme_scales_give_the_same_cell_or_a_clear_error(table, scale):
-    scaled = table.with_columns(pl.col("^spend.*$") * scale)
-    cell = cg.analyze(scaled).to_dict()["columns"]["surprising_cells"][0]
-    assert float(cell["value"]) / scale == pytest.approx(75)
-    assert len(cell["value"]) < 25
+def test_a_part_that_cannot_run_says_why_and_leaves_the_others(table):
+    huge = table.head(300).with_columns(pl.col("^spend.*$") * 1e298)
+    report = cg.analyze(huge, "spend_total", n_jobs=1)
+    assert report.model is None
+    assert report.subgroups.subgroups_
+    assert "The model could not run. The target" in report.to_html()
     with pytest.raises(cg.InputError, match="other units"):
-        cg.analyze(scaled, "spend_total")
+        cg.analyze(huge, "spend_total", **MODEL)
 
 
-def test_nothing_found_is_said_in_words():
-    report = cg.analyze(noise(1), "target")
-    starts = [" ".join(sentence.split()[:2]) for sentence in report.to_dict()["summary"]]
-    assert starts == ["No subgroup", "No group", "No linear"]
-    assert "No cell is more surprising than chance explains" in report.to_html()
+def test_a_table_that_is_no_experiment_is_flagged():
+    table = trial().select("age", "region", "spend")
+    arm = np.random.default_rng(1).random(table.height) < table["age"].to_numpy() / 100
+    summary = summarise(table.with_columns(arm=arm), "spend", treatment="arm", parts="subgroups")
+    assert summary["summary"][-1].startswith("This is no simple experiment, since “age” can")
+    assert "adjusted" in summary["table"]["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"treatment": "arm"}, "need a target"),
+        ({"target": "bought", "control": "offer"}, "no treatment"),
+        ({"target": "bought", "treatment": "arm", "control": "ofer"}, "'offer'"),
+        ({"target": "claims", "exposure": "years", "duration": "days"}, "not both"),
+        ({"target": "band", "duration": "days"}, "target_class"),
+    ],
+)
+def test_a_question_that_cannot_be_asked_is_refused(options, message):
+    with pytest.raises(cg.InputError, match=message):
+        cg.analyze(trial(200), **options, n_jobs=1)
+
+
+def test_nothing_found_is_said_in_words_and_leaves_no_empty_section():
+    report = cg.analyze(noise(1), "target", n_jobs=1)
+    assert [sentence[:8] for sentence in report.to_dict()["summary"]] == ["No subgr", "No model"]
+    assert not any(f'id="{name}"' in report.to_html() for name in ("drivers", "subgroups", "model"))
 
 
 def test_noise_rarely_gives_a_finding():
-    assert max(false_claims(20).values()) <= 3
+    assert false_claims(6)["the whole page"] <= 1
 
 
-def test_sampling_and_suspect_codes_are_said(monkeypatch):
+def test_sampling_is_said(monkeypatch):
     monkeypatch.setattr(columns, "_MAX_ROWS", 200)
-    table = customers(500).with_columns(pl.col("age").fill_null(999))
-    summary = cg.analyze(table).to_dict()
-    assert "a random sample of 200 of the 500 rows" in summary["columns"]["notes"][0]
-    assert "“age” holds 999 in" in " ".join(summary["table"]["notes"])
+    summary = summarise(customers(500))
+    assert "a random sample of 200 of the 500 rows" in problems(summary)["Sampling"]["sentence"]
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 6, 12])
 @pytest.mark.parametrize("target", ["churned", "north", None])
 def test_a_tiny_table_gives_a_page_without_findings(n_rows, target):
     table = customers(20).head(n_rows).with_columns(churned=pl.int_range(n_rows) % 2)
-    report = cg.analyze(table.select("calls", "age", "north", "churned"), target)
-    assert "No group of related columns was found" in report.to_html()
+    report = cg.analyze(table.select("calls", "age", "north", "churned"), target, n_jobs=1)
+    assert report.to_dict()["summary"][0].startswith("No ")
+    assert "Look up a column" in report.to_html()
 
 
-def test_one_feature_is_enough(table):
-    summary = cg.analyze(table.select("calls", "churned"), "churned").to_dict()
-    assert summary["model"]["selected_groups"][0]["columns"] == ["calls"]
+def test_a_page_is_not_saved_under_a_tables_name(report, tmp_path):
+    with pytest.raises(cg.InputError, match="misnamed"):
+        report.save(tmp_path / "report.xlsx")

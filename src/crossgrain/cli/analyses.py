@@ -1,82 +1,104 @@
 """Run the commands that analyse a table and report on it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 import crossgrain
-from crossgrain.cli import terminal
-from crossgrain.cli.options import ColumnOptions, RunOptions
-from crossgrain.cli.session import check_destination, running
-from crossgrain.core import progress
+from crossgrain.cli import demo, terminal
+from crossgrain.cli.options import ColumnOptions, RowOptions, RunOptions
+from crossgrain.cli.session import check_destination, read_input, running
+from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import ReadOptions
-from crossgrain.io import output_format, read_file, write_result
+from crossgrain.io import output_format, write_result
 from crossgrain.report import Report, analyze
+from crossgrain.report.report import check_page_name
 
-_DEMO_CREDIT = (
-    "The table is the Breast Cancer Wisconsin (Diagnostic) data of Wolberg, Street and "
-    "Mangasarian, as scikit-learn ships it: measurements of cell nuclei in 569 tumours."
-)
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and how to take its rows and columns."""
+
+    file: Path
+    reading: ReadOptions
+    columns: ColumnOptions
+    rows: RowOptions
+
+    def analyze(self, run: RunOptions, **question: Any) -> Report:
+        read, columns = read_input(self.file, self.reading, self.columns)
+        frame, title = read.frame, self.file.name
+        notes = [note for note in read.notes if note not in read.doubts]
+        if (where := self.rows.where) is not None:
+            frame, title = filter_rows(frame, where), f"{title}, where {where}"
+            notes.append(
+                f"--where keeps {frame.height:,} of the file's {read.frame.height:,} rows. Row "
+                "numbers count those alone."
+            )
+        return analyze(
+            frame,
+            weight=columns.weight,
+            unit=columns.unit,
+            time=self.rows.time,
+            ignore=columns.ignore,
+            keep=columns.keep,
+            column_types=columns.column_types(),
+            title=title,
+            notes=notes,
+            warnings=read.doubts,
+            random_state=run.seed,
+            n_jobs=run.jobs,
+            **question,
+        )
+
+
+def filter_rows(frame: pl.DataFrame, where: str) -> pl.DataFrame:
+    try:
+        kept = frame.filter(pl.sql_expr(where))
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"--where cannot be used: {str(error).splitlines()[0]}") from None
+    if kept.is_empty():
+        raise InputError(f"No row meets --where {where!r}.")
+    return kept
 
 
 def run_demo(output: Path, run: RunOptions) -> None:
-    from sklearn.datasets import load_breast_cancer
-
-    check_destination(output)
-    tumours = load_breast_cancer()
-    table = pl.DataFrame(tumours.data, schema=tumours.feature_names.tolist())
+    check_page(output)
     with running(run):
         report = analyze(
-            table.with_columns(diagnosis=tumours.target_names[tumours.target]),
-            "diagnosis",
-            title="Breast cancer diagnoses",
-            notes=[_DEMO_CREDIT],
-            random_state=run.seed,
-            n_jobs=run.jobs,
+            demo.members(), "left", title=demo.TITLE, random_state=run.seed, n_jobs=run.jobs
         )
         report.save(output)
-    _announce(report, output, run)
+    announce(report, output, run)
 
 
-def run_report(
-    file: Path,
-    output: Path,
-    columns: ColumnOptions,
-    reading: ReadOptions,
-    run: RunOptions,
-    target: str | None,
-    search: Mapping[str, Any],
-) -> None:
-    check_destination(output, file)
+def run_report(source: Source, question: Mapping[str, Any], output: Path, run: RunOptions) -> None:
+    check_page(output, source.file)
     with running(run):
-        report = _analyze_file(file, columns, reading, run, target=target, search=search)
+        report = source.analyze(run, **question)
         report.save(output)
-    _announce(report, output, run)
+    announce(report, output, run)
 
 
 def run_part(
     part: str,
-    file: Path,
+    source: Source,
+    question: Mapping[str, Any],
     output: Path | None,
-    columns: ColumnOptions,
-    reading: ReadOptions,
+    save: Path | None,
     run: RunOptions,
-    target: str | None = None,
-    save: Path | None = None,
-    search: Mapping[str, Any] | None = None,
 ) -> None:
     """Print one part of the analysis, and write its table and its estimator if asked to."""
+    for path in filter(None, (output, save)):
+        check_destination(path, source.file)
     if output is not None:
-        check_destination(output, file)
         output_format(output)
-    if save is not None:
-        check_destination(save, file)
+    if output and save and output.expanduser().resolve() == save.expanduser().resolve():
+        raise InputError(f"-o and --save both name {str(save)!r}. Give each a file of its own.")
     with running(run):
-        report = _analyze_file(
-            file, columns, reading, run, target=target, search=search, parts=[part]
-        )
+        report = source.analyze(run, parts=[part], **question)
     summary = report.to_dict()
     terminal.print_notes(summary)
     estimator = getattr(report, "groups" if part == "columns" else part)
@@ -89,34 +111,19 @@ def run_part(
     if run.json:
         print(report.to_json())
     else:
-        terminal.print_part(part, summary[part])
+        terminal.print_part(part, summary)
 
 
-def _analyze_file(
-    file: Path, columns: ColumnOptions, reading: ReadOptions, run: RunOptions, **what: Any
-) -> Report:
-    with progress.stage("Reading the file"):
-        read = read_file(file, reading, columns.kinds_to_read())
-    return analyze(
-        read.frame,
-        weight=columns.weight,
-        unit=columns.unit,
-        ignore=columns.ignore,
-        keep=columns.keep,
-        column_types=columns.column_types(),
-        title=file.name,
-        notes=read.notes,
-        random_state=run.seed,
-        n_jobs=run.jobs,
-        **what,
-    )
+def check_page(output: Path, *sources: Path) -> None:
+    check_destination(output, *sources)
+    check_page_name(output)
 
 
-def _announce(report: Report, output: Path, run: RunOptions) -> None:
-    summary = report.to_dict()
-    terminal.print_notes(summary)
+def announce(report: Report, output: Path, run: RunOptions) -> None:
+    """Print what a page opens with."""
+    terminal.print_notes(report.to_dict())
     if run.json:
         print(report.to_json())
     else:
-        terminal.print_sentences(f"- {sentence}" for sentence in summary["summary"])
+        terminal.print_sentences(repr(report).split("\n"))
     terminal.note(f"Wrote {output}")

@@ -1,32 +1,35 @@
 """The commands and their help. The numerical libraries load only when one of them runs."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from cyclopts import Parameter
 
 from crossgrain.cli.options import (
+    About,
     ColumnOptions,
     Columns,
     OptionalTarget,
     Output,
     Reading,
     ResultTable,
+    RowOptions,
+    Rows,
     Running,
     RunOptions,
     Save,
+    Search,
+    SearchOptions,
     Target,
+    TargetOptions,
+    question,
 )
 from crossgrain.core.read_options import ReadOptions
 
-TargetClass = Annotated[str | None, Parameter(metavar="VALUE", allow_leading_hyphen=True)]
-
 _PAGE = Path("report.html")
+_ABOUT, _SEARCH, _ROWS = TargetOptions(), SearchOptions(), RowOptions()
 _COLUMNS, _READING, _RUNNING = ColumnOptions(), ReadOptions(), RunOptions()
 
 
 def demo(*, output: Output = _PAGE, running: Running = _RUNNING) -> None:
-    """Write the report for the breast cancer table that scikit-learn ships.
+    """Write the report for a made-up table of a gym's members.
 
     Example: crossgrain demo -o demo.html
 
@@ -45,30 +48,31 @@ def report(
     /,
     *,
     target: OptionalTarget = None,
-    target_class: TargetClass = None,
     output: Output = _PAGE,
+    about: About = _ABOUT,
+    search: Search = _SEARCH,
     columns: Columns = _COLUMNS,
+    rows: Rows = _ROWS,
     reading: Reading = _READING,
     running: Running = _RUNNING,
 ) -> None:
-    """Write one page on a table's subgroups, column groups and model.
+    """Write one page on what drives a target, who stands out, and what looks wrong.
 
     Example: crossgrain report survey.csv --target churned -o churn.html
 
     Parameters
     ----------
     file
-        A CSV, TSV, Excel, Parquet, JSON Lines or ARFF file.
+        A CSV, TSV, Excel, Parquet, JSON Lines, ARFF, SPSS, Stata or SAS file.
     target
         The column to explain. Without it, only the columns are analysed.
-    target_class
-        Look only for subgroups in which this class is more frequent.
     output
         The page to write, or a .json file. The default is report.html.
     """
-    from crossgrain.cli.analyses import run_report
+    from crossgrain.cli.analyses import Source, run_report
 
-    run_report(file, output, columns, reading, running, target, _given(target_class=target_class))
+    source = Source(file, reading, columns, rows)
+    run_report(source, question(target, about, search), output, running)
 
 
 def subgroups(
@@ -76,14 +80,12 @@ def subgroups(
     /,
     *,
     target: Target,
-    target_class: TargetClass = None,
-    direction: Literal["higher", "lower"] | None = None,
-    max_depth: int | None = None,
-    top_k: int | None = None,
-    min_support: int | None = None,
     output: ResultTable = None,
     save: Save = None,
+    about: About = _ABOUT,
+    search: Search = _SEARCH,
     columns: Columns = _COLUMNS,
+    rows: Rows = _ROWS,
     reading: Reading = _READING,
     running: Running = _RUNNING,
 ) -> None:
@@ -94,34 +96,18 @@ def subgroups(
     Parameters
     ----------
     file
-        A CSV, TSV, Excel, Parquet, JSON Lines or ARFF file.
+        A CSV, TSV, Excel, Parquet, JSON Lines, ARFF, SPSS, Stata or SAS file.
     target
         The column to explain.
-    target_class
-        Look only for subgroups in which this class is more frequent.
-    direction
-        Look only for subgroups in which a numeric target is higher, or lower.
-    max_depth
-        The most columns in one description. The default is 3.
-    top_k
-        The most subgroups to list. The default is 10.
-    min_support
-        The fewest rows in a subgroup.
     output
         Also write the subgroups as a table: .csv, .tsv, .xlsx, .parquet or .jsonl.
     save
         Keep the subgroups in this file, for "crossgrain apply".
     """
-    from crossgrain.cli.analyses import run_part
+    from crossgrain.cli.analyses import Source, run_part
 
-    search = _given(
-        target_class=target_class,
-        direction=direction,
-        max_depth=max_depth,
-        top_k=top_k,
-        min_support=min_support,
-    )
-    run_part("subgroups", file, output, columns, reading, running, target, save, search)
+    source = Source(file, reading, columns, rows)
+    run_part("subgroups", source, question(target, about, search), output, save, running)
 
 
 def columns(
@@ -130,23 +116,24 @@ def columns(
     *,
     output: ResultTable = None,
     columns: Columns = _COLUMNS,
+    rows: Rows = _ROWS,
     reading: Reading = _READING,
     running: Running = _RUNNING,
 ) -> None:
-    """List the groups of columns that depend on each other, and the surprising cells.
+    """List the groups of columns that go together, their formulas, and the cells that look wrong.
 
     Example: crossgrain columns survey.csv --ignore comments
 
     Parameters
     ----------
     file
-        A CSV, TSV, Excel, Parquet, JSON Lines or ARFF file.
+        A CSV, TSV, Excel, Parquet, JSON Lines, ARFF, SPSS, Stata or SAS file.
     output
         Also write the groups as a table: .csv, .tsv, .xlsx, .parquet or .jsonl.
     """
-    from crossgrain.cli.analyses import run_part
+    from crossgrain.cli.analyses import Source, run_part
 
-    run_part("columns", file, output, columns, reading, running)
+    run_part("columns", Source(file, reading, columns, rows), {}, output, None, running)
 
 
 def select(
@@ -156,28 +143,31 @@ def select(
     target: Target,
     output: ResultTable = None,
     save: Save = None,
+    about: About = _ABOUT,
     columns: Columns = _COLUMNS,
+    rows: Rows = _ROWS,
     reading: Reading = _READING,
     running: Running = _RUNNING,
 ) -> None:
-    """List the groups of columns that predict the target, and the rows where they fail.
+    """List the columns that drive the target, how well they predict it, and where they fail.
 
     Example: crossgrain select houses.csv --target price --save price.crossgrain
 
     Parameters
     ----------
     file
-        A CSV, TSV, Excel, Parquet, JSON Lines or ARFF file.
+        A CSV, TSV, Excel, Parquet, JSON Lines, ARFF, SPSS, Stata or SAS file.
     target
         The column to predict. Rows where it is empty still teach the groups.
     output
-        Also write the coefficients as a table: .csv, .tsv, .xlsx, .parquet or .jsonl.
+        Also write the effects as a table: .csv, .tsv, .xlsx, .parquet or .jsonl.
     save
         Keep the model in this file, for "crossgrain apply".
     """
-    from crossgrain.cli.analyses import run_part
+    from crossgrain.cli.analyses import Source, run_part
 
-    run_part("model", file, output, columns, reading, running, target, save)
+    source = Source(file, reading, columns, rows)
+    run_part("model", source, question(target, about, _SEARCH), output, save, running)
 
 
 def impute(
@@ -233,7 +223,3 @@ def apply(
     from crossgrain.cli.rewrites import run_apply
 
     run_apply(model, file, output, reading, running)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

@@ -1,13 +1,17 @@
 """The options that several commands share."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import ReadOptions
+
+OptionalColumn = Annotated[str | None, Parameter(metavar="COL")]
+Label = Annotated[str | None, Parameter(metavar="VALUE", allow_leading_hyphen=True)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,11 +21,12 @@ class ColumnOptions:
     Attributes
     ----------
     ignore
-        A column to leave out. Repeat the option for more.
+        Columns to leave out, such as --ignore name,comments.
     keep
-        A column to use although it looks like an identifier or a copy of the target.
+        Columns to use although they look like identifiers or leaks of the target.
     type
-        A column's kind: number, count, date, category, boolean, identifier or text.
+        A column's kind: number, count, date, time, duration, category, boolean, ordinal, multi,
+        identifier or text.
     weight
         The column of row weights.
     unit
@@ -31,8 +36,8 @@ class ColumnOptions:
     ignore: Annotated[tuple[str, ...], Parameter(metavar="COL")] = ()
     keep: Annotated[tuple[str, ...], Parameter(metavar="COL")] = ()
     type: Annotated[tuple[str, ...], Parameter(metavar="COL=KIND")] = ()
-    weight: Annotated[str | None, Parameter(metavar="COL")] = None
-    unit: Annotated[str | None, Parameter(metavar="COL")] = None
+    weight: OptionalColumn = None
+    unit: OptionalColumn = None
 
     def column_types(self) -> dict[str, str]:
         for pair in self.type:
@@ -43,6 +48,94 @@ class ColumnOptions:
     def kinds_to_read(self) -> dict[str, str]:
         """An ignored column stays text, so that nothing in it can stop the reading."""
         return self.column_types() | dict.fromkeys(self.ignore, "ignore")
+
+    def split(self, whole: Collection[str] = ()) -> "ColumnOptions":
+        """Split the lists of names at their commas, but not a name that is among `whole`."""
+        ignore, keep = (
+            tuple(
+                name
+                for entry in entries
+                for name in ([entry] if entry in whole or "," not in entry else _names(entry))
+            )
+            for entries in (self.ignore, self.keep)
+        )
+        return replace(self, ignore=ignore, keep=keep)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowOptions:
+    """Which rows to use, and their order.
+
+    Attributes
+    ----------
+    where
+        Use only the rows that meet this SQL condition, such as "age >= 18 AND plan = 'pro'".
+    time
+        The column that orders the rows in time. By default it is the table's date or year.
+    """
+
+    where: Annotated[str | None, Parameter(metavar="SQL")] = None
+    time: OptionalColumn = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetOptions:
+    """What kind of target it is.
+
+    Attributes
+    ----------
+    target_class
+        The class of interest. Only subgroups in which it is more frequent are looked for.
+    exposure
+        A column, such as years insured, per unit of which the target is counted.
+    duration
+        The column of times until the event or the end of follow-up. The target is the event.
+    """
+
+    target_class: Label = None
+    exposure: OptionalColumn = None
+    duration: OptionalColumn = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    """Which subgroups to look for.
+
+    Attributes
+    ----------
+    treatment
+        The column of an experiment's arms: measure its effect, and find where that differs.
+    control
+        The arm against which the others are set.
+    direction
+        Look only for subgroups in which a number, rate, hazard or effect is higher, or lower.
+    max_depth
+        The most columns in one description. The default is 3.
+    top_k
+        The most subgroups to list. The default is 10.
+    min_support
+        The fewest rows in a subgroup.
+    """
+
+    treatment: OptionalColumn = None
+    control: Label = None
+    direction: Literal["higher", "lower"] | None = None
+    max_depth: int | None = None
+    top_k: int | None = None
+    min_support: int | None = None
+
+
+def question(target: str | None, about: TargetOptions, search: SearchOptions) -> dict[str, Any]:
+    """Turn the options into arguments of `analyze`."""
+    given = {
+        name: value for name, value in (vars(about) | vars(search)).items() if value is not None
+    }
+    roles = given.keys() & {"treatment", "control", "exposure", "duration"}
+    return {"target": target, **{role: given.pop(role) for role in roles}, "search": given}
+
+
+def _names(entry: str) -> list[str]:
+    return [name.strip() for name in entry.split(",") if name.strip()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,9 +170,12 @@ def _flattened(title: str, order: int, **settings: bool) -> Parameter:
     return Parameter(name="*", group=Group(title, sort_key=order), **settings)  # type: ignore[arg-type]
 
 
-Columns = Annotated[ColumnOptions, _flattened("Columns", 1)]
-Reading = Annotated[ReadOptions, _flattened("Reading the file", 2, allow_leading_hyphen=True)]
-Running = Annotated[RunOptions, _flattened("Running", 3)]
+About = Annotated[TargetOptions, _flattened("The target", 1)]
+Search = Annotated[SearchOptions, _flattened("The search", 2)]
+Columns = Annotated[ColumnOptions, _flattened("Columns", 3)]
+Rows = Annotated[RowOptions, _flattened("Rows", 4)]
+Reading = Annotated[ReadOptions, _flattened("Reading the file", 5, allow_leading_hyphen=True)]
+Running = Annotated[RunOptions, _flattened("Running", 6)]
 Target = Annotated[str, Parameter(metavar="COL", alias="-t")]
 OptionalTarget = Annotated[str | None, Parameter(metavar="COL", alias="-t")]
 Output = Annotated[Path, Parameter(alias="-o")]

@@ -10,13 +10,12 @@ import polars as pl
 import crossgrain
 from crossgrain.cli import terminal
 from crossgrain.cli.options import ColumnOptions, RunOptions
-from crossgrain.cli.session import check_destination, running
+from crossgrain.cli.session import check_destination, read_input, running
 from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import ReadOptions
 from crossgrain.core.text import plural
 from crossgrain.io import output_format, read_file, write_table
 from crossgrain.report.reading import describe_table
-from crossgrain.report.section import plain
 from crossgrain.table.roles import assign_roles
 
 
@@ -36,7 +35,7 @@ def run_impute(
         check_destination(path, file)
     output_format(output)
     with running(run):
-        read = read_file(file, reading, columns.kinds_to_read())
+        read, columns = read_input(file, reading, columns)
         nested = [name for name, dtype in read.frame.schema.items() if dtype.is_nested()]
         roles = assign_roles(
             read.frame,
@@ -52,8 +51,7 @@ def run_impute(
         tables = model.draws(read.frame, draws) if draws else [model.transform(read.frame)]
         for path, filled in zip(outputs, tables, strict=True):
             write_table(read, path, filled=filled)
-    table = describe_table(roles, read.notes).summary
-    terminal.print_notes({"table": plain(table)})
+    terminal.print_notes({"table": describe_table(roles, read.notes)})
     for blanks in model.blanks_:
         terminal.note(f"{blanks} Those cells stay empty." if blanks.inapplicable else str(blanks))
     if not draws:

@@ -1,5 +1,6 @@
 """What surrounds a command's work: its progress bar, its cluster and the check of its output."""
 
+import errno
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -9,10 +10,12 @@ from pathlib import Path
 from joblib import parallel_config
 from numba.core import event
 
-from crossgrain.cli.options import RunOptions
+from crossgrain.cli.options import ColumnOptions, RunOptions
 from crossgrain.cli.terminal import console, note
 from crossgrain.core import progress
 from crossgrain.core.errors import InputError
+from crossgrain.core.read_options import ReadOptions
+from crossgrain.io import Reading, read_file
 
 
 @contextmanager
@@ -36,6 +39,27 @@ def check_destination(path: Path, *sources: Path) -> None:
     for source in map(Path.expanduser, sources):
         if path.exists() and source.exists() and os.path.samefile(path, source):
             raise InputError(f"Writing {str(path)!r} would replace the input. Choose another name.")
+    # A file is written beside its place and then moved there; a device or a pipe is written to.
+    place = path if path.exists() and not path.is_file() else path.resolve().parent
+    if not os.access(place, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+
+
+def read_input(
+    file: Path, reading: ReadOptions, columns: ColumnOptions
+) -> tuple[Reading, ColumnOptions]:
+    """Read a file, and settle by its columns whether "a,b" in an option is two names or one."""
+    with progress.stage("Reading the file"):
+        try:
+            read = read_file(file, reading, columns.split().kinds_to_read())
+        except InputError as error:
+            if columns.split().ignore == columns.ignore:
+                raise
+            try:
+                read = read_file(file, reading, columns.kinds_to_read())
+            except InputError:
+                raise error from None
+    return read, columns.split(read.frame.columns)
 
 
 class _CompileNotice(event.Listener):

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from crossgrain.core.text import listing, printable
 from crossgrain.report import tables
-from crossgrain.report.section import Plain
+from crossgrain.report.plain import Plain
 
 _MAX_NAMES = 12
 
@@ -37,10 +37,11 @@ def print_notes(summary: Plain) -> None:
     table = summary["table"]
     for names, reason in tables.set_aside(table).rows:
         note(f"Set aside {listing(names, _MAX_NAMES)}: {reason}.")
-    parts = [
-        summary[name] for name in ("table", "subgroups", "columns", "model") if name in summary
+    searched = summary.get("subgroups", {}).get("notes", ())
+    problems = [
+        problem["sentence"] for problem in table.get("problems", ()) if not problem["items"]
     ]
-    for sentence in dict.fromkeys([*table["warnings"], *(s for p in parts for s in p["notes"])]):
+    for sentence in (*problems, *table["notes"], *searched):
         note(sentence)
 
 
@@ -50,22 +51,19 @@ def print_sentences(sentences: Iterable[str]) -> None:
         out.print(printable(sentence), soft_wrap=not out.is_terminal)
 
 
-def print_part(name: str, part: Plain) -> None:
-    """Print a part's first sentence, then its tables."""
-    print_sentences(part["headlines"][:1])
+def print_part(name: str, summary: Plain) -> None:
+    """Print a part's first sentences, then its tables."""
+    part = summary[name]
+    print_sentences([effect["sentence"] for effect in part.get("effects", ())])
+    print_sentences(part["headlines"][: None if name == "columns" else 1])
     if name == "subgroups":
         grids = [tables.findings(part["findings"])]
     elif name == "columns":
-        grids = [
-            tables.groups(part),
-            tables.uncorrelated_pairs(part),
-            tables.surprising_cells(part),
-        ]
+        listed = (p for p in summary["table"]["problems"] if p["items"])
+        grids = [tables.groups(part), *map(tables.problem, listed)]
     else:
-        grids = [
-            tables.selected_groups(part),
-            tables.findings(part["failures"], "Model fails where"),
-        ]
+        failures = tables.findings(part["failures"], "The model is wrong where")
+        grids = [tables.drivers(summary["drivers"]), failures]
     for grid in grids:
         if grid.rows:
             console().print("", _to_table(grid))

@@ -34,6 +34,9 @@ def apart(first: float, second: float) -> tuple[str, str]:
 
 def percent(share: float) -> str:
     """Word a share so that only none reads as 0% and only all reads as 100%."""
+    share = round(share, 12) + 0.0  # Sums of weights miss 0 and 1 by their rounding.
+    if 0 < min(share, 1 - share) < 1e-6:
+        return "over 99.9999%" if share > 0.5 else "under 0.0001%"
     for decimals in range(0 if 0.095 <= share <= 0.99 or share in (0, 1) else 1, 6):
         shown = f"{100 * share:.{decimals}f}"
         if float(shown) not in (0, 100) or share in (0, 1):

@@ -1,26 +1,53 @@
-"""Run the three analyses on one table."""
+"""Run the analyses on one table, each apart from the others, and gather their results."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from numpy.linalg import LinAlgError
+
+from crossgrain.core import progress
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
+from crossgrain.core.text import listing
+from crossgrain.report.plain import Plain, capital
+from crossgrain.report.problems import (
+    Problem,
+    find_leaks,
+    rows_in_time,
+    table_problems,
+    with_results,
+)
+from crossgrain.report.question import Question, structure_of
 from crossgrain.report.reading import describe_table
 from crossgrain.report.report import Report
-from crossgrain.report.rows import describe_subgroups
-from crossgrain.subgroups import SubgroupDiscovery
+from crossgrain.report.rows import describe_subgroups, find_subgroups
+from crossgrain.report.story import tell
+from crossgrain.subgroups.inference.serial import SERIAL_NOTE
 from crossgrain.table import ColumnTypes
-from crossgrain.table.roles import assign_roles
+from crossgrain.table.roles import Roles, assign_roles
 
 PARTS = ("subgroups", "columns", "model")
+_NAMES = {
+    "subgroups": "the search for subgroups",
+    "groups": "the grouping of columns",
+    "links": "the search for direct links",
+    "cells": "the check of cells",
+    "model": "the model",
+}
 
 
 def analyze(
     table: Any,
     target: object = None,
     *,
+    treatment: object = None,
+    control: object = None,
+    exposure: object = None,
+    duration: object = None,
     weight: object = None,
     unit: object = None,
+    time: object = None,
     ignore: Iterable[object] = (),
     keep: Iterable[object] = (),
     column_types: ColumnTypes = None,
@@ -28,70 +55,197 @@ def analyze(
     search: Mapping[str, Any] | None = None,
     title: str = "Table report",
     notes: Sequence[str] = (),
+    warnings: Sequence[str] = (),
     random_state: Seed = 0,
     n_jobs: int | None = -1,
 ) -> Report:
-    """Find a table's subgroups, its groups of related columns, and those that predict the target.
+    """Find what drives a target, who stands out, which columns go together, and what looks wrong.
 
     Parameters
     ----------
     table
         A pandas or polars frame, or an array. Columns are given by name, or else by position.
     target
-        The column to explain. Without one, only the columns are analysed. Rows where it is empty
-        still teach the groups.
+        The column to explain. Without one, only the columns are analysed.
+    treatment, control
+        The column of an experiment's arms, and the arm against which the others are set.
+    exposure
+        A column, such as years insured, per unit of which the target is counted.
+    duration
+        The column of times until the event or the end of follow-up. The target is the event.
     weight
-        A column of relative row weights, for the subgroups and the model.
-    unit
-        A column that says which rows belong to one customer, patient or country. By default it
-        is a repeated identifier, if the table has one.
+        A column of relative row weights.
+    unit, time
+        The column that says which rows belong to one customer, patient or country, and the one
+        that orders them in time. By default both are looked for; False turns that off.
     ignore
         Columns to leave out.
     keep
-        Columns to analyse although they look like identifiers or copies of the target.
+        Columns to analyse although they look like identifiers, or like leaks of the target.
     column_types
         The kind of some columns, the target included, where it is not what was inferred.
     parts
         Which of "subgroups", "columns" and "model" to run.
     search
-        Parameters of `SubgroupDiscovery`, such as `{"target_class": "yes"}`.
-    title, notes
-        The report's heading, and sentences to add to its account of how the table was read.
+        Parameters of `SubgroupDiscovery`. Its `target_class` leads in the whole report.
+    title, notes, warnings
+        The report's heading, sentences on how the table was read, and any that call for a check.
     random_state, n_jobs
         The seed, and the number of threads. The same seed gives the same report.
     """
     parts = [parts] if isinstance(parts, str) else parts
+    keep = [keep] if isinstance(keep, str) else list(keep)
     for part in parts:
         check_choice("Each of parts", part, PARTS)
-    if target is None and (search or "columns" not in parts):
+    others = {"treatment": treatment, "exposure": exposure, "duration": duration}
+    is_asked = bool(search) or any(column is not None for column in (control, *others.values()))
+    if target is None and (is_asked or "columns" not in parts):
         raise InputError("Subgroups and models need a target.")
-    roles = assign_roles(
-        table, target, weight=weight, unit=unit, ignore=ignore, keep=keep, column_types=column_types
+    wants_amounts = (
+        (search or {}).get("direction", "any") != "any" and treatment is None and duration is None
     )
-    outcome = roles.target
-    sections = {"table": describe_table(roles, notes)}
-    fitted: dict[str, Any] = {}
-    if outcome is not None and "subgroups" in parts:
-        found = SubgroupDiscovery(random_state=random_state, n_jobs=n_jobs)
-        found.set_params(**(search or {}))
-        found.fit(roles.features, outcome, sample_weight=roles.weights, units=roles.units)
-        sections["subgroups"] = describe_subgroups(found, outcome.column.name, roles.frame.n_rows)
-        fitted["subgroups"] = found
+    if exposure is not None or wants_amounts:
+        column_types = {target: "number", **(column_types or {})}
+    given = {"weight": weight, "unit": unit, "time": time, "ignore": ignore, "keep": keep}
+    roles = assign_roles(table, target, **given, column_types=column_types, others=others)  # type: ignore[arg-type]
+    work = _Analysis(roles, {"random_state": random_state, "n_jobs": n_jobs})
+    work.problems += [Problem("Reading the file", w, "the file raised a doubt") for w in warnings]
+    work.read(keep, (search or {}).get("target_class"), control, notes)
+    if work.question is not None and "subgroups" in parts:
+        # An error in what the user asked of the search is theirs to mend.
+        work.attempt("subgroups", lambda: work.subgroups(search or {}), is_asked)
     if "columns" in parts or "model" in parts:
-        # These engines take longer to import than a small search for subgroups takes to run.
-        from crossgrain.report import columns, selection
+        work.columns_and_model("columns" in parts, work.question is not None and "model" in parts)
+    if work.errors and not work.summary.keys() & parts:
+        raise work.errors[0]
+    return work.report(title)
 
-        fit = columns.fit_columns(roles, random_state, n_jobs)
-        fitted |= {"crosscat": fit.crosscat, "groups": fit.groups}
-        if "columns" in parts:
-            sections["columns"] = columns.describe_columns(roles, fit)
-        if outcome is not None and "model" in parts:
-            fitted["model"] = model = selection.fit_model(
-                roles, outcome, fit.groups, random_state, n_jobs
+
+@dataclass
+class _Analysis:
+    """The results so far. The engines that a part needs are imported only if it runs."""
+
+    roles: Roles
+    run: dict[str, Any]
+    question: Question | None = None
+    summary: Plain = field(default_factory=dict)
+    fitted: dict[str, Any] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    errors: list[Exception] = field(default_factory=list)
+
+    def attempt(self, name: str, work: Callable[[], Any], must_run: bool = False) -> Any:
+        """Run one step. If it cannot run, say why among the problems, and return None."""
+        try:
+            return work()
+        except (InputError, LinAlgError, MemoryError) as error:
+            if must_run:
+                raise
+            self.errors.append(error)
+            brief = f"{_NAMES[name]} could not run"
+            why = str(error) if isinstance(error, InputError) else f"{error!r}."
+            self.problems.insert(0, Problem("Left out", f"{capital(brief)}. {why}", brief))
+            return None
+
+    def read(
+        self, keep: Sequence[object], target_class: object, control: object, notes: Sequence[str]
+    ) -> None:
+        roles, features, leaks = self.roles, self.roles.features, []
+        self.summary["table"] = table = describe_table(roles, notes)
+        table["overall"] = None
+        if roles.target is not None:
+            leaks = find_leaks(roles, keep)
+            others = features.without({name for leak in leaks for name in leak.columns})
+            features = others if others.columns else features
+            self.question = Question.of(roles, features, target_class, control)
+            if self.question.kind == "survival":
+                table["notes"] += self.question.target.column.notes
+            table["overall"] = self.question.overall()
+        self.problems += table_problems(roles, leaks, {c.name for c in features.columns})
+
+    def subgroups(self, search: Mapping[str, Any]) -> None:
+        assert self.question is not None
+        found = find_subgroups(self.question, {**self.run, **search})
+        if self.question.kind == "classes" and found.effects_:
+            self.question = replace(self.question, chosen=found.effects_[0].focus)
+            self.summary["table"]["overall"] = self.question.overall()
+        self.fitted["subgroups"] = found
+        self.summary["subgroups"] = part = describe_subgroups(self.question, found)
+        part["notes"] = [n for n in part["notes"] if n not in self.question.target.column.notes]
+        notes = part["notes"]
+        if SERIAL_NOTE in notes:
+            notes.remove(SERIAL_NOTE)
+            self.problems.append(rows_in_time(self.question.target))
+        confounders = [*dict.fromkeys(n for e in found.effects_ or () for n in e.adjusted_for)]
+        if confounders:
+            told = [note for note in notes if "experiment" in note]
+            part["notes"] = [note for note in notes if note not in told]
+            brief = (
+                f"this is no simple experiment, since {listing(confounders)} can predict the arm"
             )
-            sections["model"] = selection.describe_model(
-                roles, outcome, model, random_state, n_jobs
+            self.problems.insert(0, Problem("Unlike arms", " ".join(told), brief))
+
+    def columns_and_model(self, with_columns: bool, with_model: bool) -> None:
+        from crossgrain.groups import FeatureGroups
+        from crossgrain.report.columns import ColumnSample
+
+        sample = ColumnSample.of(self.roles, self.run)
+        self.fitted["sample"] = sample
+        groups = self.attempt("groups", lambda: sample.fit(FeatureGroups, "information"))
+        if groups is None:
+            return
+        self.fitted["groups"] = groups
+        if with_model:
+            self.attempt("model", self.model)
+        if with_columns:
+            self.columns()
+        if (n_rows := sample.table.n_rows) < len(self.roles.distinct_rows):
+            self.sampled("columns", "How the columns go together was learned", n_rows)
+
+    def model(self) -> None:
+        from crossgrain.report.drivers import describe_drivers
+        from crossgrain.report.prediction import describe_model, fit_model
+
+        question, groups = self.question, self.fitted["groups"]
+        assert question is not None
+        model = fit_model(question, groups.groups_, self.run)
+        with progress.stage("Reading the model"):
+            drivers = describe_drivers(question, model, groups)
+            self.summary |= {"drivers": drivers, "model": describe_model(question, model, self.run)}
+        self.fitted["model"] = model
+        if model.cv_.n_rows < 0.9 * (question.weights > 0).sum():
+            self.sampled("model", "The model's terms were chosen", model.cv_.n_rows)
+        if names := list(model.wild_cells_):
+            sentence = (
+                f"{sum(model.wild_cells_.values()):,} of the cells of {listing(names)} lie very "
+                "far from the rest. The model takes them as the nearest ordinary value."
             )
-            if "columns" not in parts:
-                sections["model"].summary["notes"] += columns.sampling_notes(roles, fit)
-    return Report(title, sections, **fitted)
+            self.problems.append(Problem("Outliers", sentence, None, names))
+
+    def columns(self) -> None:
+        from crossgrain.additive.graph import ColumnGraph
+        from crossgrain.report.cells import cell_problems, check_cells
+        from crossgrain.report.columns import describe_columns
+
+        roles, sample = self.roles, self.fitted["sample"]
+        graph = ColumnGraph(**self.run)
+        graph = self.attempt("links", lambda: graph.fit(roles.features, **structure_of(roles)))
+        formulas = [] if graph is None else graph.formulas_
+        checked = self.attempt("cells", lambda: check_cells(roles, formulas, self.run))
+        part = describe_columns(sample, self.fitted["groups"], graph)
+        self.summary["columns"] = part
+        part |= checked or {"surprising_cells": [], "formulas": [], "blanks": []}
+        self.problems += cell_problems(part)
+
+    def sampled(self, part: str, what: str, n_rows: int) -> None:
+        note = f"{what} on a random sample of {n_rows:,} of the {self.roles.frame.n_rows:,} rows."
+        self.problems.append(Problem("Sampling", note))
+        if part in self.summary:
+            self.summary[part]["notes"].append(note)
+
+    def report(self, title: str) -> Report:
+        problems = [with_results(problem, self.summary) for problem in self.problems]
+        self.summary["table"] |= {
+            "problems": [vars(problem) for problem in problems],
+            "warnings": [p.sentence for p in problems if p.brief or (p.touches and not p.columns)],
+        }
+        return Report(title, tell(self.summary), self.summary, **self.fitted)

@@ -1,162 +1,156 @@
-"""The part of a report on which columns depend on each other."""
+"""The part of a report on which columns go together."""
 
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from crossgrain.core import progress
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.core.seeds import Seed
-from crossgrain.core.text import listing, percent, plural
-from crossgrain.crosscat import CrossCat
+from crossgrain.core.text import listing, plural
+from crossgrain.dependence.correlation import correlations
 from crossgrain.groups import FeatureGroups
-from crossgrain.report.clusters import describe_views
-from crossgrain.report.pairs import SURE_DEPENDENCE, uncorrelated_pairs
-from crossgrain.report.section import Picture, Plain, Section
-from crossgrain.table import Kind, Table
-from crossgrain.table.containers import result_rows
-from crossgrain.table.convert import to_labels
+from crossgrain.report.plain import Plain
+from crossgrain.report.question import structure_of
+from crossgrain.table import Table
+from crossgrain.table.binning import ranks
 from crossgrain.table.roles import Roles
 
 # The dependence between columns is plain long before this many rows.
 _MAX_ROWS = 10_000
-_FEW_COLUMNS = 15
+_MAX_CLOSEST = 6
+_MAX_MAPPED = 400
+# An uncorrelated pair has at most this correlation, and beyond it as much information as a
+# correlation of _HIDDEN carries.
+_MAX_CORRELATION, _HIDDEN = 0.25, 0.3
+_MAX_PAIRS, _MAX_CANDIDATES = 3, 200
+_MIN_SHARED_ROWS, _MAX_POINTS = 30, 400
 
 
 @dataclass(frozen=True)
-class ColumnFit:
-    """CrossCat and the groups that come from it, fitted on `table`: these `rows` of the input."""
+class ColumnSample:
+    """The features in a sample of the rows. The target takes no part, so it cannot leak."""
 
-    rows: Ints
     table: Table
-    crosscat: CrossCat
-    groups: FeatureGroups
+    structure: dict[str, Any]
+    run: dict[str, Any]
+
+    @classmethod
+    def of(cls, roles: Roles, run: dict[str, Any]) -> "ColumnSample":
+        rows = roles.sample_rows(_MAX_ROWS, run["random_state"])
+        return cls(roles.features.take(rows), structure_of(roles, rows), run)
+
+    def fit(self, estimator: Any, *parameters: Any) -> Any:
+        return estimator(*parameters, **self.run).fit(self.table, **self.structure)
 
 
-def fit_columns(roles: Roles, random_state: Seed, n_jobs: int | None) -> ColumnFit:
-    """Learn the groups from the features alone, so that the model can use them fairly."""
-    rows = roles.sample_rows(_MAX_ROWS, random_state)
-    table = roles.features.take(rows)
-    crosscat = CrossCat(joint=False, random_state=random_state, n_jobs=n_jobs).fit(table)
-    groups = FeatureGroups(dependence=crosscat, random_state=random_state, n_jobs=n_jobs)
-    return ColumnFit(rows, table, crosscat, groups.fit(table))
-
-
-def describe_columns(roles: Roles, fit: ColumnFit) -> Section:
-    """Summarise the groups, the pairs that correlation misses, odd cells and row clusters."""
-    dependence = fit.crosscat.dependence_probability()
-    positions = [column.position for column in fit.table.columns]
-    among_used = dependence[np.ix_(positions, positions)]
+def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> Plain:
+    """Summarise the groups, each column's closest others, and the pairs that correlation misses."""
+    names = [column.name for column in sample.table.columns]
+    positions = np.array([column.position for column in sample.table.columns])
+    block = np.ix_(positions, positions)
+    ties, signs = found.ties_[block], found.signs_[block]
+    links = np.zeros(ties.shape, bool) if graph is None else graph.links_[block]
     groups = [
-        {
-            "columns": [name, *(other for other in columns if other != name)],
-            "strength": strength,
-            "stability": stability,
-        }
-        for name, columns, strength, stability in zip(
-            fit.groups.representatives_,
-            fit.groups.groups_,
-            fit.groups.strengths_,
-            fit.groups.stabilities_,
-            strict=True,
+        {"columns": [name, *(other for other in columns if other != name)], "strength": strength}
+        for name, columns, strength in zip(
+            found.representatives_, found.groups_, found.strengths_, strict=True
         )
         if len(columns) > 1
     ]
-    with progress.stage("Describing the columns"):
-        pairs, pictures = uncorrelated_pairs(
-            fit.table, dependence, fit.crosscat.mutual_information()
-        )
-        cells = _surprising_cells(roles, fit)
-        views = describe_views(fit.table, fit.crosscat, dependence)
-    size = (8.6, 7.0) if len(positions) > _FEW_COLUMNS else (4.6, 3.8)
-    for kind in ("given", "clustered", "thresholded"):
-        pictures[f"heatmap-{kind}"] = Picture(partial(fit.groups.plot, kind), size)
-    summary = {
-        "headlines": _headlines(groups, pairs, cells, among_used),
-        "notes": _notes(roles, fit),
+
+    def related(i: int, others: Ints) -> list[Plain]:
+        return [
+            {"column": names[j], "strength": round(ties.item(i, j), 2), "sign": int(signs[i, j])}
+            for j in others.tolist()
+        ]
+
+    neighbours = {}
+    for i, name in enumerate(names):
+        order = np.argsort(-ties[i], kind="stable")
+        order = order[order != i]
+        label = found.labels_[positions[i]]
+        neighbours[name] = {
+            "closest": related(i, order[ties[i, order] > 0][:_MAX_CLOSEST]),
+            "direct": [names[j] for j in order[links[i, order]]],
+            "group": label if label < len(groups) else None,
+        }
+    pairs = _uncorrelated_pairs(sample.table, ties)
+    return {
+        "headlines": _headlines(names, ties, signs, groups, pairs),
+        "notes": [],
         "groups": groups,
-        "single_columns": [columns[0] for columns in fit.groups.groups_ if len(columns) == 1],
+        "single_columns": [columns[0] for columns in found.groups_ if len(columns) == 1],
+        "neighbours": neighbours,
         "uncorrelated_pairs": pairs,
-        "surprising_cells": cells,
-        "views": views,
-        "n_rows": fit.table.n_rows,
-        "convergence": asdict(fit.crosscat.convergence_),
-        "names": [column.name for column in fit.table.columns],
-        "dependence": among_used.round(3),
+        "n_rows": sample.table.n_rows,
+        "names": names,
+        "dependence": found.dependence_[block].round(3),
+        "heatmap": _heatmap(
+            names, ties, signs, found.clusters_[positions], found.labels_[positions]
+        ),
     }
-    return Section(summary, pictures)
 
 
-def sampling_notes(roles: Roles, fit: ColumnFit) -> list[str]:
-    if fit.table.n_rows == len(roles.distinct_rows):
-        return []
-    return [
-        f"The column analysis used a random sample of {fit.table.n_rows:,} of the "
-        f"{roles.features.n_rows:,} rows."
-    ]
+def _heatmap(names: list[str], ties: Floats, signs: Ints, clusters: Ints, groups: Ints) -> Plain:
+    """The associations in percent, and the paper's three orders of them with their blocks."""
+    kept = np.sort(np.argsort(-ties.sum(axis=1), kind="stable")[:_MAX_MAPPED])
+    views = {"given": {"order": np.arange(len(kept)), "blocks": []}}
+    for view, labels in (("clustered", clusters[kept]), ("thresholded", groups[kept])):
+        order = np.lexsort((labels, clusters[kept], np.bincount(labels)[labels] == 1))
+        starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)[1:]
+        views[view] = {"order": order, "blocks": np.column_stack([starts, sizes])[sizes > 1]}
+    percents = np.rint(100 * ties * np.where(signs < 0, -1, 1))[np.ix_(kept, kept)].astype(int)
+    return {"names": [names[i] for i in kept], "percents": percents, "views": views}
 
 
-def _surprising_cells(roles: Roles, fit: ColumnFit) -> list[Plain]:
-    """List the cells, each with its row's number from 1 and, if there is one, its identifier."""
-    cells = result_rows(fit.crosscat.surprising_cells(fit.table))
-    identifiers = [c for c in fit.table.schema.columns if c.kind is Kind.IDENTIFIER]
-    labels = (
-        to_labels(roles.frame.cells(identifiers[0].position)) if cells and identifiers else None
-    )
-    for cell in cells:
-        row = fit.rows[cell["row"]]
-        cell["row"] = row + 1
-        known = labels is not None and labels.codes[row] >= 0
-        label = labels.levels[labels.codes[row]] if labels and known else None
-        cell["identifier"] = None if label in (None, row + 1) else str(label)
-    return cells
+def _uncorrelated_pairs(table: Table, ties: Floats) -> list[Plain]:
+    """List numeric pairs that are associated but hardly correlated, with some of their points."""
+    is_numeric = np.array([column.is_numeric for column in table.columns])
+    rough = abs(correlations(table.sample(_MAX_POINTS, 0)).trends)
+    likely = np.outer(is_numeric, is_numeric) & (ties >= _HIDDEN) & (rough < _MAX_CORRELATION)
+    likely = np.triu(likely, 1)
+    pairs: list[Plain] = []
+    for i, j in np.argwhere(likely)[np.argsort(-ties[likely], kind="stable")][:_MAX_CANDIDATES]:
+        names = [table.columns[k].name for k in (i, j)]
+        values = np.array([table.columns[k].amounts(table.cells[k]) for k in (i, j)])
+        values = values[:, ~np.isnan(values).any(axis=0)]
+        if values.shape[1] < _MIN_SHARED_ROWS or any({*names} & {*p["columns"]} for p in pairs):
+            continue
+        with np.errstate(all="ignore"):
+            values /= abs(values).max(axis=1, keepdims=True)
+            ranked = np.array(list(map(ranks, values)))
+            plain, correlation = np.corrcoef(values)[0, 1], np.corrcoef(ranked)[0, 1]
+        is_hidden = 1 - ties[i, j] ** 2 <= (1 - _HIDDEN**2) * (1 - correlation**2)
+        if is_hidden and max(abs(plain), abs(correlation)) < _MAX_CORRELATION:
+            points = ranked[:, np.random.default_rng(0).permutation(len(ranked.T))[:_MAX_POINTS]]
+            figures = {"strength": ties[i, j], "rank_correlation": correlation}
+            pairs.append({"columns": names, **figures, "ranks": points.round(2)})
+        if len(pairs) == _MAX_PAIRS:
+            break
+    return pairs
 
 
 def _headlines(
-    groups: list[Plain], pairs: list[Plain], cells: list[Plain], dependence: Floats
+    names: list[str], ties: Floats, signs: Ints, groups: list[Plain], pairs: list[Plain]
 ) -> list[str]:
-    n = len(dependence)
+    n, apart = len(names), np.triu(ties, 1)
+    headlines = ["No group of related columns was found."]
     if groups:
         largest = max((group["columns"] for group in groups), key=len)
         grouped = sum(len(group["columns"]) for group in groups)
-        which = "It" if len(groups) == 1 else "The largest"
         how_many = f"{grouped:,} of the" if grouped < n else "All" if n > 2 else "The"
         headlines = [
-            f"{how_many} {n:,} columns analysed fall into {plural(len(groups), 'group')} "
-            f"of related columns. {which} holds {listing(largest)}."
+            f"{how_many} {n:,} columns fall into {plural(len(groups), 'group')} of related "
+            f"columns. {'It' if len(groups) == 1 else 'The largest'} holds {listing(largest)}."
         ]
-    elif n_related := np.count_nonzero(np.triu(dependence >= SURE_DEPENDENCE, 1)):
-        headlines = [
-            f"No columns are related closely enough to form a group, though {n_related:,} of the "
-            f"{plural(n * (n - 1) // 2, 'pair')} {'is' if n_related == 1 else 'are'} related."
-        ]
-    else:
-        headlines = ["No group of related columns was found."]
-    if pairs:
+    i, j = np.unravel_index(apart.argmax(), apart.shape)
+    if apart.any() and signs[i, j] and (len(groups) != 1 or len(groups[0]["columns"]) > 2):
+        way = "rise together" if signs[i, j] > 0 else "move in opposite directions"
         headlines.append(
-            f"{listing(pairs[0]['columns'])} are related in a way that correlation misses."
+            f"The closest two are {listing([names[i], names[j]])}, which {way} "
+            f"({ties[i, j]:.2f} on a scale from 0 to 1)."
         )
-    if cells:
-        cell = cells[0]
-        where = f"row {cell['row']:,}" + (f" ({cell['identifier']})" if cell["identifier"] else "")
-        headlines.append(
-            f"The most surprising cell is “{cell['column']}” in {where}: {cell['value']}, where "
-            f"the rest of the table suggests {cell['expected']}."
-        )
-    return headlines
-
-
-def _notes(roles: Roles, fit: ColumnFit) -> list[str]:
-    notes = sampling_notes(roles, fit)
-    if roles.target is not None:
-        notes.append("The target is left out of the column analysis.")
-    if roles.weight is not None or roles.unit is not None:
-        notes.append("The column analysis ignores weights and units: every row counts once.")
-    if not (convergence := fit.crosscat.convergence_).converged:
-        notes.append(
-            "Independent runs did not settle on one way to split the columns into views (they "
-            f"differ by {percent(convergence.disagreement)} on average), so take the stability "
-            "and the kinds of row as rough. The groups and pairs hardly depend on that."
-        )
-    return notes
+    return headlines + [
+        f"{listing(pair['columns'])} are related in a way that correlation misses."
+        for pair in pairs[:1]
+    ]

@@ -1,75 +1,76 @@
-"""The part of a report that says how the table was read."""
+"""The part of a report on the table itself: how it was read, and what each column holds."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from crossgrain.core.text import listing, number, plural
-from crossgrain.report.section import Plain, Section
-from crossgrain.table import Column, Kind
+from crossgrain.core.arrays import Floats
+from crossgrain.core.seeds import sample_rows
+from crossgrain.core.text import listing
+from crossgrain.report.bands import cut
+from crossgrain.report.plain import Plain
+from crossgrain.table import Column
 from crossgrain.table.roles import Roles
 
+_BINS = 24
+_ROWS_FOR_QUANTILES = 20_000
 
-def describe_table(roles: Roles, file_notes: Sequence[str]) -> Section:
-    """List each column's kind, what was set aside and why, and what the reader should check."""
+
+def describe_table(roles: Roles, file_notes: Sequence[str] = ()) -> Plain:
+    """List each column's kind and distribution, and what was set aside and why."""
     features, target = roles.features, roles.target
     described = [*([(target.column, target.cells)] if target else []), *features]
-    set_aside = {
-        name: roles.reasons[name]
+    set_aside = [
+        {"name": name, "reason": roles.reasons[name]}
         for name in features.schema.names
         if name in roles.reasons and not (target and name == target.column.name)
-    }
-    warnings = _role_warnings(roles)
-    notes = [*file_notes, *(note for column, _ in described for note in column.notes)]
-    if target and (n_unknown := np.count_nonzero(~target.known)):
-        notes.append(
-            f"The target is empty in {plural(int(n_unknown), 'row')}. Such rows teach the column "
-            "groups and count towards a subgroup's size, but are no evidence about the target."
-        )
-    return Section(
-        {
-            "n_rows": features.n_rows,
-            "n_columns": len(features.schema.columns),
-            "target": target and target.column.name,
-            "weight": roles.weight,
-            "unit": roles.unit,
-            "columns": [_describe_column(column, cells) for column, cells in described],
-            "set_aside": [{"name": name, "reason": why} for name, why in set_aside.items()],
-            "warnings": warnings,
-            "notes": notes,
-        }
-    )
-
-
-def _role_warnings(roles: Roles) -> list[str]:
-    warnings = []
-    if roles.copies:
-        verb = "copies the target and is" if len(roles.copies) == 1 else "copy the target and are"
-        warnings.append(
-            f"{listing(roles.copies)} all but {verb} left out. Use --keep to overrule that."
-        )
-    if n_copies := roles.features.n_rows - len(roles.distinct_rows):
-        warnings.append(
-            f"{n_copies:,} rows are exact copies of others, which chance does not explain. "
-            "Each set of copies counts as one piece of evidence."
-        )
-    elif roles.units is not None:
-        why = "repeats, so it is taken as" if roles.unit_was_found else "is"
-        warnings.append(
-            f"“{roles.unit}” {why} the unit: the rows count as {roles.units.max() + 1:,} "
-            "independent units in the subgroups' evidence and the model's folds."
-        )
+    ]
+    # Special values are told among the problems.
+    notes = [note for c, _ in features if not (c.is_numeric and c.special) for note in c.notes]
     if roles.weight is not None:
-        warnings.append(f"“{roles.weight}” weights the rows in the subgroups and the model.")
-    return warnings
+        notes.append(f"“{roles.weight}” weights the rows wherever the target is measured.")
+    return {
+        "n_rows": features.n_rows,
+        "n_columns": len(features.schema.columns),
+        "target": target and target.column.name,
+        "weight": roles.weight,
+        "unit": roles.unit,
+        "time": roles.time_name,
+        "columns": [_describe_column(column, cells) for column, cells in described],
+        "set_aside": set_aside,
+        "copies": roles.copies,
+        "notes": [*file_notes, *notes],
+    }
 
 
 def _describe_column(column: Column, cells: np.ndarray) -> Plain:
-    if column.is_labelled:
-        missing, values = cells < 0, listing(column.levels, 4)
-    else:
-        missing = np.isnan(cells)
-        ends = np.fmin.reduce(cells), np.fmax.reduce(cells)
-        is_date = column.kind is Kind.DATE
-        values = " to ".join(str(column.decode(end)) if is_date else number(end) for end in ends)
-    return {"name": column.name, "kind": column.kind, "missing": missing.mean(), "values": values}
+    is_missing = cells < 0 if column.is_labelled else np.isnan(cells)
+    described = {"name": column.name, "kind": column.kind, "missing": is_missing.mean()}
+    if column.is_numeric:
+        amounts = column.amounts(cells)
+        return described | _distribution(column, amounts[~np.isnan(amounts)])
+    bands = cut(column, cells)
+    counts = np.bincount(bands.codes, minlength=len(bands.labels))[:-1]
+    labels = [label for label, count in zip(bands.labels, counts, strict=False) if count]
+    values = listing(column.levels, 4)
+    return described | {"values": values, "labels": labels, "counts": counts[counts > 0]}
+
+
+def _distribution(column: Column, amounts: Floats) -> Plain:
+    """A histogram of even bins, whose outermost take in the far tails."""
+    if not len(amounts):
+        return {"values": "no amounts", "labels": [], "counts": []}
+    some = amounts[sample_rows(len(amounts), _ROWS_FOR_QUANTILES, 0)]
+    low, median, high = np.quantile(some, (0.005, 0.5, 0.995), method="nearest").tolist()
+    least, most = float(amounts.min()), float(amounts.max())
+    low, high = (low, high) if low < high else (least, most)
+    # Whole numbers get bins of a whole width, or every other bin would hold more of them.
+    width = np.ceil((high - low + 1) / _BINS) if column.whole else high / _BINS - low / _BINS
+    last = (high - low) // width if column.whole else _BINS - 1
+    bins = np.minimum((amounts.clip(low, high) - low) / (width or 1), last).astype(np.int64)
+    return {
+        "values": f"{column.format(least, 3)} to {column.format(most, 3)}",
+        "median": column.format(median, 3),
+        "ends": [column.format(low, 3), column.format(high, 3)],
+        "counts": np.bincount(bins),
+    }

@@ -2,21 +2,29 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from copy import deepcopy
+from functools import cached_property
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import crossgrain
 from crossgrain.core.atomic import atomic_write
-from crossgrain.core.text import printable
-from crossgrain.report.section import Plain, Section, plain
+from crossgrain.core.errors import InputError
+from crossgrain.core.text import plural, printable
+from crossgrain.report.plain import Plain, plain
+from crossgrain.report.story import Line
 
 if TYPE_CHECKING:
+    from crossgrain.additive.estimator import AdditiveModel
     from crossgrain.crosscat import CrossCat
     from crossgrain.groups import FeatureGroups
-    from crossgrain.report.selection import Model
+    from crossgrain.report.columns import ColumnSample
     from crossgrain.subgroups import SubgroupDiscovery
+
+# A page under one of these names would not open, or would be mistaken for data.
+_NO_PAGES = (".csv", ".tsv", ".gz", ".xlsx", ".xls", ".parquet", ".jsonl", ".pdf", ".docx", ".png")
 
 
 class Report:
@@ -24,33 +32,32 @@ class Report:
 
     Attributes
     ----------
-    subgroups, crosscat, groups, model
+    subgroups, groups, model
         The fitted estimators, or None for a part that did not run.
     """
 
     def __init__(
         self,
         title: str,
-        sections: Mapping[str, Section],
+        story: Sequence[Line],
+        parts: Plain,
         subgroups: "SubgroupDiscovery | None" = None,
-        crosscat: "CrossCat | None" = None,
         groups: "FeatureGroups | None" = None,
-        model: "Model | None" = None,
+        model: "AdditiveModel | None" = None,
+        sample: "ColumnSample | None" = None,
     ) -> None:
         self.subgroups = subgroups
-        self.crosscat = crosscat
         self.groups = groups
         self.model = model
-        parts = {name: section.summary for name, section in sections.items()}
-        headlines = [line for part in parts.values() for line in part.get("headlines", ())]
-        self._summary: Plain = plain(
-            {"title": title, "version": crossgrain.__version__, "summary": headlines, **parts}
-        )
-        self._pictures = {
-            name: picture
-            for section in sections.values()
-            for name, picture in section.pictures.items()
-        }
+        self._sample = sample
+        head = {"title": title, "version": crossgrain.__version__}
+        sentences = [line.sentence for line in story]
+        self._summary: Plain = plain({**head, "summary": sentences, "story": story, **parts})
+
+    @cached_property
+    def crosscat(self) -> "CrossCat | None":
+        """The columns' `CrossCat`. The page needs none, so it is fitted when first asked for."""
+        return None if self._sample is None else self._sample.fit(crossgrain.CrossCat)
 
     def to_dict(self) -> Plain:
         """Return every finding as text, numbers, lists and dictionaries."""
@@ -61,22 +68,34 @@ class Report:
         return json.dumps(self._summary, indent=1, allow_nan=False)
 
     def to_html(self) -> str:
-        """Return one page that needs no other file, no network and no JavaScript."""
+        """Return one page that needs no other file and no network."""
         from crossgrain.report.page import render_page
 
-        return render_page(self._summary, self._pictures)
+        return render_page(self._summary)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page, or the JSON if the name ends in .json."""
+        check_page_name(path)
         text = self.to_json() if os.fspath(path).lower().endswith(".json") else self.to_html()
         with atomic_write(path) as file:
             file.write(text.encode())
 
     def __repr__(self) -> str:
-        lines = [*self._summary["summary"], *self._summary["table"]["warnings"]]
-        return "\n- ".join(map(printable, [self._summary["title"], *lines]))
+        heading = self._summary["title"]
+        if table := self._summary.get("table"):
+            heading += f": {plural(table['n_rows'], 'row')}"
+            if overall := table["overall"]:
+                heading += "; {before}{text}{after}".format_map(overall)
+        return "\n- ".join(map(printable, [heading, *self._summary["summary"]]))
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:44rem;border:1px solid #ccc"
-        page = escape(self.to_html())
-        return f'<div><iframe sandbox style="{style}" srcdoc="{page}"></iframe></div>'
+        # Without a base of its own, the frame's links would load the notebook in it.
+        page = escape(self.to_html().replace("<head>", '<head><base href="about:srcdoc">', 1))
+        frame = f'title="Report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"'
+        return f"<div><iframe {frame}></iframe></div>"
+
+
+def check_page_name(path: str | os.PathLike[str]) -> None:
+    if (name := Path(path).name).lower().endswith(_NO_PAGES):
+        raise InputError(f"A report is a page, so {name!r} is misnamed. End it in .html or .json.")

@@ -15,6 +15,12 @@ _MAX_ROWS = 100_000
 # The correlation of neighbouring rows, in both the target and a column, that is worth a note.
 _SERIAL = 0.3
 
+SERIAL_NOTE = (
+    "Neighbouring rows are alike, as in a time series, but the tests take them as independent. "
+    "Unless the file is merely sorted, name its time or its units, or chance may pass for a "
+    "finding."
+)
+
 
 def serial_time(target: Target, time: Floats | None) -> Floats | None:
     """Return the time, unless it makes no difference to the target and so none to any test."""
@@ -46,11 +52,7 @@ def serial_note(target: Target, table: Table, findings: Sequence[Any]) -> list[s
     used = {part.name for finding in findings for part in finding.conditions}
     if not any(_drifts(cells[rows]) for column, cells in table if column.name in used):
         return []
-    return [
-        "Neighbouring rows are alike, as in a time series, but the tests take them as independent. "
-        "Unless the file is merely sorted, name its time or its units, or chance may pass for a "
-        "finding."
-    ]
+    return [SERIAL_NOTE]
 
 
 def _drifts(cells: np.ndarray) -> bool:

@@ -76,7 +76,7 @@ class NumberCoding:
 
     def outcome(self, given: Given) -> "NumberOutcome":
         target = encode_target(given.y, given.table, "number")
-        known, notes = _amounts(target)
+        known, notes = usable_amounts(target)
         design, values = given.design(known), target.cells
         known = design.known
         if self.cuts is None:
@@ -363,7 +363,7 @@ class NumberSummary(Summary):
         return new.mean, new.reference, agrees
 
 
-def _amounts(target: Target) -> tuple[Mask, tuple[str, ...]]:
+def usable_amounts(target: Target) -> tuple[Mask, tuple[str, ...]]:
     """The rows whose target is an amount that a mean can hold, and a word on the others."""
     known, cells, notes = target.known, target.cells, []
     amounts = cells[known]

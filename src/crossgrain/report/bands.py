@@ -1,0 +1,95 @@
+"""Cut a column into a few named bands of rows, for a chart or a sentence."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from crossgrain.core.arrays import Floats
+from crossgrain.core.seeds import sample_rows
+from crossgrain.subgroups.conditions import is_calendar
+from crossgrain.subgroups.cuts import bin_values, choose_cuts
+from crossgrain.table import Column, Kind
+from crossgrain.table.binning import quantile_cuts
+from crossgrain.table.schema import SECONDS_PER_DAY
+
+_QUANTILES = (0.1, 0.25, 0.4, 0.6, 0.75, 0.9)
+_FEW_ROWS, _QUANTILES_OF_FEW = 300, (0.25, 0.5, 0.75)
+_MAX_LABELS, _MAX_ORDERED = 8, 12
+_ROWS_FOR_CUTS = 20_000
+OTHERS = "any other"
+
+
+class Bands(NamedTuple):
+    """Each row's band. A label can follow "is", and the first `n_ordered` lie along a scale."""
+
+    labels: list[str]
+    codes: np.ndarray
+    n_ordered: int
+
+
+def cut(column: Column, cells: np.ndarray, priority: Floats | None = None) -> Bands:
+    """Of many labels, those keep a band that are the commonest, or have the highest `priority`."""
+    if column.is_numeric:
+        labels, codes = _ranges(column, column.amounts(cells))
+    elif column.ordered or column.kind is Kind.BOOLEAN:
+        labels, codes = _runs(column, column.amounts(cells))
+    else:
+        labels, codes = _labels(column, cells, priority)
+    n_ordered = len(labels) * (column.is_numeric or column.ordered or column.kind is Kind.BOOLEAN)
+    for value in column.special:
+        codes[cells == value] = len(labels)
+        labels.append(column.format(value))
+    codes[codes < 0] = len(labels)
+    return Bands([*labels, "empty"], codes, n_ordered)
+
+
+def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
+    def show(cell: float) -> str:
+        text = column.format(cell)
+        return f"{int(text):,}" if text.removeprefix("-").isdigit() and abs(cell) >= 1e4 else text
+
+    known = amounts[~np.isnan(amounts)]
+    some = known[sample_rows(len(known), _ROWS_FOR_CUTS, 0)]
+    if len(np.unique(some)) <= _MAX_LABELS and len(values := np.unique(known)) <= _MAX_LABELS:
+        return list(map(show, values.tolist())), bin_values(amounts, values[:-1], False)
+    quantiles = _QUANTILES_OF_FEW if len(known) < _FEW_ROWS else _QUANTILES
+    cuts, starts_band = choose_cuts(some, None, quantiles, column), is_calendar(column)
+    if not len(cuts):
+        return ["known"], bin_values(amounts, cuts, False)
+    step = {Kind.DATE: SECONDS_PER_DAY, Kind.COUNT: 1, Kind.NUMBER: 1}.get(column.kind, 0)
+    step *= column.whole
+    if step and not starts_band:
+        cuts = np.floor(cuts)
+    ends = cuts.tolist()
+    labels = [
+        " to ".join(dict.fromkeys(map(show, (a, b - step) if starts_band else (a + step, b))))
+        for a, b in pairwise(ends)
+    ]
+    first, last = ("before {}", "{} or later") if starts_band else ("at most {}", "over {}")
+    first = "{}" if ends[0] == known.min() else first
+    labels = [first.format(show(ends[0])), *labels, last.format(show(ends[-1]))]
+    return labels, bin_values(amounts, cuts, starts_band)
+
+
+def _runs(column: Column, places: Floats) -> tuple[list[str], np.ndarray]:
+    last = len(column.levels) - len(column.special) - 1
+    cuts = np.arange(float(last)) if last < _MAX_ORDERED else quantile_cuts(places, _QUANTILES)
+    labels = [
+        " to ".join(dict.fromkeys(map(column.format, (low + 1, high))))
+        for low, high in pairwise([-1, *cuts.tolist(), last])
+    ]
+    return labels, bin_values(places, cuts, False)
+
+
+def _labels(
+    column: Column, cells: np.ndarray, priority: Floats | None
+) -> tuple[list[str], np.ndarray]:
+    n_levels = len(column.levels)
+    if priority is None:
+        priority = np.bincount(cells[cells >= 0], minlength=n_levels).astype(float)
+    kept = np.argsort(-priority, kind="stable")[: _MAX_LABELS + (n_levels == _MAX_LABELS + 1)]
+    band_of = np.full(n_levels, len(kept), np.int16)
+    band_of[kept] = np.arange(len(kept))
+    labels = [*map(column.format, kept.tolist()), OTHERS]
+    return labels, np.where(cells >= 0, band_of[cells], np.int16(-1))

@@ -1,0 +1,77 @@
+"""Render a summary as one HTML page."""
+
+import re
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup, escape
+
+from crossgrain.core import text
+from crossgrain.report import tables
+from crossgrain.report.page import charts
+from crossgrain.report.plain import Plain, capital
+
+# Each has a template of its name, and is shown if this leads to something in the summary.
+_SECTIONS = (
+    ("comparison", "What changed", ("comparison",)),
+    ("effect", "The effect", ("subgroups", "effects")),
+    ("drivers", "Drivers", ("drivers",)),
+    ("subgroups", "Who stands out", ("subgroups", "findings")),
+    ("model", "Prediction", ("model", "bars")),
+    ("problems", "Data problems", ("table", "problems")),
+    ("columns", "Columns", ("table",)),
+    ("details", "Details", ("table",)),
+)
+
+
+def render_page(summary: Plain) -> str:
+    sections = {name: title for name, title, path in _SECTIONS if _look_up(summary, path)}
+    if "effect" in sections and "subgroups" in sections:  # The question asked comes first.
+        sections = {"effect": "", "subgroups": ""} | sections | {"subgroups": "Where it differs"}
+    names = [column["name"] for column in summary.get("table", {}).get("columns", ())]
+    places = {name: place for place, name in enumerate(names)}
+    template = _environment().get_template("page.html")
+    return template.render(report=summary, sections=sections, places=places)
+
+
+def _look_up(summary: Plain, path: tuple[str, ...]) -> object:
+    for key in path:
+        summary = summary.get(key) or {}
+    return summary
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: text.printable(value) if type(value) is str else value,
+    )
+    environment.filters.update(
+        number=text.number,
+        percent=text.percent,
+        plural=text.plural,
+        short=text.printable,
+        p_value=tables.p_value,
+        capital=capital,
+        prose=_prose,
+    )
+    script = files(__name__).joinpath("templates/script.js").read_text("utf-8")
+    environment.globals.update(
+        tables=tables,
+        charts=charts,
+        script=Markup(script),
+        script_hash=Markup(b64encode(sha256(script.encode()).digest()).decode()),
+    )
+    return environment
+
+
+def _prose(sentence: str) -> Markup:
+    """Set the quoted names of a sentence in bold."""
+    return Markup(re.sub("“([^“”]*)”", r"“<b>\1</b>”", str(escape(text.printable(sentence)))))

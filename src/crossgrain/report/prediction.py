@@ -1,0 +1,194 @@
+"""The part of a report on the additive model: how well it predicts, and where it fails."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from crossgrain.additive.estimator import AdditiveClassifier, AdditiveModel, AdditiveRegressor
+from crossgrain.core.arrays import Floats
+from crossgrain.core.errors import InputError
+from crossgrain.core.seeds import sample_rows
+from crossgrain.core.text import number, percent
+from crossgrain.report.drivers import of_measure
+from crossgrain.report.plain import Plain
+from crossgrain.report.question import Question
+from crossgrain.report.rows import describe_findings
+from crossgrain.subgroups import ClassSummary, Subgroup, SubgroupDiscovery
+from crossgrain.table.containers import result_rows
+
+_LOSSES = {
+    "classes": "log loss",
+    "number": "mean squared error",
+    "rate": "Poisson deviance",
+    "survival": "Cox partial likelihood",
+}
+_TENTHS = ("top tenth", "2nd", "3rd", *(f"{rank}th" for rank in range(4, 10)), "bottom tenth")
+_MAX_CLASSES_SHOWN = 12
+_MAX_FAILURES = 3
+_ROWS_FOR_FAILURES = 100_000
+# With many rows, any flaw is significant. A failure is off by this share of the subgroup's rows, or
+# by this many standard deviations of the model's errors.
+_SERIOUS_SHARE = 0.05
+_SERIOUS_SHIFT = 0.2
+
+
+def fit_model(question: Question, groups: list[list[str]], run: dict[str, Any]) -> AdditiveModel:
+    target, table, extra = question.target, question.features, {}
+    if not target.is_class and not 1e-150 < np.nanmax(np.abs(target.cells)) < 1e150:
+        raise InputError(
+            f"The target {question.name!r} is too large or too small for its squared errors to be "
+            "numbers. Give it in other units."
+        )
+    used = {column.name for column in table.columns}
+    groups = [kept for names in groups if (kept := [name for name in names if name in used])]
+    if question.kind == "rate":
+        extra["exposure"] = np.where(question.spans > 0, question.spans, np.nan)
+    loss = {"number": "squared", "rate": "poisson", "survival": "cox"}.get(question.kind)
+    model = AdditiveRegressor(groups, loss, **run) if loss else AdditiveClassifier(groups, **run)
+    y = np.column_stack([target.cells, question.spans]) if loss == "cox" else target
+    return model.fit(table, y, **question.arguments(), **extra)
+
+
+def describe_model(question: Question, model: AdditiveModel, run: dict[str, Any]) -> Plain:
+    """Summarise the held-out error in a reader's terms and in a statistician's."""
+    assert model.p_values_ is not None
+    cv, p_values = model.cv_, dict(zip(map(tuple, model.groups_), model.p_values_, strict=True))
+    selected = [
+        {
+            "columns": columns,
+            "used": list(filter(set(columns).__contains__, model.selected_columns_)),
+            "importance": importance,
+            "p_value": p_values[tuple(columns)],
+            "significant": columns in (model.significant_groups_ or ()),
+        }
+        for columns, importance in zip(model.selected_groups_, model.importances_, strict=True)
+    ]
+    nothing = f"No model of the other columns predicts “{question.name}” better than chance."
+    quality = _quality(question, model) if selected else {"headlines": [nothing], "bars": []}
+    return quality | {
+        "notes": [],
+        "n_rows": cv.n_rows,
+        "loss": _LOSSES[question.kind],
+        "error": cv.error,
+        "standard_error": cv.standard_error,
+        "baseline_error": cv.baseline_error,
+        "beats_baseline": cv.beats_baseline,
+        "p_value": cv.p_value,
+        "n_folds": cv.n_folds,
+        "link": model.link_,
+        "selected_groups": selected,
+        "interactions": [pair.name for pair in model.pairs_ if pair.is_clear]
+        + [rule.description for rule in model.rules_ if rule.is_clear],
+        "outliers": model.wild_cells_,
+        "intercept": model.intercept_,
+        "coefficients": result_rows(model.to_frame()),
+        "failures": _failures(question, model, run) if selected else [],
+    }
+
+
+def _quality(question: Question, model: AdditiveModel) -> Plain:
+    """Judge the predictions that each row got from a model that had not seen it."""
+    predictions, measure = model.cv_.predictions, question.measure
+    rows = np.flatnonzero(_tested(question, model))
+    if question.has_many_classes:
+        return _hits(question, model, rows)
+    predicted = predictions[rows]
+    if question.kind == "classes":
+        predicted = of_measure(question, measure, model, predicted)
+    elif question.kind == "rate":
+        predicted = predicted / question.spans[rows]
+    # Ties go at random, since a table may be sorted by its target.
+    order = np.lexsort((np.random.default_rng(0).random(len(rows)), -predicted))
+    sizes = question.weights[rows][order]
+    tenths = np.full(len(predictions), 10)
+    tenths[rows[order]] = 10 * (sizes.cumsum() - sizes / 2) / sizes.sum()
+    seen = measure.by(tenths, 11)
+    bars = [
+        {"label": label, "n_rows": n, "value": v, "text": measure.format(v), "named": not rank}
+        for rank, (label, n, v) in enumerate(zip(_TENTHS, seen.n_rows, seen.values, strict=False))
+        if np.isfinite(v)
+    ]
+    if question.kind == "number" or (question.kind == "classes" and question.is_scale):
+        verdict = _errors(question, rows, predicted)
+    else:
+        caught = measure.amounts[tenths == 0].sum() / measure.amounts[rows].sum()
+        verdict = f"the tenth that a model rates highest holds {percent(caught)} of {measure.total}"
+        if question.kind == "classes" and seen.n_rows[0]:
+            verdict += f", and {percent(seen.values[0])} of those picks are right"
+    return {
+        "headlines": [f"On unseen rows, {verdict}."],
+        "axis": f"{measure.subject}, by how highly the model rates the rows",
+        "bars": bars,
+    }
+
+
+def _errors(question: Question, rows: np.ndarray, predicted: Floats) -> str:
+    measure, weights = question.measure, question.weights[rows]
+    actual = measure.amounts[rows] / weights
+    misses = np.abs([actual - predicted, actual - measure.overall])
+    off, off_by_average = np.average(misses, 1, weights).tolist()
+    explained = 1 - np.divide(*np.average((misses / measure.spread) ** 2, 1, weights))
+    spell = number if question.is_scale else question.target.column.format
+    text = f"a model is off by {spell(off, 3)} on average, against {spell(off_by_average, 3)} for "
+    text += f"guessing the average “{question.name}”"
+    return text + (f", and explains {percent(explained)} of the variation" if explained > 0 else "")
+
+
+def _hits(question: Question, model: AdditiveModel, rows: np.ndarray) -> Plain:
+    column, weights, classes = question.target.column, question.weights[rows], model.classes_
+    actual = question.target.cells[rows]
+    code_of = np.array([column.levels.index(label) for label in classes.tolist()])
+    is_hit = code_of[model.cv_.predictions[rows].argmax(axis=1)] == actual
+    hits, sizes, counts = (np.bincount(actual, line) for line in (weights * is_hit, weights, None))
+    bars = [
+        {"label": column.format(c), "n_rows": counts[c], "value": hits[c] / sizes[c]}
+        for c in np.argsort(-sizes, kind="stable")[:_MAX_CLASSES_SHOWN]
+        if counts[c]
+    ]
+    sentence = (
+        f"On unseen rows, a model gets “{question.name}” right "
+        f"{percent(hits.sum() / sizes.sum())} of the time, against "
+        f"{percent(sizes.max() / sizes.sum())} for always guessing the commonest."
+    )
+    return {
+        "headlines": [sentence],
+        "axis": "the share of each class that the model gets right",
+        "bars": [bar | {"text": percent(bar["value"]), "named": True} for bar in bars],
+    }
+
+
+def _tested(question: Question, model: AdditiveModel) -> np.ndarray:
+    predictions = model.cv_.predictions
+    return ~np.isnan(predictions.reshape(len(predictions), -1)[:, 0]) & (question.weights > 0)
+
+
+def _failures(question: Question, model: AdditiveModel, run: dict[str, Any]) -> list[Plain]:
+    """Search the out-of-fold errors for subgroups."""
+    if question.kind in ("rate", "survival"):
+        return []
+    rows = np.flatnonzero(_tested(question, model))
+    rows = rows[sample_rows(len(rows), _ROWS_FOR_FAILURES, 0)]
+    baseline = model.cv_.predictions[rows]
+    if question.kind == "classes":  # A baseline's classes are sorted, whatever their own order.
+        keys = [(isinstance(label, str), label) for label in model.classes_.tolist()]
+        baseline = baseline[:, sorted(range(len(keys)), key=keys.__getitem__)]
+    found = SubgroupDiscovery(top_k=_MAX_FAILURES, **run).fit(
+        question.features.take(rows),
+        replace(question.target, cells=question.target.cells[rows]),
+        baseline=baseline,
+        **question.arguments(rows),
+    )
+    serious = list(filter(_is_serious, found.subgroups_))
+    return describe_findings(question, serious, len(rows), "predicted")
+
+
+def _is_serious(failure: Subgroup) -> bool:
+    """Whether the model does badly in a subgroup, and not merely differently."""
+    summary: Any = failure.summary
+    if isinstance(summary, ClassSummary):
+        seen, predicted = np.array(summary.shares), np.array(summary.reference)
+        rare_and_missed = np.array(summary.lows) > 2 * predicted
+        return bool(np.abs(seen - predicted).max() >= _SERIOUS_SHARE or rare_and_missed.any())
+    is_far = abs(summary.mean) >= _SERIOUS_SHIFT * summary.reference_spread
+    return summary.spread_change == "wider" or (summary.shift is not None and is_far)

@@ -1,0 +1,164 @@
+"""What is wrong with a table: in how many rows, what was done, and which results it touches."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossgrain.core.text import listing, percent, plural
+from crossgrain.dependence.formulas import formula_of_target
+from crossgrain.report.plain import Plain
+from crossgrain.subgroups.inference.serial import SERIAL_NOTE
+from crossgrain.table import Target
+from crossgrain.table.binning import centred_ranks
+from crossgrain.table.leakage import Leak
+from crossgrain.table.roles import Roles
+
+# From this share on, empty cells in a driver or the target belong on the first screen.
+_MANY_EMPTY = 0.2
+_SERIAL = 0.75
+_ALL = "every result"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that a reader should know of the data.
+
+    Attributes
+    ----------
+    sentence
+        What is wrong, in how many rows, and what was done about it.
+    brief
+        A clause for the first screen, if it belongs there.
+    columns, touches
+        The columns that have the problem, and the results that rest on them.
+    items
+        The cases, if there are several.
+    """
+
+    title: str
+    sentence: str
+    brief: str | None = None
+    columns: Sequence[str] = ()
+    touches: Sequence[str] = ()
+    items: Sequence[str] = ()
+
+
+def find_leaks(roles: Roles, keep: Sequence[object]) -> list[Leak]:
+    """The near-tautologies and any formula for the target, with the columns to leave out."""
+    assert roles.target is not None
+    leaks = [Leak(leak.columns[:1], leak.sentence) for leak in roles.leaks]
+    if formula := formula_of_target(roles.features, roles.target):
+        parts = tuple(name for name in formula.columns[1:] if name not in map(str, keep))
+        if len(parts) == len(formula.columns) - 1:
+            leaks.insert(0, Leak(parts, f"The target is a formula of other columns: {formula}."))
+    return leaks
+
+
+def table_problems(roles: Roles, leaks: list[Leak], used: set[str]) -> Iterator[Problem]:
+    """Yield the problems that need no model, the gravest first. `used` may explain the target."""
+    overrule = "Use --keep if it is known beforehand."
+    for names in [roles.copies] * bool(roles.copies):
+        verb = "copies the target and is" if len(names) == 1 else "copy the target and are"
+        brief = f"{listing(names)} all but {verb} left out"
+        yield Problem(
+            "Copy of the target", f"{brief}, since it would hide all else. {overrule}", brief
+        )
+    for leak in leaks:
+        names, is_out = list(leak.columns), used.isdisjoint(leak.columns)
+        verb = "is a likely leak" if len(names) == 1 else "are a likely leak"
+        done = f"We left {listing(names)} out of the drivers, subgroups and model. {overrule}"
+        done = done if is_out else "No other column is left, so the results only restate that."
+        brief = f"{listing(names)} {verb}{' (left out)' * is_out}"
+        yield Problem("Likely leak", f"{leak.sentence} {done}", brief, names)
+    yield from _structure(roles)
+    yield from _target(roles)
+    yield from _special_values(roles)
+    yield from _empty_cells(roles)
+
+
+def _structure(roles: Roles) -> Iterator[Problem]:
+    n_copies = roles.features.n_rows - len(roles.distinct_rows)
+    for index, note in enumerate(roles.notes):
+        brief = f"{n_copies:,} rows are copies of others" if n_copies and not index else None
+        yield Problem("Copied rows" if brief else "Rows belong together", note, brief, (), [_ALL])
+
+
+def rows_in_time(target: Target) -> Problem:
+    """Many files are merely sorted, so only a target that follows its last row closely is grave."""
+    ranks = centred_ranks(target.cells[target.known][:5_000])
+    is_grave = ranks[1:] @ ranks[:-1] > _SERIAL * (ranks @ ranks)
+    brief = "neighbouring rows are alike, so if they are a time series, name its time"
+    return Problem("Rows in time?", SERIAL_NOTE, brief if is_grave else None, (), [_ALL])
+
+
+def _target(roles: Roles) -> Iterator[Problem]:
+    if (target := roles.target) is None:
+        return
+    name, n_rows = target.column.name, len(target.cells)
+    for note in target.column.notes if target.n_special else ():
+        brief = f"“{name}” holds a code and no amount in {plural(target.n_special, 'row')}"
+        yield Problem("Special values in the target", note, brief, (), [_ALL])
+    if n_empty := int(np.count_nonzero(~target.known)) - target.n_special:
+        share = percent(n_empty / n_rows)
+        sentence = (
+            f"The target is empty in {plural(n_empty, 'row')} ({share}). Such rows count towards a "
+            "subgroup's size and teach the column groups, but are no evidence about the target."
+        )
+        brief = f"“{name}” is empty in {share} of the rows"
+        brief_if_many = brief if n_empty >= _MANY_EMPTY * n_rows else None
+        yield Problem("Empty target", sentence, brief_if_many, (), [_ALL])
+
+
+def _special_values(roles: Roles) -> Iterator[Problem]:
+    names_of, rows_of = defaultdict(list), defaultdict[str, np.ndarray](lambda: np.zeros(1, bool))
+    for column, cells in roles.features:
+        if column.is_numeric and column.special:
+            values = listing([column.format(value) for value in column.special], 6, str)
+            names_of[values].append(column.name)
+            rows_of[values] = rows_of[values] | np.isin(cells, column.special)
+    for values, names in names_of.items():
+        holds = f"{listing(names)} {'holds' if len(names) == 1 else 'hold'} {values}"
+        sentence = (
+            f"{holds} in {plural(int(rows_of[values].sum()), 'row')}, far from the other values. "
+            "We took that as a code or a cap: a state of its own, and not an amount."
+        )
+        yield Problem("Special values", sentence, f"{holds}, taken as a code", names)
+
+
+def _empty_cells(roles: Roles) -> Iterator[Problem]:
+    table, counts, is_gappy = roles.features, {}, np.zeros(roles.features.n_rows, bool)
+    for index, column in enumerate(table.columns):
+        if (is_empty := table.is_missing(index)).any():
+            counts[column.name] = int(is_empty.sum())
+            is_gappy |= is_empty
+    if counts:
+        names = sorted(counts, key=lambda name: -counts[name])
+        sentence = (
+            f"{plural(int(is_gappy.sum()), 'row')} ({percent(float(is_gappy.mean()))}) had an "
+            "empty cell. We dropped no row and filled in nothing: being empty counts as a value."
+        )
+        items = [
+            f"“{name}”: {plural(counts[name], 'row')} ({percent(counts[name] / table.n_rows)})"
+            for name in names
+        ]
+        yield Problem("Empty cells", sentence, None, names, items=items)
+
+
+def with_results(problem: Problem, summary: Plain) -> Problem:
+    """Name the drivers and subgroups that rest on a problem's columns."""
+    columns, findings = set(problem.columns), summary.get("subgroups", {}).get("findings", ())
+    drivers = [d for d in summary.get("drivers", ()) if d["source"] in columns]
+    ranks = [n for n, finding in enumerate(findings, 1) if columns.intersection(finding["columns"])]
+    touches, brief = list(problem.touches), problem.brief
+    if drivers:
+        names = [driver["column"] for driver in drivers]
+        touches.append(f"the driver{'s' * (len(names) > 1)} {listing(names, 5)}")
+    if ranks:
+        touches.append(f"subgroup{'s' * (len(ranks) > 1)} {listing(ranks, 10, str)}")
+    if problem.title == "Empty cells":
+        shares = {column["name"]: column["missing"] for column in summary["table"]["columns"]}
+        for name in (d["source"] for d in drivers[::-1] if shares[d["source"]] >= _MANY_EMPTY):
+            brief = f"“{name}” is empty in {percent(shares[name])} of the rows"
+    return replace(problem, touches=touches, brief=brief)

@@ -1,0 +1,100 @@
+"""The first screen: a few sentences, each of which tells a different story."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crossgrain.core.text import listing, percent
+from crossgrain.report.plain import Plain, capital
+
+_MAX_LINES = 6
+_MAX_CHECKS = 3
+_TOPICS = ("Main driver", "Second driver", "Third driver")
+_ASIDES = {
+    "reversed": "; but with other columns held equal, it is the other way round",
+    "weaker": "; other columns account for most of that",
+    "stronger": "; with other columns held equal, the gap is far larger",
+}
+
+
+class Line(NamedTuple):
+    """A sentence, what it is about, and the id of the page's section that backs it."""
+
+    topic: str
+    sentence: str
+    section: str
+
+
+def tell(summary: Plain) -> list[Line]:
+    """Choose the sentences for a report's parts."""
+    subgroups, model = summary.get("subgroups", {}), summary.get("model")
+    effects = [Line("The effect", e["sentence"], "effect") for e in subgroups.get("effects", ())]
+    checks = list(_check(summary))
+    if not (subgroups or model):
+        return [*_columns(summary.get("columns")), *checks]
+    # An experiment is about its effect, so one driver of the outcome is enough.
+    drivers = summary.get("drivers", [])
+    told = [driver for driver in drivers if driver["leads"]][: 1 if effects else None]
+    main = [Line(topic, _driver(d), "drivers") for topic, d in zip(_TOPICS, told, strict=False)]
+    who = list(_who(subgroups, told, is_effect=bool(effects), count=1 if told else 3))
+    quality = [Line("Prediction", model["headlines"][0], "model")] if model else []
+    lines = [*effects[:3], *who, *main, *quality] if effects else [*main, *who, *quality]
+    if not effects and len(lines) + len(checks) < _MAX_LINES:
+        lines[len(main) : len(main)] = _others(drivers, told)
+    return lines[: _MAX_LINES - len(checks)] + checks
+
+
+def _driver(driver: Plain) -> str:
+    return f"{driver['sentence'][:-1]}{_ASIDES.get(driver['disagreement'], '')}."
+
+
+def _others(drivers: list[Plain], told: list[Plain]) -> Iterator[Line]:
+    stand_ins = {name for driver in told for name in driver["stand_ins"]}
+    if names := [d["column"] for d in drivers if d not in told and d["column"] not in stand_ins]:
+        verb = "matters" if len(names) == 1 else "matter"
+        yield Line(
+            "Other drivers", f"{listing(names, 3 + (len(names) == 4))} also {verb}.", "drivers"
+        )
+
+
+def _who(subgroups: Plain, told: list[Plain], is_effect: bool, count: int) -> Iterator[Line]:
+    """Prefer a subgroup that has more of the target, and that the drivers have not told already."""
+    topic = "Where it differs" if is_effect else "Who stands out"
+    if subgroups and not subgroups["findings"]:
+        yield Line(topic, subgroups["headlines"][0], "subgroups")
+    said = [] if is_effect else [{driver["source"], *driver["stand_ins"]} for driver in told]
+
+    def retells(finding: Plain) -> bool:
+        return any(names.issuperset(finding["columns"]) for names in said)
+
+    def rank(finding: Plain) -> tuple[bool, ...]:
+        adds = finding["interaction"] or not set().union(*said).issuperset(finding["columns"])
+        is_low, is_most = not (finding["is_higher"] or is_effect), finding["share_of_rows"] > 0.5
+        return is_low or is_most, retells(finding), is_low, not adds
+
+    for finding in sorted(subgroups.get("findings", [])[:5], key=rank)[:count]:
+        rows = f"{percent(finding['share_of_rows'])} of the rows"
+        share = finding["share"] if finding["n_known"] == finding["size"] else None
+        if not retells(finding):
+            size = f"That is {rows} and {share}." if share else f"That is {rows}."
+            sentence = f"Where {finding['words']}, {finding['contrast']}. {size}"
+            yield Line(topic, sentence, "subgroups")
+        elif share and finding["sizes"].share > 1.5 * finding["share_of_rows"]:
+            yield Line(topic, f"The {rows} where {finding['words']} hold {share}.", "subgroups")
+
+
+def _columns(part: Plain | None) -> Iterator[Line]:
+    if part is None:
+        return
+    first, *others = part["headlines"]
+    yield Line("Groups", first, "columns")
+    yield from (Line("Pairs", sentence, "columns") for sentence in others)
+    if formulas := part["formulas"]:
+        more = f", and {len(formulas) - 1:,} more like it" * (len(formulas) > 1)
+        yield Line("Formulas", f"An exact rule holds: {formulas[0]['formula']}{more}.", "problems")
+
+
+def _check(summary: Plain) -> Iterator[Line]:
+    if briefs := [p["brief"] for p in summary["table"]["problems"] if p["brief"]]:
+        more = len(briefs) - _MAX_CHECKS
+        clauses = briefs[:_MAX_CHECKS] + [f"and {more:,} more below"] * (more > 0)
+        yield Line("Check first", f"{capital('; '.join(clauses))}.", "problems")
