@@ -6,6 +6,8 @@ Names are imported on first use, so that a program pays only for the engines tha
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from crossgrain.core import forks  # noqa: F401  (it watches for forks from now on)
+
 if TYPE_CHECKING:
     from crossgrain.additive import AdditiveClassifier, AdditiveRegressor, ColumnGraph
     from crossgrain.core.errors import InputError

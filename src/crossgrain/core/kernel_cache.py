@@ -29,6 +29,9 @@ _OWN_FOLDER = _PACKAGE / "__pycache__"
 _IMPORT = re.compile(rb"^from crossgrain\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
+# Each is called with the full name of a kernel that is about to be compiled, and may supply it.
+on_miss: list[Callable[[str], None]] = []
+
 
 class KernelCache(NullCache):
     """One file for each signature of a kernel: a checksum, then Numba's own serialisation."""
@@ -41,6 +44,14 @@ class KernelCache(NullCache):
     def load_overload(self, signature: Any, target_context: Any) -> CompileResult | None:
         target_context.refresh()
         name = self._file_name(signature, target_context.codegen())
+        compiled = self._load(name, target_context)
+        if compiled is None and on_miss:
+            for call in on_miss:
+                call(self._name)
+            compiled = self._load(name, target_context)
+        return compiled
+
+    def _load(self, name: str, target_context: Any) -> CompileResult | None:
         for folder in _folders():
             with suppress(OSError):
                 content = (folder / name).read_bytes()

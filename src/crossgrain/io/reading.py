@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from crossgrain.core.errors import check_choice
+from crossgrain.core.forks import require_polars
 from crossgrain.core.read_options import ReadOptions
 from crossgrain.io.arff import read_arff
 from crossgrain.io.columns import ColumnReader
@@ -145,6 +146,7 @@ def read_file(
 
     Columns that a `fitted` table had are read as they were then, whatever these rows suggest.
     """
+    require_polars()
     options = options or ReadOptions()
     _check_options(options)
     file, notes = Path(path).expanduser(), Notes()

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from crossgrain.core.arrays import Floats
+from crossgrain.core.forks import require_polars
 from crossgrain.table.schema import LARGEST_EXACT_INTEGER, MISSING, Kind, Level
 from crossgrain.table.zones import wall_clock, zone_name
 
@@ -91,6 +92,7 @@ def from_pandas(column: Any, time_zone: str | None = None) -> Cells:
 
 def from_polars(series: pl.Series, time_zone: str | None = None) -> Cells:
     """Read a polars series. Moments that have a time zone move to `time_zone`, if it is given."""
+    require_polars()
     dtype = series.dtype
     if dtype.is_integer() and _beyond_floats(series.min() or 0, series.max() or 0):
         labels = _factorize(series.cast(pl.String))

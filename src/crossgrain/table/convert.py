@@ -7,6 +7,7 @@ import polars as pl
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
+from crossgrain.core.forks import require_polars
 from crossgrain.table.cells import Cells, Labels, Numbers, as_labels, look_up
 from crossgrain.table.schema import KINDS, MISSING, UNSEEN, Column, Kind, Level
 from crossgrain.table.spellings import folded, is_missing_word, meaning
@@ -126,6 +127,7 @@ def _parse(levels: Sequence[Level], kind: Kind) -> tuple[Floats, Level | None]:
 def _spellings(levels: Sequence[Level]) -> pl.Series:
     """Return labels as trimmed text, with truth values as 0 and 1."""
     texts = [str(int(level) if type(level) is bool else level) for level in levels]
+    require_polars()
     return pl.Series(texts, dtype=pl.String).str.strip_chars()
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from crossgrain.core.arrays import Ints
+from crossgrain.core.forks import require_polars
 from crossgrain.table.cells import plain_level
 from crossgrain.table.containers import Container, Frame
 from crossgrain.table.schema import KINDS, Column, Schema
@@ -74,6 +75,7 @@ def _decode(column: Column, cells: np.ndarray) -> np.ndarray:
 
 
 def _to_polars(column: Column, values: np.ndarray) -> pl.Series:
+    require_polars()
     plain = values.tolist() if values.dtype == object else values
     series = pl.Series(column.name, plain, strict=False, nan_to_null=True)
     return series if column.time_zone is None else in_zone(series, column.time_zone)
