@@ -153,13 +153,14 @@ def recovery(kind, X, n_runs, size=1.0):
 
 
 def speed(n_rows):
-    """Processor time and memory of each question, and of a number with the same subgroup."""
+    """Processor time and memory of each question, and of plain targets with the same subgroup."""
     generator = np.random.default_rng(0)
     X = mixed_table(generator, n_rows, 16)
     rows, arm = ((X.x1 > 0) & (X.x2 > 0)).to_numpy(), generator.random(n_rows) < 0.5
     noise, years = generator.normal(size=n_rows), generator.uniform(0.2, 1.8, n_rows)
     questions = {
         "a number": (0.5 * rows + noise, {}),
+        "two classes": (0.5 * rows + noise > 0, {}),
         "effect": (X.x0 + 0.7 * rows * arm + noise, {"treatment": arm}),
         "rate": (generator.poisson(years * 0.3 * 2.5**rows), {"exposure": years}),
         "survival": (censored(generator, 2.0**rows, years), {}),

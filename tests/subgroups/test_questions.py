@@ -12,6 +12,9 @@ from scipy.special import expit, xlogy
 import crossgrain as cg
 from benchmarks.subgroups.questions import NULLS, censored, false_alarms, jaccard, mixed_table
 from crossgrain import InputError, SubgroupDiscovery
+from crossgrain.sparse.families import Squared
+from crossgrain.subgroups.statistics.regression import Regression
+from crossgrain.table import infer_table
 
 N_ROWS = 3000
 QUESTIONS = ("number", "share", "rate", "survival", "effect on a rate", "effect on survival")
@@ -121,6 +124,40 @@ def test_the_top_scores_are_those_of_brute_force(question):
     found = fit(X, y, options, **given)
     assert found.optimal_
     assert [s.score for s in found.subgroups_] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+@pytest.mark.parametrize("seed", range(3))
+def test_no_bound_cuts_off_a_better_description(question, seed):
+    X, y, given, *_ = planted(question, seed, n_rows=300)
+    given["sample_weight"] = np.random.default_rng(seed).lognormal(0, seed, 300)
+    options = {"selection": "top", "significance": None, "cut_points": 1}
+    X = X[["x0", "x1", "visits", "member"]]
+    every = fit(X, y, options | {"top_k": 1000}, **given).subgroups_
+    assert len(every) == 4 * 2 + 6 * 4 + 4 * 8
+    best = fit(X, y, options | {"top_k": 2}, **given).subgroups_
+    assert [s.score for s in best] == pytest.approx([s.score for s in every[:2]])
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_an_effect_follows_the_scale_of_its_outcome(scale):
+    X, y, given, *_ = planted("number", n_rows=800)
+    usual, scaled = (fit(X, y * factor, **given).subgroups_[0].summary for factor in (1, scale))
+    assert np.array(scaled.headline()) / scale == pytest.approx(usual.headline(), rel=1e-6)
+
+
+def test_the_regression_finds_steps_bends_labels_and_their_products():
+    generator = np.random.default_rng(0)
+    X = mixed_table(generator, N_ROWS)
+    truth = 2 * (X.x0 > 0.5) + abs(X.x1) + X.member * (1 + 2 * (X.region == "c"))
+    y = (truth + 0.3 * generator.normal(size=N_ROWS)).to_numpy()
+    regression = Regression(infer_table(X), np.arange(0, N_ROWS, 2), np.ones(1500), None, False)
+    terms = regression.select(y[::2] - y[::2].mean(), np.ones(1500), level=0.01)
+    assert set(regression.names(terms)) == {"x0", "x1", "member", "region"}
+    predicted = regression.predict(
+        terms, regression.fit(Squared(), y[::2], regression.features(terms))
+    )
+    assert np.median(abs(predicted - truth)[1::2]) < 0.05
 
 
 def test_the_hazard_ratio_maximises_efrons_likelihood():

@@ -27,16 +27,22 @@ _FITTED_CELLS = 500_000
 _FITTED_ROWS = 5_000
 # In more rows than this, chance does not put nearly all in one arm.
 _MAX_LOPSIDED = 5_000
+# A term that was chosen fits the noise as well as three that were not (Friedman 1991).
+_FREEDOM_PER_TERM = 3
 
 Sides = tuple[Ints, Ints]
 
 
 class Response(NamedTuple):
-    """Numbers; or counts with their `exposure`; or events with their `follow_up`."""
+    """Counts with their `exposure`, events with their `follow_up`, or numbers over a `unit`.
+
+    That unit keeps their squares from overflowing or vanishing.
+    """
 
     values: Floats
     exposure: Floats | None = None
     follow_up: FollowUp | None = None
+    unit: float = 1.0
 
     @property
     def is_ratio(self) -> bool:
@@ -137,7 +143,7 @@ class Contrast:
         return np.abs(self.treated[rows] - self.propensity[rows])
 
     def sample(self, direction: str) -> EffectSample:
-        (values, exposure, follow_up), design = self.response, self.design
+        (values, exposure, follow_up, _), design = self.response, self.design
         curvatures = np.broadcast_to(1.0, values.shape)
         if follow_up is not None:
             rows = rows_of(design.bits)
@@ -168,7 +174,7 @@ class Contrast:
         """
         if not min(map(len, sides)):
             return np.nan, np.inf
-        (values, exposure, follow_up), design = self.response, self.design
+        (values, exposure, follow_up, _), design = self.response, self.design
         shares = [np.ones(len(rows)) if plain else self.likeness(rows) for rows in sides]
         mean = sum(share.sum() for share in shares) / sum(map(len, sides))
         weights = [design.weights_of(r) * s / mean for r, s in zip(sides, shares, strict=True)]
@@ -190,8 +196,6 @@ class Contrast:
         if plain:
             return float(effect), np.nan
         error = design.standard_error(np.concatenate(sides), np.concatenate(influences))
-        n_rows = (
-            design.weights_of(rows_of(design.bits)).sum() if design.counted else count(design.bits)
-        )
-        error /= np.sqrt(max(n_rows - self.n_terms - 2, 1) / n_rows)
+        n_rows = design.weights_of(rows_of(design.bits)).sum() / design.weighting_effect
+        error /= np.sqrt(max(1 - (2 + _FREEDOM_PER_TERM * self.n_terms) / n_rows, 1 / 4))
         return float(effect), float(max(error, least))

@@ -93,7 +93,8 @@ class EffectSummary(Summary):
         return Headline(self.effect, self.reference, self.estimate, self.low, self.high)
 
     def __str__(self) -> str:
-        return f"{self._against('overall')} ({self._arms(', ')})"
+        lead = "" if self.horizon is None else f"no event by time {number(self.horizon)} in "
+        return f"{self._against('overall')} ({lead}{self._arms(', ')})"
 
     def sentence(self, target: str, reference: str = "overall") -> str:
         return f"{self._subject(target)} is {self._arms(' and ')}: {self._against(reference)}"
@@ -149,7 +150,7 @@ class EffectSummary(Summary):
         if effect != effect:
             return "unknown size"
         if self.scale == "difference in shares":
-            digits = 1 if abs(self.high - self.low) > 0.004 else 3
+            digits = 3 if 0 < self.high - self.low < 0.004 else 1
             return f"{100 * effect:+.{digits}f}{' points' * unit}"
         return "+" * (self.scale == "difference in means" and effect > 0) + number(effect)
 
@@ -198,23 +199,23 @@ class EffectOutcome(Outcome):
             coding.focus,
             None if follow_up is None else follow_up.horizon,
             contrast.confounders,
-            *(np.exp(figures) if contrast.response.is_ratio else figures).tolist(),
+            *(
+                np.exp(figures) if contrast.response.is_ratio else figures * contrast.response.unit
+            ).tolist(),
         )
 
     def _arm(self, label: Level, rows: Ints) -> Arm:
         if not len(rows):
             return Arm(label, 0, None)
-        (values, exposure, follow_up), weights = (
-            self.contrast.response,
-            self.design.weights_of(rows),
-        )
+        values, exposure, follow_up, unit = self.contrast.response
+        weights = self.design.weights_of(rows)
         size = round(weights.sum()) if self.design.counted else len(rows)
         weights = weights * self.contrast.likeness(rows)
         if follow_up is not None:
             curve, share = follow_up.curve(rows, weights)
             return Arm(label, size, share, curve)
         total = weights.sum() if exposure is None else weights @ exposure[rows]
-        return Arm(label, size, float(weights @ values[rows] / total))
+        return Arm(label, size, float(weights @ values[rows] / total * unit))
 
 
 @saved("effect target")
@@ -319,8 +320,9 @@ class EffectCoding:
         values = np.where(known, target.cells, middle)
         far = outliers(np.abs(values - middle), known.sum())
         note = f"{rows_with(far, values, 'target')}, far from the rest, and left out."
-        known[far] = False
-        return Response(values), given.design(known), (note,) * bool(len(far))
+        known[far], values[far] = False, middle
+        unit = float(2.0 ** (np.frexp(np.abs(values).max())[1] - 1))
+        return Response(values / unit, unit=unit), given.design(known), (note,) * bool(len(far))
 
     def _notes(self, contrast: Contrast, arm: Level) -> list[str]:
         notes = [f"The effect is a {self.scale}; on another scale, other rows might stand out."]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
@@ -93,7 +94,9 @@ class RateOutcome(Outcome):
             level, error = log_rate(self.design, rows, counts, spans)
             influence = (counts / np.exp(level) - spans) / (self.design.weights_of(rows) @ spans)
             error = max(error, self.design.standard_error(rows, influence))
-            estimate, low, high = np.exp(corrected(level, np.log(usual), error, pull)).tolist()
+            quantile = stdtrit(max(self.samples[0].support(cover) - 1, 2), 0.975)
+            interval = corrected(level, np.log(usual), error, pull, quantile)
+            estimate, low, high = np.exp(interval).tolist()
             figures = events / exposure, float(usual), estimate, low if events else 0.0, high
             summaries.append(RateSummary(events, exposure, *figures, self.per))
         return summaries

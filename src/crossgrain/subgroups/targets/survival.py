@@ -12,7 +12,7 @@ import numpy as np
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.records import saved
-from crossgrain.core.text import number, percent
+from crossgrain.core.text import number, percent, plural
 from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.statistics.design import Design
 from crossgrain.subgroups.statistics.hazards import Curve, FollowUp, log_hazard_ratio
@@ -66,7 +66,7 @@ class SurvivalSummary(Summary):
     def overall(self, target: str) -> str:
         median = self.curve.median
         middle = "" if median is None else f"; the median time is {number(median)}"
-        return f"Overall there are {self.events:,} events: {self._free}{middle}."
+        return f"Overall, {self._free}{middle} ({plural(self.events, 'event')})."
 
     def columns(self) -> dict[str, Any]:
         median = np.nan if self.curve.median is None else self.curve.median
