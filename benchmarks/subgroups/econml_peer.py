@@ -6,12 +6,14 @@ Arguments: the table's .npz file, and the file for the result.
 import pickle
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 from econml.cate_interpreter import SingleTreeCateInterpreter
 from econml.dml import CausalForestDML
 
+warnings.simplefilter("ignore")
 table = np.load(sys.argv[1])
 X, y, arm = table["X"], table["y"], table["arm"].astype(int)
 start = time.process_time()

@@ -4,6 +4,7 @@ python -m benchmarks.subgroups.questions [nulls] [planted] [speed] [econml] [--r
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -182,6 +183,7 @@ def against_econml(X, n_runs):
     """econml reports a subgroup if the interval of some leaf leaves out the mean effect."""
     design = pd.get_dummies(X).astype(float)
     design, lines = design.fillna(design.median()).to_numpy(), []
+    design = (design - design.mean(axis=0)) / design.std(axis=0)
     for size in (1.0, 0.0):
         results = {"crossgrain": [], "econml": []}
         for seed in range(n_runs):
@@ -194,6 +196,7 @@ def against_econml(X, n_runs):
                 path = Path(folder) / "table.npz"
                 np.savez(path, X=design, y=y, arm=fit["treatment"])
                 leaves, stands_out, seconds = run_peer("econml", _PEER, path)
+            print(f"econml, run {seed}: {seconds:.1f} s", file=sys.stderr)
             masks = [np.array(leaves) == leaf for leaf in set(leaves)]
             results["econml"].append((jaccard(masks, rows) >= 0.8, stands_out, seconds))
         for tool, runs in results.items():
