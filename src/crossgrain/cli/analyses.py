@@ -66,7 +66,7 @@ def filter_rows(frame: pl.DataFrame, where: str) -> pl.DataFrame:
 
 def run_demo(output: Path, run: RunOptions) -> None:
     check_page(output)
-    with running(run):
+    with running(run, with_model=True):
         report = analyze(
             demo.members(), "left", title=demo.TITLE, random_state=run.seed, n_jobs=run.jobs
         )
@@ -76,7 +76,7 @@ def run_demo(output: Path, run: RunOptions) -> None:
 
 def run_report(source: Source, question: Mapping[str, Any], output: Path, run: RunOptions) -> None:
     check_page(output, source.file)
-    with running(run):
+    with running(run, with_model=question.get("target") is not None):
         report = source.analyze(run, **question)
         report.save(output)
     announce(report, output, run)
@@ -97,7 +97,7 @@ def run_part(
         output_format(output)
     if output and save and output.expanduser().resolve() == save.expanduser().resolve():
         raise InputError(f"-o and --save both name {str(save)!r}. Give each a file of its own.")
-    with running(run):
+    with running(run, with_model=part == "model"):
         report = source.analyze(run, parts=[part], **question)
     summary = report.to_dict()
     terminal.print_notes(summary)

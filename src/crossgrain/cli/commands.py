@@ -223,3 +223,14 @@ def apply(
     from crossgrain.cli.rewrites import run_apply
 
     run_apply(model, file, output, reading, running)
+
+
+def warm() -> None:
+    """Compile every kernel now, so that no later run waits. Use it to build a container image.
+
+    Example: crossgrain warm
+    """
+    from crossgrain.cli import compiling, session
+
+    with session.running(_RUNNING):
+        compiling.warm()

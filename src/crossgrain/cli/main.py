@@ -28,6 +28,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     commands.select,
     commands.impute,
     commands.apply,
+    commands.warm,
 )
 # The shell's codes for a process that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

@@ -2,16 +2,15 @@
 
 import errno
 import os
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from joblib import parallel_config
-from numba.core import event
 
+from crossgrain.cli.compiling import first_run
 from crossgrain.cli.options import ColumnOptions, RunOptions
-from crossgrain.cli.terminal import console, note
+from crossgrain.cli.terminal import console
 from crossgrain.core import progress
 from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import ReadOptions
@@ -19,9 +18,9 @@ from crossgrain.io import Reading, read_file
 
 
 @contextmanager
-def running(options: RunOptions) -> Iterator[None]:
+def running(options: RunOptions, with_model: bool = False) -> Iterator[None]:
     with ExitStack() as stack:
-        stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
+        stack.enter_context(first_run(with_model, options.jobs))
         if options.scheduler is not None:
             stack.enter_context(_cluster(options.scheduler))
         if console(stderr=True).file.isatty():
@@ -60,21 +59,6 @@ def read_input(
             except InputError:
                 raise error from None
     return read, columns.split(read.frame.columns)
-
-
-class _CompileNotice(event.Listener):
-    """Explains the wait the first time that Numba compiles a kernel and does not load it."""
-
-    def __init__(self) -> None:
-        self._unsaid = threading.Lock()
-
-    def on_start(self, started: event.Event) -> None:
-        is_ours = started.data["dispatcher"].py_func.__module__.startswith("crossgrain")
-        if is_ours and self._unsaid.acquire(blocking=False):
-            note("Compiling for this machine. That happens once; later runs start at once.")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
 
 
 @contextmanager
