@@ -61,6 +61,7 @@ def load(name: str, seed: int = 0) -> Task:
         frame = pd.read_csv(DATA / source)
     frame = frame.drop(columns=unused).dropna(subset=target).sample(frac=1, random_state=seed)
     y = frame.pop(target)
-    y = y.to_numpy(float) if y.nunique() > 3 else pd.factorize(y, sort=True)[0]
+    is_number = y.dtype.kind in "if" and y.nunique() > 3
+    y = y.to_numpy(float) if is_number else pd.factorize(y, sort=True)[0]
     n = min(_MAX_FITTED, int(0.7 * len(y)))
     return Task(frame[:n], y[:n], frame[n:][:_MAX_TESTED], y[n:][:_MAX_TESTED])

@@ -25,7 +25,7 @@ _TOL = 0.05
 # The Hessian is taken again when the rows' curvature has moved by this share.
 _MAX_DRIFT = 0.2
 # Variances have an exponential prior of mean 2 over this. Else parted classes would have no limit.
-_PRIOR_RATE = 1.0
+_PRIOR_RATE = 0.25
 _GRAM_ROWS = 4096
 _MAX_HALVINGS = 20
 _MAX_NEWTON_STEPS = 4
@@ -78,7 +78,7 @@ class Fit:
         residual, curvature = (part[:, output] for part in self.outcomes.derivatives(self.scores))
         curvature = curvature + 1e-12 * self.weights
         if self.family.name in ("squared", "poisson"):
-            spread = residual @ residual / max(1 - self.freedom[output] / len(residual), 0.05)
+            spread = residual @ residual / self.spare_freedom
         else:
             spread = self.weights @ curvature
         return (
@@ -86,6 +86,14 @@ class Fit:
             curvature,
             max(spread / curvature.sum(), _LEAST_NOISE * self.weights.mean()),
         )
+
+    @property
+    def spare_freedom(self) -> float:
+        return max(1 - self.freedom.mean() / self.rows.count, 0.05)
+
+    def estimated_error(self) -> float:
+        """The loss on new rows, by generalised cross-validation."""
+        return self._loss(0) / self.spare_freedom**2
 
     def residuals(self) -> list[Residuals]:
         """Those of each output, the least certain first."""

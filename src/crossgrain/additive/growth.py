@@ -18,7 +18,8 @@ from crossgrain.core.errors import InputError
 from crossgrain.sparse.families import Poisson
 from crossgrain.sparse.training import Outcomes
 
-_ROUNDS = 3
+# Rounds go on while each cuts the estimated error by this share.
+_ROUNDS, _MIN_PROGRESS = 8, 0.01
 _FIRST_STEPS, _LATER_STEPS = 4, 3
 _MAX_SEARCHED_OUTPUTS = 3
 # A round is offered this many features of the columns' own, and fewer on long tables.
@@ -43,13 +44,13 @@ class Recipe(NamedTuple):
         fits = [self._start(outcomes, cells) for outcomes in self._on_each_scale(own)]
         margins = [1, 1 + _LOG_MARGIN]
         fit = fits[
-            np.argmin([_estimated_error(f) * m for f, m in zip(fits, margins, strict=False)])
+            np.argmin([_squared_error(f) * m for f, m in zip(fits, margins, strict=False)])
         ]
         for _ in range(_ROUNDS):
-            residuals = fit.residuals()
+            residuals, before = fit.residuals(), fit.estimated_error()
             found = self._search(fit, rows, residuals[:_MAX_SEARCHED_OUTPUTS])
             self._offer(fit, residuals, found, _LATER_STEPS)
-            if not any(block in fit.coefs for block in found):
+            if fit.estimated_error() > (1 - _MIN_PROGRESS) * before:
                 break
         return fit
 
@@ -115,8 +116,7 @@ def finished(predictor: Predictor, fit: Fit, outcomes: Outcomes) -> Predictor:
     return predictor
 
 
-def _estimated_error(fit: Fit) -> float:
-    """Generalised cross-validation's estimate of the squared error."""
+def _squared_error(fit: Fit) -> float:
+    """Generalised cross-validation's estimate of it, on either scale."""
     residual = fit.derivatives(0)[0]
-    left = max(1 - fit.freedom[0] / len(residual), 0.05)
-    return float(residual**2 @ (1 / fit.weights) / left**2)
+    return float(residual**2 @ (1 / fit.weights) / fit.spare_freedom**2)
