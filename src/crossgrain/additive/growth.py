@@ -27,7 +27,8 @@ _MAX_OFFERED, _MIN_OFFERED, _OFFERED_CELLS = 500, 200, 10_000_000
 # The log link must cut the estimated error by this share, and is not tried on a narrow target.
 _LOG_MARGIN = 0.01
 _MIN_VARIATION = 0.1
-_KAPPA, _WIDE = 0.8, 2.0
+# What multiplies the squared penalties; 1 is the marginal likelihood itself.
+_STRICTNESS, _STRICTNESS_IF_WIDE = 0.8, 0.5
 
 
 class Recipe(NamedTuple):
@@ -43,9 +44,7 @@ class Recipe(NamedTuple):
         own, cells = self.outcomes.alone(rows), self.vocabulary.rows.take(rows)
         fits = [self._start(outcomes, cells) for outcomes in self._on_each_scale(own)]
         margins = [1, 1 + _LOG_MARGIN]
-        fit = fits[
-            np.argmin([_squared_error(f) * m for f, m in zip(fits, margins, strict=False)])
-        ]
+        fit = fits[np.argmin([_squared_error(f) * m for f, m in zip(fits, margins, strict=False)])]
         for _ in range(_ROUNDS):
             residuals, before = fit.residuals(), fit.estimated_error()
             found = self._search(fit, rows, residuals[:_MAX_SEARCHED_OUTPUTS])
@@ -80,8 +79,8 @@ class Recipe(NamedTuple):
         own = own[: np.cumsum([block.size for block in own]).searchsorted(most, "right")]
         # With nearly as many blocks as rows, some would fit the noise: each must then show more.
         count = len(self.vocabulary.blocks)
-        strictness = _KAPPA + _WIDE * np.log1p(count) * count / (count + fit.outcomes.n_units)
-        fit.offer(own + found, strictness, n_steps)
+        width = np.log1p(count) * count / (count + fit.outcomes.n_units)
+        fit.offer(own + found, _STRICTNESS + _STRICTNESS_IF_WIDE * width, n_steps)
 
     def _search(self, fit: Fit, rows: Ints, residuals: list[Residuals]) -> list[Block]:
         words, names = self.vocabulary, self.vocabulary.weightiest(fit)

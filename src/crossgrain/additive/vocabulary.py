@@ -4,6 +4,7 @@ A block's cost is twice the logarithm of the odds against it, which grow with th
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,14 +15,15 @@ from crossgrain.sparse.basis import Basis
 from crossgrain.table import Table
 
 # A column stays a straight line unless the data ask for more.
-_CURVE_COST, _DETAIL_COST = 2.0, 4.0
+_LONE_COST, _CURVE_COST, _DETAIL_COST = 2.0, 2.0, 3.0
 _MAX_LINES_IN_A_BLOCK = 50
 # Steps and pairs are sought among this many of the weightiest columns.
 _MAX_SEARCHED_COLUMNS = 30
 _PAIRS_PER_ROUND = 6
 _PAIR_SIZE = 16
 _SCREENED_SHAPES = 3
-_PAIR_COST, _STEP_COST = 1.0, 2.0
+_PAIR_COST, _STEP_COST = 0.7, 2.0
+# A correlation of this much makes two columns near twins.
 _TWINS = 0.85
 
 
@@ -47,6 +49,8 @@ class Vocabulary:
             own = (basis.labels, 0.0), (basis.curve, _CURVE_COST), (basis.detail, _DETAIL_COST)
             self.blocks += [Block((Term(points, (t,)),), cost) for t, cost in own if t.size]
         for terms in lines.values():
+            if len(terms) > 1:  # One column of a group may matter more than the others.
+                self.blocks += [Block((replace(term),), _LONE_COST) for term in terms]
             starts = range(0, len(terms), _MAX_LINES_IN_A_BLOCK)
             self.blocks += [Block(tuple(terms[i:][:_MAX_LINES_IN_A_BLOCK]), 0.0) for i in starts]
 
@@ -63,7 +67,11 @@ class Vocabulary:
                 expected = sum(np.sum(v[term.name] @ term.tables[0] ** 2) for term in block.terms)
                 ratios[index] = max(ratios[index], seen / (expected + 1e-100))
         order = np.argsort(-ratios, kind="stable")
-        return [idle[index] for index in order if ratios[index] > 1 or not fit.coefs]
+        return [
+            idle[index]
+            for index in order
+            if ratios[index] > 1 or not fit.coefs or idle[index].cost == 0
+        ]
 
     def weightiest(self, fit: Fit) -> list[str]:
         """The columns that matter most to a fit by themselves."""
@@ -120,7 +128,9 @@ class Vocabulary:
         for a, b in zip(firsts[order], seconds[order], strict=True):
             if {bases[a].points, bases[b].points} not in taken:
                 # Weighty columns are likelier to interact, so only the pairs before this one count.
-                yield Block((_product(bases[a], bases[b]),), _PAIR_COST * np.log1p(b * (b + 1) / 2))
+                yield Block(
+                    (_product(bases[a], bases[b]),), 1 + _PAIR_COST * np.log1p(b * (b + 1) / 2)
+                )
                 if (count := count + 1) == _PAIRS_PER_ROUND:
                     return
 

@@ -19,9 +19,9 @@ from crossgrain.table.binning import distinct_values, mid_ranks, nearest_places
 
 _MAX_KNOTS = 128
 _MAX_LABELS = 200
-_N_BENDS, _N_DETAILS, _N_SHAPES = 6, 16, 5
+_N_BENDS, _N_DETAILS, _N_SHAPES = 4, 28, 5
 # A curve's prior: a trend, and cosines whose amplitudes fall as this power of their frequency.
-_N_COSINES = 32
+_N_COSINES = 48
 _PARABOLA = 4.0
 _DECAY = 1.25
 
