@@ -19,7 +19,7 @@ def test_reweighting_maximises_the_marginal_likelihood():
     random = np.random.default_rng(0)
     X = random.normal(size=(150, 2))
     fit, words = start(X, X[:, 0] + np.sin(2 * X[:, 1]) + 0.5 * random.normal(size=150))
-    blocks = [block for block in words.blocks if block.cost < 4]
+    blocks = [block for block in words.blocks if block.size < 20]
     fit.offer([evidence.Block(block.terms, -np.inf) for block in blocks], 1.0, 60)
     each = [features_of(list(block.terms), words.rows) for block in blocks]
     kernels, y = np.array([own @ own.T for own in each]), fit.outcomes.target

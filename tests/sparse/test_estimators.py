@@ -232,3 +232,32 @@ def test_names_stay_text_in_plots_and_notebooks(houses):
         assert model.plot_path(left) is left
         assert model.plot_cv(right) is right
     figure.savefig(io.BytesIO(), format="svg")
+
+
+def test_an_unpenalised_column_brings_no_learned_companion(houses):
+    model = cg.GroupLasso(cg.FeatureGroups("correlation"), 1e3, group_weights={"area": 0})
+    assert model.fit(*houses).selected_groups_ == [["area"]]
+
+
+def test_there_is_an_importance_for_each_input_column(houses):
+    X, y = houses
+    model = cg.GroupLasso(pd.Series({"rooms": "size", "area": "size"}), 1.0).fit(X, y)
+    assert model.selected_groups_[0] == ["area", "rooms"]
+    slope = model.coef_[model.coef_names_.index("area")]
+    assert model.feature_importances_[[0, 2]] == pytest.approx([0, slope * X["area"].std(ddof=0)])
+
+
+def test_ranks_parts_special_values_and_flags_are_features():
+    random = np.random.default_rng(0)
+    grade, dose = random.integers(0, 5, 900), random.normal(10, 1, 900)
+    X = pd.DataFrame({"grade": pd.Categorical.from_codes(grade, list("vwxyz"), ordered=True)})
+    X["dose"], X["flag"] = np.where(np.arange(900) < 90, -200, dose), random.integers(0, 2, 900)
+    X["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 700, 900), "D")
+    y = grade + np.where(X.dose < 0, 13, dose) + 2 * X.flag + (X.day.dt.weekday == 6)
+    model = cg.GroupLasso(None, 1e-3, l1_ratio=1).fit(X, y)
+    coef = dict(zip(model.coef_names_, model.coef_, strict=True))
+    names = ["grade (rank)", "dose", "dose=-200", "weekday(day)=Sun"]
+    assert [coef[name] for name in names] == pytest.approx([1, 1, 3, 1], abs=0.1)
+    assert model.predict(X.assign(flag=2)) - model.predict(X.assign(flag=0)) == pytest.approx(
+        4, 0.01
+    )

@@ -4,8 +4,9 @@ A *change* is in the target's own units: a number, a count, a hazard ratio or a 
 array has a last axis of outputs, which are the classes if there are over two, and else one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from scipy.special import chdtrc
@@ -15,6 +16,7 @@ from crossgrain.additive.terms import Predictor, Rows, Term
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.records import require_shape, saved
 from crossgrain.sparse.basis import Basis
+from crossgrain.sparse.training import Outcomes
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.table import Column, Schema, encode
 from crossgrain.table.binning import quantile_cuts
@@ -22,6 +24,8 @@ from crossgrain.table.schema import Value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Key = TypeVar("Key")
 
 _Z = 1.96
 _BACKGROUND_ROWS = 200
@@ -178,23 +182,28 @@ class Rule:
 
 
 class Reader:
-    """Works out the effects of a model on a random sample of its rows.
+    """Works out the effects of a model, in the target's units, on a random sample of its rows.
 
-    `covariances` are those of the coefficients, for each output, as deviations in units of `scale`.
+    `covariances` are those of the coefficients for the standardised target of `outcomes`.
     """
 
     def __init__(
         self,
         predictor: Predictor,
         covariances: list[Floats],
-        scale: float,
+        outcomes: Outcomes,
         rows: Rows,
         weights: Floats,
         outputs: tuple[str, ...],
     ) -> None:
-        self._model, self._covariances, self._scale = predictor, covariances, scale
+        self._model, self._covariances, self._unit = predictor, covariances, outcomes.target_scale
+        self._scale = self._unit if predictor.family.is_quadratic else 1.0
         self._rows, self._weights, self._outputs = rows, weights / weights.sum(), outputs
         self._scores = predictor.scores(rows)
+        # An amount's parts are in its own units, also where they multiply.
+        slopes = predictor.secants(self._scores) if outcomes.family.is_quadratic else 1.0
+        parts = {term: term.scores(rows, coef) * slopes / self._unit for term, coef in predictor}
+        self._parts = {term: part - self._weights @ part for term, part in parts.items()}
         ends = np.cumsum([term.size for term in predictor.terms])
         self._places = {
             t: range(end - t.size, end) for t, end in zip(predictor.terms, ends, strict=True)
@@ -203,6 +212,18 @@ class Reader:
         order = np.argsort(self._scores[:, 0], kind="stable")
         steps = (np.arange(_BACKGROUND_ROWS) + 0.5) / _BACKGROUND_ROWS
         self._background = order[self._weights[order].cumsum().searchsorted(steps)]
+
+    def importances(self, key: Callable[[Term, Column], Key]) -> dict[Key, float]:
+        """The standard deviation of each key's part, the largest first.
+
+        An interaction is shared equally by its columns.
+        """
+        totals: dict[Key, Floats] = {}
+        for term, part in self._parts.items():
+            for own in (key(term, column) for column in term.columns):
+                totals[own] = totals.get(own, 0) + part / len(term.columns)
+        spreads = {own: (self._weights @ part**2).mean() ** 0.5 for own, part in totals.items()}
+        return {k: self._unit * spreads[k] for k in sorted(spreads, key=lambda k: -spreads[k])}
 
     def effect(self, basis: Basis, importance: float) -> Effect:
         column, shares = basis.points.column, np.delete(basis.shares, -2)

@@ -1,7 +1,5 @@
 """The additive regressor and classifier."""
 
-from dataclasses import replace
-from itertools import combinations
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,37 +7,27 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.additive.effects import Effect, Pair, Reader, Rule
-from crossgrain.additive.evidence import Fit, refit
-from crossgrain.additive.growth import Recipe, as_amounts, finished, fit_fold
-from crossgrain.additive.rules import Rules
+from crossgrain.additive.fitting import Fitting, in_target_units
 from crossgrain.additive.terms import Predictor, Rows, squeezed
-from crossgrain.additive.vocabulary import Vocabulary
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice, unknown_name
 from crossgrain.core.progress import stage
 from crossgrain.core.records import require
 from crossgrain.core.seeds import Seed, sample_rows, spawn_generators
 from crossgrain.core.text import number, percent, printable
-from crossgrain.core.workers import Workers, one_blas_thread
+from crossgrain.core.workers import one_blas_thread
 from crossgrain.sparse.base import GroupClassifier, GroupModel, GroupRegressor
+from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.cross_validation import (
     CrossValidation,
-    Tried,
     check_significance,
-    fold_errors,
-    judge,
-    pool,
 )
-from crossgrain.sparse.folds import Fold, make_folds, sample_for_search
-from crossgrain.sparse.significance import group_p_values
-from crossgrain.sparse.training import Outcomes, Training
+from crossgrain.sparse.folds import make_folds
 from crossgrain.table import ColumnTypes, container_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Below this many cells, a fit is mostly Python, and threads only wait for each other.
-_MIN_CELLS_FOR_THREADS = 100_000
 _READ_ROWS = 5000
 _SHOWN_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _BASELINE = "(baseline)"
@@ -100,26 +88,22 @@ class AdditiveModel(GroupModel):
         check_significance(self.significance)
         if not (isinstance(self.max_interactions, Integral) and self.max_interactions >= 0):
             raise InputError(f"max_interactions must be 0 or more, not {self.max_interactions!r}.")
-        table, outcomes, labels = self._read(
-            X, y, sample_weight, X_unlabeled, exposure, units, time
-        )
-        random = spawn_generators(self.random_state, 1)[0]
+        labelled = self._read(X, y, sample_weight, X_unlabeled, exposure, units, time)
+        outcomes, random = labelled.outcomes, spawn_generators(self.random_state, 1)[0]
         folds = make_folds(self.cv, outcomes, random)
-        sample, sampled = sample_for_search(outcomes, folds, 0, random)
-        rows = Rows.of(table)
-        if sample is not outcomes:
-            table = table.take(outcomes.rows.searchsorted(sample.rows))
         with one_blas_thread():
-            rules = Rules(table) if self.max_interactions and len(table.columns) > 1 else None
-            recipe = Recipe(
-                Vocabulary(table, labels), rules, sample, self.link, self.max_interactions
-            )
-            self.cv_ = self._cross_validate(recipe, sampled, outcomes, folds, rows, labels, random)
+            fitting = Fitting(labelled, folds, self.link, self.max_interactions, random)
+            self.cv_ = fitting.cross_validate(self.significance, self.n_jobs)
             with stage("Fitting the model"):
-                fit = Fit(sample, recipe.vocabulary.rows)
-                if self.cv_.beats_baseline or self.significance is None:
-                    fit = recipe.fit(np.arange(len(sample)))
-                self._keep(recipe, fit, outcomes, rows, labels, random)
+                is_null = not self.cv_.beats_baseline and self.significance is not None
+                fit, scaled, covariances = fitting.fit(constant=is_null)
+                self.predictor_ = model = in_target_units(scaled, outcomes)
+                self.intercept_, self.link_ = squeezed(model.intercept)[()], model.link
+                some = sample_rows(fit.rows.count, _READ_ROWS, random)
+                rows, weights = fit.rows.take(some), fit.weights[some]
+                reader = Reader(model, covariances, outcomes, rows, weights, self._outputs)
+                selected = self._keep(reader, fitting.vocabulary.bases, labelled.labels)
+                self._keep_p_values(fitting.p_values(fit, scaled, selected), selected)
         return self
 
     def explain(self, X: Any) -> Any:
@@ -193,143 +177,22 @@ class AdditiveModel(GroupModel):
             figure.text(0.5, 0.5, "No column has an effect.", ha="center")
         return figure
 
-    def _cross_validate(
-        self,
-        recipe: Recipe,
-        sampled: list[Fold],
-        outcomes: Outcomes,
-        folds: list[Fold],
-        rows: Rows,
-        labels: Ints,
-        random: np.random.Generator,
-    ) -> CrossValidation:
-        words, sample = recipe.vocabulary, recipe.outcomes
-        n_jobs = self.n_jobs if len(sample) * len(words.bases) >= _MIN_CELLS_FOR_THREADS else 1
-        with stage("Cross-validating", len(folds)) as advance, Workers(recipe, n_jobs) as workers:
-            models = workers.map(fit_fold, [fold.train for fold in sampled], advance)
-        scores = []
-        for model, fold in zip(models, folds, strict=True):
-            own = model.scores(rows.take(fold.test))
-            if model.family != outcomes.family:
-                own = model.mean(own) - outcomes.target_mean / outcomes.target_scale
-            scores.append(squeezed(own))
-
-        def features() -> Training:
-            bases = words.bases.values()
-            each = [
-                words.rows.places(b.points).read(np.hstack([b.line, b.curve[:, :2]])) for b in bases
-            ]
-            of_column = [labels[basis.points.column.position] for basis in bases]
-            groups = np.unique(np.repeat(of_column, [len(f.T) for f in each]), return_inverse=True)[
-                1
-            ]
-            return Training.of(sample, np.hstack(each), groups=groups)
-
-        error, deviation = pool(outcomes, folds, fold_errors(outcomes, folds, scores)[:, None])
-        tried = Tried(np.zeros(1), np.zeros((1, 1)), error[None], deviation[None], (0, 0))
-        cv = judge(
-            outcomes, folds, scores, (outcomes, folds), features, tried, self.significance, random
-        )
-        return replace(cv, n_rows=len(sample))
-
-    def _keep(
-        self,
-        recipe: Recipe,
-        fit: Fit,
-        outcomes: Outcomes,
-        rows: Rows,
-        labels: Ints,
-        random: np.random.Generator,
-    ) -> None:
-        """Record the model of all rows in the target's units, with its effects and p-values."""
-        words, scale = recipe.vocabulary, outcomes.target_scale
-        multiplies = fit.family != outcomes.family
-        everyone = as_amounts(outcomes) if multiplies else outcomes
-        is_whole = recipe.outcomes is outcomes
-        model, covariances = refit(
-            fit, *((fit.outcomes, fit.rows) if is_whole else (everyone, rows))
-        )
-        scaled = finished(model, fit, outcomes)
-        if multiplies:
-            shift, scale = np.log(scale), 1.0
-            model = replace(
-                scaled, intercept=scaled.intercept + shift, ceiling=scaled.ceiling + shift
-            )
-        else:
-            coefs = tuple(coef * scale for coef in scaled.coefs)
-            model = replace(
-                scaled, coefs=coefs, intercept=scaled.intercept * scale + outcomes.target_mean
-            )
-        self.predictor_, self.intercept_ = model, squeezed(model.intercept)[()]
-        self.link_ = (
-            "logit"
-            if model.family.n_classes
-            else "identity"
-            if model.family.is_quadratic
-            else "log"
-        )
-
-        chosen = sample_rows(fit.rows.count, _READ_ROWS, random)
-        some, weights = fit.rows.take(chosen), fit.weights[chosen]
-        slopes = scaled.secants(scaled.scores(some)) if multiplies else 1.0
-        parts = {term: term.scores(some, coef) * slopes for term, coef in scaled}
-
-        def importances(key: Any) -> dict[Any, float]:
-            """The spread of each key's part. An interaction is shared equally by its columns."""
-            totals: dict[Any, Any] = {}
-            for term, part in parts.items():
-                for column in term.columns:
-                    totals[key(term, column)] = totals.get(key(term, column), 0) + part / len(
-                        term.columns
-                    )
-            spreads = {
-                k: np.average((t - np.average(t, 0, weights)) ** 2, 0, weights).mean()
-                for k, t in totals.items()
-            }
-            return {
-                k: outcomes.target_scale * float(v) ** 0.5
-                for k, v in sorted(spreads.items(), key=lambda i: -i[1])
-            }
-
-        by_group, by_position = np.zeros(len(self.groups_)), np.zeros(len(labels))
-        for array, key in ((by_group, labels), (by_position, np.arange(len(labels)))):
-            found = importances(lambda _, column, key=key: key[column.position])
-            array[list(found)] = list(found.values())
-        selected = self._rank({c.position for c in model.columns}, labels, by_group, by_position)
-
-        reader = Reader(model, covariances, scale, some, weights, self._outputs)
-        by_name, by_term = importances(lambda _, c: c.name), importances(lambda term, _: term)
-        self.effects_ = {n: reader.effect(words.bases[n], size) for n, size in by_name.items()}
-        coef_of = dict(zip(model.terms, model.coefs, strict=True))
-        self.pairs_ = [
-            reader.pair(t, coef_of[t], size) for t, size in by_term.items() if len(t.points) == 2
-        ]
-        self.rules_ = [
-            reader.rule(t, coef_of[t], self.schema_, size)
-            for t, size in by_term.items()
-            if t.conditions
-        ]
-
-        def part_of(group: int) -> Floats:
-            names = {c.name for c in words.table.columns if labels[c.position] == group}
-            return scaled.part_of(names, fit.rows)
-
-        pairs = dict.fromkeys(
-            p
-            for t in model.terms
-            for p in combinations(sorted(set(t.columns), key=lambda c: c.name), 2)
-        )
-        p_values = group_p_values(
-            words.table,
-            labels,
-            fit.outcomes,
-            scaled.scores(fit.rows),
-            part_of,
-            selected,
-            list(pairs),
-            words.bases,
-        )
-        self._keep_p_values(p_values, selected)
+    def _keep(self, reader: Reader, bases: dict[str, Basis], labels: Ints) -> list[int]:
+        """Record the effects and importances, and return the selected groups."""
+        by_name = reader.importances(lambda _, column: column.name)
+        self.effects_ = {name: reader.effect(bases[name], size) for name, size in by_name.items()}
+        self.pairs_, self.rules_ = [], []
+        coefs = dict(iter(self.predictor_))
+        for term, size in reader.importances(lambda term, _: term).items():
+            if term.conditions:
+                self.rules_.append(reader.rule(term, coefs[term], self.schema_, size))
+            elif term.is_interaction:
+                self.pairs_.append(reader.pair(term, coefs[term], size))
+        groups = reader.importances(lambda _, column: labels[column.position])
+        columns = reader.importances(lambda _, column: column.position)
+        by_group = np.array([groups.get(group, 0.0) for group in range(len(self.groups_))])
+        by_column = np.array([columns.get(position, 0.0) for position in range(len(labels))])
+        return self._rank(set(columns), labels, by_group, by_column)
 
     @property
     def _outputs(self) -> tuple[str, ...]:

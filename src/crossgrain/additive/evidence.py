@@ -7,7 +7,7 @@ such rounds converge (Wipf and Nagarajan 2008). So a weak block is zero, a stron
 shrunk, and no rows are spent on choosing a penalty.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -28,7 +28,8 @@ _MAX_DRIFT = 0.2
 _PRIOR_RATE = 0.25
 _GRAM_ROWS = 4096
 _MAX_HALVINGS = 20
-_MAX_NEWTON_STEPS = 4
+# On all rows, a few Newton steps each move no score by more than this.
+_MAX_NEWTON_STEPS, _MAX_MOVE = 4, 3
 # A perfect fit is taken to leave this share of the target's variance.
 _LEAST_NOISE = 1e-7
 
@@ -257,14 +258,15 @@ def refit(fit: Fit, outcomes: Outcomes, rows: Rows) -> tuple[Predictor, list[Flo
     predictor, blocks = fit.predictor(), list(fit.coefs)
     if not blocks:
         return predictor, []
-    sizes = [term.size for term in predictor.terms]
     coef = np.vstack([*predictor.coefs, predictor.intercept])
     variances = np.repeat([fit.variances[b] for b in blocks], [b.size for b in blocks], axis=0)
     scores, covariances = predictor.scores(rows), []
-    shrinkage = _dispersion_ratio(fit, outcomes)
+    weights = outcomes.weights_of(slice(None))
     for output, variance in enumerate(variances.T):
         used = np.flatnonzero(np.append(variance, 1))
-        dispersion = fit.derivatives(output)[2] * shrinkage
+        dispersion = fit.derivatives(output)[2]
+        if outcomes.family.n_classes:  # A sample's weights also stand for the rows that it lacks.
+            dispersion = weights @ weights / weights.sum()
         ridge = np.append(dispersion / variance[used[:-1]], 0)
         for _ in range(_MAX_NEWTON_STEPS):
             residual, curvature = (part[:, output] for part in outcomes.derivatives(scores))
@@ -279,25 +281,17 @@ def refit(fit: Fit, outcomes: Outcomes, rows: Rows) -> tuple[Predictor, list[Flo
             inverse = np.linalg.inv(hessian)
             if outcomes is fit.outcomes:
                 break
-            coef[used, output] += inverse @ slope
-            coefs = np.split(coef[:-1], np.cumsum(sizes)[:-1])
-            predictor = replace(predictor, coefs=tuple(coefs), intercept=coef[-1])
-            scores = predictor.scores(rows)
-            if outcomes.family.is_quadratic or slope @ inverse @ slope < 1e-3 * dispersion * len(
-                scores
-            ):
+            move = np.zeros_like(coef)
+            move[used, output] = inverse @ slope
+            change = predictor.with_coefficients(move).scores(rows)
+            reach = 0 if outcomes.family.is_quadratic else np.abs(change).max()
+            coef += move / max(reach / _MAX_MOVE, 1)
+            scores += change / max(reach / _MAX_MOVE, 1)
+            if reach < _MAX_MOVE / 3:
                 break
         covariances.append(np.zeros((len(variance), len(variance))))
         covariances[-1][np.ix_(used[:-1], used[:-1])] = dispersion * inverse[:-1, :-1]
-    return predictor, covariances
-
-
-def _dispersion_ratio(fit: Fit, outcomes: Outcomes) -> float:
-    """Undo the weights that a sample gave its rows to stand for the others."""
-    if outcomes is fit.outcomes or not outcomes.family.n_classes:
-        return 1.0
-    weights = outcomes.weights_of(slice(None))
-    return float(weights @ weights / weights.sum() / fit.derivatives(0)[2])
+    return predictor.with_coefficients(coef), covariances
 
 
 @dataclass(frozen=True)

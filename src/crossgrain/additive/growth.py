@@ -11,7 +11,7 @@ import numpy as np
 
 from crossgrain.additive.evidence import Block, Fit, Residuals
 from crossgrain.additive.rules import Rules
-from crossgrain.additive.terms import Predictor, Rows
+from crossgrain.additive.terms import Rows
 from crossgrain.additive.vocabulary import Vocabulary
 from crossgrain.core.arrays import Ints
 from crossgrain.core.errors import InputError
@@ -99,20 +99,6 @@ def as_amounts(outcomes: Outcomes) -> Outcomes:
     """Take a standardised target back to its own zero, for a quasi-Poisson fit."""
     amounts = (outcomes.target + outcomes.target_mean / outcomes.target_scale).clip(0)
     return replace(outcomes, family=Poisson(), target=amounts, unclipped_target=None, target_mean=0)
-
-
-def fit_fold(recipe: Recipe, rows: Ints) -> Predictor:
-    fit = recipe.fit(rows)
-    return finished(fit.predictor(), fit, recipe.outcomes)
-
-
-def finished(predictor: Predictor, fit: Fit, outcomes: Outcomes) -> Predictor:
-    """Give hazards against the average row, and keep products of effects within what was seen."""
-    if not predictor.family.has_intercept:
-        return replace(predictor, intercept=predictor.intercept - fit.scores.mean())
-    if predictor.family != outcomes.family:
-        return replace(predictor, ceiling=float(np.log(fit.outcomes.target.max())))
-    return predictor
 
 
 def _squared_error(fit: Fit) -> float:

@@ -1,7 +1,7 @@
 """An additive model as data: terms that turn rows into features, and their coefficients."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -145,6 +145,17 @@ class Predictor:
             for term, coef in self:
                 scores[run] += term.scores(piece, coef)
         return scores
+
+    def with_coefficients(self, stacked: Floats) -> "Predictor":
+        """Replace the coefficients and, by the last row, the intercept."""
+        *coefs, intercept = np.split(stacked, np.cumsum([term.size for term in self.terms]))
+        return replace(self, coefs=tuple(coefs), intercept=intercept[0])
+
+    @property
+    def link(self) -> str:
+        if self.family.n_classes:
+            return "logit"
+        return "identity" if self.family.is_quadratic else "log"
 
     def mean(self, scores: Floats) -> Floats:
         """Turn scores into a number or a probability for each output."""

@@ -36,9 +36,9 @@ class Vocabulary:
         The columns' own. The straight lines of a group of columns are one block.
     """
 
-    def __init__(self, table: Table, labels: Ints) -> None:
+    def __init__(self, table: Table, labels: Ints, weights: Floats | None = None) -> None:
         self.table, self.rows = table, Rows.of(table)
-        self.bases = {column.name: Basis.of(column, cells) for column, cells in table}
+        self.bases = {column.name: Basis.of(column, cells, weights) for column, cells in table}
         self.blocks: list[Block] = []
         lines: dict[int, list[Term]] = {}
         for basis in self.bases.values():

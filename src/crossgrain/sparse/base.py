@@ -127,10 +127,9 @@ class GroupModel(Summarised, TableEstimator):
                 "No column can be used: each is constant, empty, text or an identifier."
             )
 
-        weighted = getattr(self, "group_weights", None)
-        labels = label_columns(
-            self.groups, weighted, table, X_unlabeled, self.random_state, self.n_jobs
-        )
+        found = replace(structure, table=table, time=times)
+        weighted, seed = getattr(self, "group_weights", None), self.random_state
+        labels = label_columns(self.groups, weighted, found, X_unlabeled, seed, self.n_jobs)
         self.groups_ = [[] for _ in range(labels.max() + 1)]
         for column in table.schema.used:
             self.groups_[labels[column.position]].append(column.name)

@@ -109,9 +109,10 @@ class Basis:
     detail: Floats
 
     @classmethod
-    def of(cls, column: Column, cells: np.ndarray) -> Self:
+    def of(cls, column: Column, cells: np.ndarray, weights: Floats | None = None) -> Self:
         points = Points(column, _knots(column.amounts(cells)) if column.is_numeric else np.empty(0))
-        shares = points.locate(cells).total(np.full(len(cells), 1 / len(cells)), len(points))
+        weights = np.ones(len(cells)) if weights is None else weights
+        shares = points.locate(cells).total(weights / weights.sum(), len(points))
         amounts = np.full(len(points), np.nan)
         if column.is_numeric:
             amounts[: len(points.knots)] = points.knots

@@ -9,10 +9,11 @@ from sklearn.base import clone
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.core.seeds import Seed
+from crossgrain.core.seeds import Seed, sample_rows
 from crossgrain.groups import FeatureGroups
 from crossgrain.sparse.path import group_codes
 from crossgrain.table import MISSING, UNSEEN, Schema, Table, encode
+from crossgrain.table.structure import Structure
 
 # What "auto" spends on learning groups. Wider tables get correlation, and then single columns.
 _MAX_ROWS = 2_000
@@ -21,21 +22,33 @@ _MAX_CORRELATION_COLUMNS = 5_000
 
 
 def label_columns(
-    groups: Any, weights: Any, table: Table, unlabeled: Any, random_state: Seed, n_jobs: int | None
+    groups: Any,
+    weights: Any,
+    structure: Structure,
+    unlabeled: Any,
+    random_state: Seed,
+    n_jobs: int | None,
 ) -> Ints:
     """Return the group of each input column, counted from 0, or -1 if the column is set aside.
 
     A column whose weight is 0 is always in the model, and so brings no learned group with it.
     """
+    table = structure.table
     schema, n_used = table.schema, len(table.columns)
     if isinstance(groups, str):
         check_choice("groups", groups, ("auto",))
         labels = np.arange(len(schema.columns))
         if 1 < n_used <= _MAX_CORRELATION_COLUMNS:
             source = "information" if n_used <= _MAX_INFORMATION_COLUMNS else "correlation"
-            rows = _with_unlabeled(table, unlabeled).sample(_MAX_ROWS, random_state)
+            every = _with_unlabeled(table, unlabeled)
+            rows = sample_rows(every.n_rows, _MAX_ROWS, random_state)
+            # The units and time of unlabelled rows are not known, unless they are in the table.
+            units, time = (
+                None if every is not table else False if part is None else part[rows]
+                for part in (structure.units, structure.time)
+            )
             finder = FeatureGroups(source, random_state=random_state, n_jobs=n_jobs)
-            labels = finder.fit(rows).labels_
+            labels = finder.fit(every.take(rows), units=units, time=time).labels_
     elif hasattr(groups, "fit"):
         finder = clone(groups)  # A FrozenEstimator stays as it is, and ignores `fit`.
         finder.fit(_with_unlabeled(table, unlabeled), None)

@@ -1,0 +1,73 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.model_selection import TimeSeriesSplit
+
+import crossgrain as cg
+from benchmarks.additive import calibration
+from crossgrain.sparse import significance
+
+
+def test_the_test_of_a_line_is_the_f_test_or_more_careful():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 3))
+    y = 0.25 * X[:, 0] + random.normal(size=300)
+    table, outcomes, labels = cg.GroupLassoCV(None)._read(X[:, :1], y, None, None, None)
+    zero = np.zeros(300)
+    found = significance.group_p_values(table, labels, outcomes, zero, lambda _: zero, [0])[0]
+    exact = stats.linregress(X[:, 0], y).pvalue
+    assert 0.8 * np.log(exact) > np.log(found) > 1.05 * np.log(exact)
+
+
+@pytest.mark.parametrize(("kind", "n_runs"), [("linear", 30), ("additive", 12)])
+def test_false_groups_are_rare_and_true_ones_are_found(kind, n_runs):
+    settings = ("curves", "uneven noise", "classes", "units", "time")
+    runs = [
+        calibration.run(kind, calibration.draw(setting, seed, 400, 8), cv=2, significance=0.2)
+        for setting, seed in itertools.product(settings, range(n_runs))
+    ]
+    # At a level of a fifth, few runs are enough to tell a rate that is twice too high.
+    false, found, _ = np.mean(runs, axis=0)
+    assert false <= 0.24
+    assert found > 0.6
+
+
+@pytest.mark.parametrize("estimator", [cg.GroupLassoCV, cg.AdditiveRegressor])
+def test_unrelated_random_walks_predict_nothing(estimator):
+    alarms = 0
+    for seed in range(20):
+        X = pd.DataFrame(np.random.default_rng(seed).normal(size=(200, 4)).cumsum(axis=0))
+        y, days = X.pop(0), pd.date_range("2020-01-01", periods=200)
+        cv, X = (TimeSeriesSplit(3), X) if seed % 2 else (3, X.assign(day=days))
+        alarms += estimator(None, cv=cv, n_jobs=1).fit(X, y).cv_.beats_baseline
+    assert alarms <= 2
+
+
+@pytest.mark.parametrize("estimator", [cg.GroupLassoCV, cg.AdditiveRegressor])
+def test_an_unpatterned_column_is_found_beside_random_walks(estimator):
+    found = 0
+    for seed in range(10):
+        X = np.random.default_rng(seed).normal(size=(300, 5))
+        X[:, 1:] = X[:, 1:].cumsum(axis=0)
+        model = estimator(None, n_jobs=1).fit(X[:, :4], 5 * X[:, 0] + X[:, 4], time=np.arange(300))
+        found += ["x0"] in model.significant_groups_
+    assert found >= 8
+
+
+def test_a_printed_model_claims_only_the_significant_groups():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 30))
+    model = cg.GroupLassoCV(None).fit(X, X[:, 7] + random.normal(size=200))
+    assert len(model.selected_groups_) > 1
+    assert model.significant_groups_ == [["x7"]]
+    assert np.flatnonzero(model.p_values_ <= 0.05).tolist() == [7]
+    assert [line.split()[-1] for line in str(model).splitlines()[2:]] == ["x7"]
+
+
+def test_a_balanced_design_selects_nothing():
+    for n_labels, n_rows in itertools.product((2, 3, 6), (10, 26, 80)):
+        X = pd.DataFrame({"g": np.repeat(list("abcdef"[:n_labels]), n_rows)})
+        assert not cg.LogisticGroupLassoCV(None).fit(X, np.arange(len(X)) % 2).selected_groups_
