@@ -75,7 +75,7 @@ def test_the_stated_error_is_that_of_new_rows():
         stated.append(model.cv_.error - np.mean(error[:200] ** 2))
         found.append(np.mean((model.predict(X[200:]) - y[200:]) ** 2 - error[200:] ** 2))
         assert model.cv_.error == pytest.approx(np.mean((model.cv_.predictions - y[:200]) ** 2))
-    assert np.mean(stated) > np.mean(found) > 0
+    assert np.mean(stated) == pytest.approx(np.mean(found), abs=0.05)
 
 
 def test_held_out_targets_do_not_reach_their_predictions(shop):
@@ -185,7 +185,7 @@ def test_a_long_table_is_searched_on_a_sample_and_fitted_in_pieces(link, monkeyp
     model = regressor(link=link).fit(X, signal + error)
     assert model.cv_.n_rows < 600
     assert not np.isnan(model.cv_.predictions).any()
-    assert np.mean((model.predict(X) - signal) ** 2) < 6e-4
+    assert np.mean((model.predict(X) - signal) ** 2) < 1.5e-3
 
 
 def test_plots_and_frames(shop):

@@ -66,6 +66,7 @@ def test_the_fit_of_classes_is_ridge_regression_at_its_variances():
     y = X[:, 0] + X[:, 1] ** 2 + random.logistic(size=500) > 1
     fit, words = start(X, y, cg.AdditiveClassifier)
     fit.offer(words.blocks, 1.0, 8)
+    fit.offer([], 1.0, 8)
     each = [features_of(list(b.terms), words.rows) * v**0.5 for b, v in fit.variances.items()]
     plain = LogisticRegression(C=1, tol=1e-9, max_iter=1000).fit(np.hstack(each), y)
     assert fit.scores[:, 0] == pytest.approx(plain.decision_function(np.hstack(each)), abs=0.05)

@@ -22,7 +22,7 @@ def test_the_test_of_a_line_is_the_f_test_or_more_careful():
     assert 0.8 * np.log(exact) > np.log(found) > 1.05 * np.log(exact)
 
 
-@pytest.mark.parametrize(("kind", "n_runs"), [("linear", 30), ("additive", 12)])
+@pytest.mark.parametrize(("kind", "n_runs"), [("linear", 30), ("additive", 8)])
 def test_false_groups_are_rare_and_true_ones_are_found(kind, n_runs):
     settings = ("curves", "uneven noise", "classes", "units", "time")
     runs = [

@@ -102,8 +102,13 @@ class Fit:
         each = (Residuals(output, u / scale, v / scale) for output, (u, v, scale) in outputs)
         return sorted(each, key=lambda own: -own.v.sum())
 
-    def offer(self, offered: list[Block], strictness: float, n_steps: int) -> None:
-        """Fit the blocks in use together with `offered`, and keep those that pay."""
+    def offer(
+        self, offered: list[Block], strictness: float, n_steps: int, toll: float = 0.0
+    ) -> None:
+        """Fit the blocks in use together with `offered`, and keep those that pay.
+
+        `strictness` multiplies the squared penalties, and `toll` is added to every cost.
+        """
         blocks, n_outputs = list(dict.fromkeys([*self.coefs, *offered])), self.family.n_outputs
         if not blocks:
             return
@@ -115,7 +120,7 @@ class Fit:
         memories = serial.correlograms(matrix[:, starts].T)
         coef = np.vstack([self.coefs.get(b, np.zeros((b.size, n_outputs))) for b in blocks])
         variances = np.array([self.variances.get(b, np.zeros(n_outputs)) for b in blocks])
-        costs = np.array([block.cost for block in blocks])
+        costs = np.array([block.cost + toll for block in blocks])
         sweeps = [n_steps] if n_outputs == 1 else [2, 2]
         for (sweep, count), output in product(enumerate(sweeps, 1), range(n_outputs)):
             residual, curvature, dispersion = self.derivatives(output)
@@ -130,7 +135,7 @@ class Fit:
                 penalties = np.sqrt(strictness * repeats * traces + _PRIOR_RATE)
                 self._step(output, matrix, newton, residual, dispersion, own, groups, penalties)
                 variance[:] = np.sqrt(np.bincount(groups, own**2)) / penalties
-                self.freedom[output] = 1 + np.minimum(variance * traces, sizes).sum()
+                self.freedom[output] = 1 + np.minimum(variance * traces, sizes) @ repeats
                 residual, curvature, dispersion = self.derivatives(output)
                 if newton.has_drifted(curvature):
                     newton = _Newton.of(matrix, curvature)

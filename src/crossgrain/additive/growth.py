@@ -28,7 +28,9 @@ _MAX_OFFERED, _MIN_OFFERED, _OFFERED_CELLS = 500, 200, 10_000_000
 _LOG_MARGIN = 0.01
 _MIN_VARIATION = 0.1
 # What multiplies the squared penalties; 1 is the marginal likelihood itself.
-_STRICTNESS, _STRICTNESS_IF_WIDE = 0.8, 0.5
+_STRICTNESS = 0.8
+# With nearly as many blocks as rows, some would fit the noise, so each must show more.
+_STRICTNESS_IF_WIDE, _TOLL = 0.25, 1.5
 
 
 class Recipe(NamedTuple):
@@ -77,10 +79,9 @@ class Recipe(NamedTuple):
         own = self.vocabulary.promising(fit, residuals)
         most = np.clip(_OFFERED_CELLS // fit.rows.count, _MIN_OFFERED, _MAX_OFFERED)
         own = own[: np.cumsum([block.size for block in own]).searchsorted(most, "right")]
-        # With nearly as many blocks as rows, some would fit the noise: each must then show more.
         count = len(self.vocabulary.blocks)
         width = np.log1p(count) * count / (count + fit.outcomes.n_units)
-        fit.offer(own + found, _STRICTNESS + _STRICTNESS_IF_WIDE * width, n_steps)
+        fit.offer(own + found, _STRICTNESS + _STRICTNESS_IF_WIDE * width, n_steps, _TOLL * width)
 
     def _search(self, fit: Fit, rows: Ints, residuals: list[Residuals]) -> list[Block]:
         words, names = self.vocabulary, self.vocabulary.weightiest(fit)

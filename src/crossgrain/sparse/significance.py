@@ -78,9 +78,6 @@ def group_p_values(
     curvature /= curvature.sum()
     weighted = matrix * curvature[:, None]
     inverse = np.linalg.inv(weighted.T @ matrix + 1e-8 * np.eye(matrix.shape[1]))
-    # The share of the units' freedom that the features use up.
-    sums = outcomes.unit_sums(weighted)
-    leverages = np.vecdot(sums @ inverse, sums) / sums[:, -1]
 
     for group in selected:
         mine = [index for index, own in enumerate(sets) if group in own.groups]
@@ -91,7 +88,12 @@ def group_p_values(
         slopes = matrix.T @ raw
         residuals = raw - weighted @ (inverse @ slopes - apart @ (inverse[tested] @ slopes))
         own = matrix @ apart
-        used = min(leverages.mean() * (1 - len(tested) / matrix.shape[1]), 0.99)
+        # The share of the evidence's freedom that the other features use up.
+        used = 1 - len(tested) / len(inverse)
+        if outcomes.units is None:
+            used *= len(inverse) / n_rows
+        else:
+            used *= max(_leverage(x, curvature, weighted, inverse, outcomes) for x in own.T[:3])
         by_set = [(sets[index], own[:, set_of_feature[tested] == index]) for index in mine]
         least = min(
             _p_value(features, *by_output, outcomes, used) / share
@@ -195,6 +197,14 @@ def _p_value(
     scatter = by_unit.T @ by_unit
     share = sums @ np.linalg.solve(scatter + 1e-10 * scatter.max() * np.eye(len(sums)), sums)
     return max(by_model, _beta_tail(share / len(by_unit), len(sums), (1 - used) * len(by_unit)))
+
+
+def _leverage(
+    feature: Floats, curvature: Floats, weighted: Floats, inverse: Floats, outcomes: Outcomes
+) -> float:
+    """By what share the fit of all features shrinks the scatter of one's sums over the units."""
+    sums = outcomes.unit_sums(weighted * feature[:, None])
+    return float(np.sum(sums @ inverse * sums) / (curvature @ feature**2 + 1e-100))
 
 
 def _beta_tail(share: float, n_features: int, n_rows: float) -> float:
