@@ -172,7 +172,7 @@ def test_units_keep_a_model_from_learning_who_is_who():
     y = error[units] + X.own + 0.3 * random.normal(size=800)
     model = regressor(cv=5).fit(X, y, units=units)
     assert model.significant_groups_ == [["own"]]
-    assert model.cv_.error < 1.6 * (error.var() + 0.09)
+    assert model.cv_.error < error.var() + 0.09 + 0.5  # Half of what its own column explains.
 
 
 @pytest.mark.parametrize("link", ["identity", "log"])

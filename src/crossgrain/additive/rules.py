@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
@@ -39,14 +39,17 @@ class Rules:
             if len(names) < 2 or 2 * rule.gain < _RULE_SCREEN * _RULE_COST * rule.cost:
                 continue
             conditions = self._sharpened(list(rule.conditions), fit.rows, rows, u, v)
-            yield Block((Term(conditions=tuple(conditions)),), _RULE_COST * rule.cost)
+            each = _RULE_COST * rule.cost / len(conditions)
+            conditions = _trimmed(conditions, fit.rows, u, v, each)
+            cost, names = each * len(conditions), {condition.name for condition in conditions}
+            yield Block((Term(conditions=tuple(conditions)),), cost)
             # In residuals, every corner of two cuts looks alike. With the columns' own effects put
             # back, one stands out: the one that would make those effects needless.
             own = [(t, c) for t, c in model if all(x.name in names for x in t.columns)]
             whole = u + v * sum(term.scores(fit.rows, coef)[:, output] for term, coef in own)
             corners = product(*([own, *opposites(own)] for own in conditions))
             best = max(corners, key=lambda c: _gain(_mask(c, fit.rows), whole, v))
-            yield Block((Term(conditions=best),), _RULE_COST * rule.cost)
+            yield Block((Term(conditions=best),), cost)
 
     def _sharpened(
         self, conditions: list[Condition], cells: Rows, rows: Ints, u: Floats, v: Floats
@@ -76,6 +79,15 @@ class Rules:
             cuts = choose_cuts(amounts, None, FINE_QUANTILES, column)
             self._binned[column.name] = cuts, bin_values(amounts, cuts, is_calendar(column))
         return self._binned[column.name]
+
+
+def _trimmed(
+    conditions: list[Condition], rows: Rows, u: Floats, v: Floats, cost: float
+) -> list[Condition]:
+    """Drop a condition that adds less than its cost, as one that was moved into a tail does."""
+    fewer = [list(c) for c in combinations(conditions, len(conditions) - 1)]
+    options = [conditions, *(own for own in fewer if len({c.name for c in own}) > 1)]
+    return max(options, key=lambda own: _gain(_mask(own, rows), u, v) - cost * len(own))
 
 
 def _moved(own: Range, end: str, cut: float) -> Range:
