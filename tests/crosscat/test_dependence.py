@@ -110,6 +110,17 @@ def test_a_view_that_is_out_of_clusters_is_not_called_converged():
     assert model.views_[0].row_clusters.max() == 63
 
 
+def test_fits_that_are_called_converged_have_the_same_views():
+    generator, n_converged = np.random.default_rng(0), 0
+    for loading in (0.5, 0.7, 0.9, 3):
+        cells = generator.normal(size=(80, 4)) + loading * generator.normal(size=(80, 1))
+        fits = [CrossCat(random_state=seed, n_chains=16).fit(cells) for seed in range(3)]
+        if any(fit.convergence_.converged for fit in fits):
+            assert len({tuple(view.columns for view in fit.views_) for fit in fits}) == 1
+            n_converged += 1
+    assert 0 < n_converged < 4
+
+
 def test_too_few_sweeps_are_not_called_converged():
     model = CrossCat(n_chains=4, n_sweeps=1).fit(planted(300, 40, seed=1)[0].cells)
     assert not model.convergence_.converged

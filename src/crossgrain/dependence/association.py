@@ -23,13 +23,17 @@ def linfoot(information: np.ndarray) -> np.ndarray:
 def associate(table: Table, probability: Floats, information: Floats) -> tuple[Floats, np.ndarray]:
     """Return each pair's strength from 0 to 1, and its sign, or 0 if it has no direction."""
     bits = np.array([_bits(column, cells) for column, cells in table])
-    strengths = linfoot(information / np.maximum.outer(bits, bits))
+    linked = anchored(
+        probability >= _SURE,
+        probability >= 1 - (1 - _SURE) / max((probability.sum() - len(bits)) / 2, 1),
+    )
+    plain = correlations(table)
+    strengths = linfoot((information / np.maximum.outer(bits, bits)).astype(np.float32))
     # The correlation of two labels misses no shape, and a few rows can hold much information.
     is_labelled = [column.is_labelled for column in table.columns]
     strengths[np.logical_and.outer(is_labelled, is_labelled)] = 0
-    plain, n_dependent = correlations(table), max(np.triu(probability, 1).sum(), 1)
-    np.maximum(strengths, plain.strengths, out=strengths)
-    strengths *= anchored(probability >= _SURE, (1 - probability) * n_dependent <= 1 - _SURE)
+    strengths = np.maximum(strengths, plain.strengths, out=plain.strengths)
+    strengths *= linked
     return strengths, plain.signs(strengths)
 
 

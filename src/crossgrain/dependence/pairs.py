@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, xlogy
+from scipy.special import expit, ndtri, xlogy
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
@@ -59,6 +59,10 @@ def judge_pairs(table: Table, serial: Serial, n_jobs: int | None) -> Pairs:
     """Test all pairs of the table's columns."""
     rows = sample_rows(table.n_rows, _MAX_ROWS, 0)
     table, serial, n_columns = table.take(rows), serial.take(rows), len(table.columns)
+    if math.lgamma(len(rows) + 1) < math.log(max(n_columns * (n_columns - 1) // 2, 1)):
+        # There are more pairs than orders of the rows, so chance would match some perfectly.
+        nothing = np.zeros((n_columns, n_columns), np.float32)
+        return Pairs(nothing, nothing, -2 * math.log(n_columns))
     bins, is_labelled = map(np.array, zip(*(_bins(*column) for column in table), strict=True))
     inflation, counts = pair_inflation(table, serial), np.arange(len(rows) + 1)
     binned = contingency.Binned(
@@ -85,7 +89,7 @@ def judge_pairs(table: Table, serial: Serial, n_jobs: int | None) -> Pairs:
         # That columns drift with the time says nothing of how many are related to each other.
         is_tested &= np.logical_and.outer(*[[not serial.is_given_by(*c) for c in table]] * 2)
     log_odds = _log_prior_odds(log_factors[is_tested])
-    information *= _logistic(log_factors + log_odds)
+    information *= expit(log_factors + log_odds)
     return Pairs(log_factors.copy(), information.copy(), log_odds, inflation)
 
 
@@ -115,21 +119,19 @@ def dependence_probability(pairs: Pairs, same_view: Floats | float) -> Floats:
     Otherwise their view would rest on the pair's own rows, which would then count twice.
     The sampler takes rows to be independent, so its views count for less where they are not.
     """
-    alone = pairs.log_factors + np.float64(pairs.log_prior_odds)
-    np.fill_diagonal(alone, -np.inf)
-    links = alone > 0
+    links = pairs.log_factors > -np.float64(pairs.log_prior_odds)
+    np.fill_diagonal(links, False)
     has_other_link = links.sum(axis=1, keepdims=True) > links
-    in_view = _PRIOR_IN_VIEW * same_view * (has_other_link & has_other_link.T)
+    in_view = _PRIOR_IN_VIEW * (has_other_link & has_other_link.T)
+    in_view *= same_view
     if pairs.inflation is not None:
         in_view /= pairs.inflation
-    odds = (math.exp(pairs.log_prior_odds) + in_view) / (1 - in_view)
-    probability = _logistic(pairs.log_factors + np.log(odds))
+    log_odds = np.log(math.exp(pairs.log_prior_odds) + in_view)
+    log_odds -= np.log1p(np.negative(in_view, out=in_view), out=in_view)
+    log_odds += pairs.log_factors
+    probability = expit(log_odds, out=log_odds)
     np.fill_diagonal(probability, 1)
     return probability
-
-
-def _logistic(log_odds: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(log_odds / 2)) / 2
 
 
 def _log_prior_odds(log_factors: np.ndarray) -> float:

@@ -13,6 +13,7 @@ from crossgrain.crosscat.sampler.convergence import (
     Convergence,
     compare_starts,
     is_full,
+    is_in_doubt,
     is_stationary,
     is_stuck,
     most_typical,
@@ -81,10 +82,13 @@ def run_chains(
             if not in_time:
                 break
             if plan.stops_early or round_ is plan.rounds[-1]:
-                disagreement, agree = compare_starts(ensemble.partitions(), plan.starts)
+                partitions = ensemble.partitions()
+                disagreement, agree = compare_starts(partitions, plan.starts)
                 gains = (ensemble.log_joints - before) / (n_rows * n_columns)
                 stationary = is_stationary(gains) and not any(map(is_full, ensemble.chains))
-                converged = agree and stationary and not is_stuck(ensemble.partitions())
+                converged = (
+                    agree and stationary and not (is_in_doubt(partitions) or is_stuck(partitions))
+                )
                 if converged:
                     break
         states = workers.map(summarize, ensemble.chains[:_KEPT_STATES])

@@ -16,6 +16,8 @@ from crossgrain.crosscat.sampler.state import MAX_CLUSTERS, NO_VIEW, Chain
 # and by no more than this for any one pair.
 _RELATIVE_TOLERANCE = 0.1
 _PAIR_TOLERANCE = 0.5
+# A pair is in doubt if it is together, and also apart, in more than this share of the states.
+_DOUBT = 0.2
 # Clusters are stationary once the log posterior gains less than this for each cell.
 _GAIN_TOLERANCE = 0.01
 
@@ -35,9 +37,9 @@ class Convergence:
     Attributes
     ----------
     converged
-        Whether chains from different kinds of start agree on the views, none is trapped apart from
-        the others, and their clusters have stopped improving and have not reached their limit.
-        Never true for one kind of start.
+        Whether chains from different kinds of start agree on the views, no pair is in doubt, no
+        chain is trapped apart from the others, and their clusters have stopped improving and have
+        not reached their limit. Never true for one kind of start.
     stopped_by
         "agreement", "budget", "n_sweeps" or "max_time".
     disagreement
@@ -122,6 +124,12 @@ def is_stuck(partitions: np.ndarray) -> bool:
     for chain in partitions:
         frozen &= same_view_matrix(chain) % 1 == 0
     return bool(frozen.sum() > _RELATIVE_TOLERANCE * mean.sum())
+
+
+def is_in_doubt(partitions: np.ndarray) -> bool:
+    """Whether some pair is often together and often apart, so that `views_` depends on the seed."""
+    mean = same_view_matrix(partitions)
+    return bool(((mean > _DOUBT) & (mean < 1 - _DOUBT)).any())
 
 
 def is_full(chain: Chain) -> bool:

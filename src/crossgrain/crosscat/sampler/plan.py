@@ -7,6 +7,8 @@ from typing import NamedTuple
 _AUTO_SWEEPS_IN_ALL = 384
 _LEAST_WORK, _MOST_WORK = 4_000_000, 24_000_000
 _CELLS_PER_ASSIGNMENT = 8
+# A column's proposals cost as much as this many of its cells.
+_LEAST_ROWS = 100
 _LEAST_AUTO_SWEEPS, _MOST_AUTO_SWEEPS = 16, 32
 _FIRST_CHECK = 8
 # A long table is first sampled on a quarter of its rows, that on a quarter, and so on.
@@ -52,7 +54,7 @@ def make_plan(
 ) -> Plan:
     """Choose what the user left open."""
     row_work = n_columns + _CELLS_PER_ASSIGNMENT
-    work = n_rows * row_work
+    work = max(n_rows, _LEAST_ROWS) * row_work
     affordable = min(max(_AUTO_SWEEPS_IN_ALL * work, _LEAST_WORK), _MOST_WORK) // work
     if n_chains is None:
         # With few columns, one view that wavers is much of the matrix, and needs many chains.
