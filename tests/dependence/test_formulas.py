@@ -87,6 +87,9 @@ def test_long_sums_shares_and_terms_that_are_nearly_always_zero():
     r = np.random.default_rng(0)
     items = pd.DataFrame(r.integers(1, 6, (800, 20))).add_prefix("q")
     assert stated(items.assign(score=items.sum(axis=1))) == {"score = " + " + ".join(items)}
+    few = items.iloc[:, :7]
+    (mean,) = stated(few.assign(mean=few.mean(axis=1).round(2)))
+    assert mean.count("0.1429 * ") + mean.count("0.143 * ") == 7
     shares = pd.DataFrame(100 * r.dirichlet([3, 2, 4], 500), columns=list("abc")).round(1)
     assert stated(shares) == {"a + b + c = 100"}
     X = pd.DataFrame({"a": r.integers(500, 2000, 2000), "b": r.integers(0, 900, 2000)})

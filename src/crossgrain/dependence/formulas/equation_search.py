@@ -32,6 +32,8 @@ _LEAST_GAIN, _LEAST_GAIN_IN_OUTLIERS = 0.015, 0.3
 # pass. A looser fit is a close correlation.
 _MOST_ERROR, _MOST_CHANCE = 0.1, 0.25
 _MOST_NEAR_MISSES = 0.005
+# With fewer distinct rows, several free weights can bring an approximation within rounding.
+_ROWS_PER_WEIGHT = 15
 _NO_ERROR = 1e-5
 _DIGITS = (1, 2, 3, 4, 6, 12)
 _CELLS_PER_BATCH = 100_000
@@ -78,6 +80,8 @@ def find_equations(table: Table, left: Column | None = None) -> list[Equation]:
             if rest @ rest < 1e-3 * (new @ new) or any(names >= {*f.columns} for f in found):
                 continue  # It follows from those that were found.
             own = tuple(columns[member] for member in members)
+            if len(own) == 2 and any(member.is_labelled for member in own):
+                continue  # That is a lookup.
             options = _restated(kind, own, values[members], weights, steps[members], left)
             best = min(options, key=lambda option: option[0], default=(0, None))[1]
             if best and _is_no_chance(best, best.cells(table), len(columns)):
@@ -236,13 +240,11 @@ def _in_round_numbers(draft: Equation, values: Floats) -> tuple[tuple[int, ...],
             constant = float(f"{through_zero[0]:.{digits}g}")
             options.append(replace(draft, constant=constant))
             continue
-        for weights in (
-            draft.weights * np.nan_to_num(through_zero, nan=1, posinf=1, neginf=1),
-            draft.weights,
-        ):
-            options.append(
-                replace(draft, weights=_significant(weights, digits, units[0] / units[1:]))
-            )
+        equal = np.sign(draft.weights) * np.abs(draft.weights).mean()
+        scaled = draft.weights * np.nan_to_num(through_zero, nan=1, posinf=1, neginf=1)
+        for weights in (equal, scaled, draft.weights):
+            weights = _significant(weights, digits, units[0] / units[1:])
+            options.append(replace(draft, weights=weights))
         offset = _median(values[0] - options[-1].right_side(values))
         options.append(
             replace(options[-1], constant=_significant(offset, digits, units[:1]).item())
@@ -264,8 +266,10 @@ def _in_round_numbers(draft: Equation, values: Floats) -> tuple[tuple[int, ...],
             n_near <= 1 + _MOST_NEAR_MISSES * n_rows
         ):
             weights = options[best].weights
-            n_odd = int((weights < 0).sum() + (weights % 1 != 0).sum())
-            return (tier, best, n_odd), replace(options[best], rounded=tiers[tier])
+            n_odd = int(3 * (weights < 0).sum() + (weights % 1 != 0).sum())
+            return (tier, best * len(_DIGITS) // len(options), n_odd), replace(
+                options[best], rounded=tiers[tier]
+            )
     return None
 
 
@@ -284,6 +288,9 @@ def _is_no_chance(equation: Equation, cells: list[np.ndarray], n_columns: int) -
     n_rows = n_free = int(checked.sum())
     if (np.abs(equation.weights) != 1).any():  # Copies of a row say nothing more of the weights.
         n_free = np.unique(cells, axis=1).shape[1]
+    n_weights = len(np.unique(np.abs(equation.weights)))
+    if equation.rounded.any() and n_weights > 2 and n_free < _ROWS_PER_WEIGHT * n_weights:
+        return False
     shuffled, evidences = np.random.default_rng(0).permutation(n_rows), []
     for index in range(n_members):
         by_chance = equation.broken([*cells[:index], cells[index][shuffled], *cells[index + 1 :]])
