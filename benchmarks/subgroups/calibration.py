@@ -2,11 +2,12 @@
 
 python -m benchmarks.subgroups.calibration [RUNS [PART ...]]
 
-The parts are false_alarms, dependence, power, recovery and intervals.
+The parts are false_alarms, dependence, power, recovery, intervals and interactions.
 """
 
 import sys
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,9 @@ from scipy.stats import pearsonr
 from benchmarks.harness import print_table
 from benchmarks.subgroups.tables import jaccard, mixed_noise, planted
 from crossgrain import SubgroupDiscovery
+
+# The defaults, but for the proof of each search, which takes most of the time.
+search = partial(SubgroupDiscovery, effort=0.02, n_jobs=1)
 
 # Each turns a standard normal into a target.
 TARGETS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -44,6 +48,7 @@ EFFECTS: dict[str, tuple[int, bool, Callable]] = {
     "two classes, a trend": (500, False, lambda g, x, s: g.random(len(x)) < expit(0.4 * s * x - 1)),
 }
 DEPENDENCE = ("AR(0.8)", "random walks", "40 clinics", "a panel")
+INTERACTIONS = ("numbers add", "log-odds add", "shares add", "numbers interact", "classes interact")
 
 
 def null_problem(target: str, setting: str, seed: int, n_rows: int = 500):
@@ -76,7 +81,7 @@ def false_alarm_rate(target: str, setting: str, runs: int) -> float:
     for seed in range(runs):
         X, y, arguments = null_problem(target, setting, seed)
         target_type = "number" if y.dtype.kind == "f" else "class"
-        found = SubgroupDiscovery(target_type=target_type, random_state=seed, n_jobs=1)
+        found = search(target_type=target_type, random_state=seed)
         alarms += bool(found.fit(X, y, **arguments).subgroups_)
     return alarms / runs
 
@@ -104,13 +109,9 @@ def dependent_problem(kind: str, seed: int, effect: float = 0.0):
     return pd.DataFrame(series[:, :5]).add_prefix("x").assign(plain=plain, **roles), y
 
 
-def named_columns(kind: str, seed: int, effect: float = 0.0, effort: float = 1) -> set[str]:
+def named_columns(kind: str, seed: int, effect: float = 0.0) -> set[str]:
     """The columns that the default search names, when it must find the units and the time."""
-    found = (
-        SubgroupDiscovery(effort=effort, n_jobs=1)
-        .fit(*dependent_problem(kind, seed, effect))
-        .subgroups_
-    )
+    found = search().fit(*dependent_problem(kind, seed, effect)).subgroups_
     return {part.column.source for subgroup in found for part in subgroup.conditions}
 
 
@@ -122,7 +123,7 @@ def detections(effect: str, strength: float, runs: int) -> tuple[int, int]:
         X = generator.normal(size=(n_rows, 10))
         X[:, 0] = X[:, 0] > 0 if has_arms else X[:, 0]
         y = draw(generator, X[:, 0], strength)
-        found = SubgroupDiscovery(n_jobs=1).fit(X, y).subgroups_
+        found = search().fit(X, y).subgroups_
         ours += any("x0" in subgroup.description for subgroup in found)
         theirs += 10 * pearsonr(X[:, 0], y.astype(float)).pvalue < 0.05
     return ours, int(theirs)
@@ -131,8 +132,8 @@ def detections(effect: str, strength: float, runs: int) -> tuple[int, int]:
 def recovery(seed: int) -> dict[str, float]:
     generator = np.random.default_rng(seed)
     X, y, first, second = planted(generator)
-    found = SubgroupDiscovery(n_jobs=1).fit(X, y).subgroups_
-    spread = SubgroupDiscovery(n_jobs=1).fit(X, generator.normal(size=len(y)) * (1 + 2 * first))
+    found = search().fit(X, y).subgroups_
+    spread = search().fit(X, generator.normal(size=len(y)) * (1 + 2 * first))
 
     def best(subgroups: list, truth: np.ndarray) -> float:
         return max((jaccard(subgroup.mask(X), truth) for subgroup in subgroups), default=0)
@@ -154,7 +155,7 @@ def power(depth: int, runs: int, n_rows: int = 1000) -> float:
         X = generator.random((n_rows, 10))
         inside = (X[:, :depth] < 0.1 ** (1 / depth)).all(axis=1)
         y = generator.random(n_rows) < np.where(inside, 0.4 + 0.05 * (depth - 1), 0.2)
-        found += bool(SubgroupDiscovery(n_jobs=1).fit(X, y).subgroups_)
+        found += bool(search().fit(X, y).subgroups_)
     return found / runs
 
 
@@ -184,7 +185,7 @@ def interval_trials(
     elif kind == "lognormal":
         truth, y = np.exp(effect + 0.5), np.exp(y)
     trials = []
-    found = SubgroupDiscovery(n_jobs=1).fit(X[:n_rows], y[:n_rows], **arguments)
+    found = search().fit(X[:n_rows], y[:n_rows], **arguments)
     for subgroup in found.subgroups_:
         rows, figures = subgroup.mask(X), subgroup.summary.headline()
         true = truth[rows].mean()
@@ -194,6 +195,32 @@ def interval_trials(
         raw, adjusted = (figures.observed - true) * away, (figures.estimate - true) * away
         trials.append((figures.low <= true <= figures.high, abs(raw) <= 1.96, raw, adjusted))
     return trials
+
+
+def is_called_interaction(kind: str, seed: int, n_rows: int = 3000) -> bool | None:
+    """Whether a finding on two columns is an interaction, or None if there is no such finding."""
+    generator = np.random.default_rng(seed)
+    X = pd.DataFrame(generator.normal(size=(n_rows, 3))).add_prefix("x")
+    X["x1"] = generator.choice(["drug", "placebo"], n_rows)
+    arm, x = (X["x1"] == "drug").to_numpy(), X["x0"].to_numpy()
+    y = {
+        "numbers add": arm + x + generator.normal(size=n_rows),
+        "log-odds add": generator.random(n_rows) < expit(1.5 * arm + x - 2),
+        "shares add": generator.random(n_rows) < 0.05 + 0.3 * arm + 0.3 * (x > 0),
+        "numbers interact": arm * (x > 0) + generator.normal(size=n_rows),
+        "classes interact": generator.random(n_rows) < 0.15 + 0.4 * arm * (x > 0),
+    }[kind]
+    pairs = [s.interaction for s in search().fit(X, y).subgroups_ if len(s.conditions) > 1]
+    return pairs[0] if pairs else None
+
+
+def print_interactions(runs: int) -> None:
+    rows = []
+    for kind in INTERACTIONS:
+        calls = [is_called_interaction(kind, seed) for seed in range(runs // 4)]
+        found = len(calls) - calls.count(None)
+        rows.append({"effects": kind, "called an interaction": f"{calls.count(True)} of {found}"})
+    print_table("The first finding on two columns", rows)
 
 
 def print_false_alarms(runs: int) -> None:
@@ -247,6 +274,6 @@ def print_intervals(runs: int) -> None:
 
 if __name__ == "__main__":
     reports = print_false_alarms, print_dependence, print_power, print_recovery, print_intervals
-    for report in reports:
+    for report in (*reports, print_interactions):
         if len(sys.argv) < 3 or report.__name__.removeprefix("print_") in sys.argv[2:]:
             report(int(sys.argv[1]) if sys.argv[1:] else 200)

@@ -19,6 +19,9 @@ from crossgrain.subgroups.bits import (
     count_both,
     empty_bitsets,
     lowest_bit,
+    n_words,
+    pack,
+    pack_codes,
     popcount,
 )
 from crossgrain.subgroups.search.codes import NONE, column_of, first_bin, has_bin, next_bin
@@ -97,6 +100,22 @@ def make_scratch(outcomes: Outcomes) -> Scratch:
     )
 
 
+def restricted(bins: Bins, outcomes: Outcomes, rows: Ints) -> tuple[Bins, Outcomes]:
+    """The bins and the outcomes of some rows alone."""
+    width = n_words(len(rows))
+    cells = bins.cells.take(np.pad(rows, (0, 64 * width - len(rows))), axis=1)
+    bitsets = empty_bitsets(len(bins.bitsets), width)
+    pack_codes(cells, bins.starts[: bins.n_packed + 1], -1, bitsets)
+    labels, weights, baseline = (
+        part[rows] if len(part) else part
+        for part in (outcomes.labels, outcomes.weights, outcomes.baseline)
+    )
+    class_bits = np.array([pack(labels == j) for j in range(len(outcomes.class_bits))], np.uint64)
+    return bins._replace(cells=cells, bitsets=bitsets), outcomes._replace(
+        labels=labels, class_bits=class_bits.reshape(-1, width), weights=weights, baseline=baseline
+    )
+
+
 @kernel
 def fill_covers(bins: Bins, scope: Bits, descriptions: Ints, covers: Bits) -> None:
     """Write the rows of `scope` that meet each description."""
@@ -154,23 +173,23 @@ def fill_histograms(
     There is one histogram for each combination of bins of the columns of the conditions `split`.
     A bin that is not `wanted` may stay empty.
     """
-    n_classes, n_columns, n_words = len(outcomes.class_bits), len(bins.forms), len(scratch.cover)
+    n_classes, n_columns, length = len(outcomes.class_bits), len(bins.forms), len(scratch.cover)
     width = bins.starts[n_columns] - bins.starts[first]
     for place in range(len(histograms)):
         histograms[place] = 0.0
     n_rows = count_both(scratch.cover, scratch.cover)
-    work = n_words + len(histograms) // 4
+    work = length + len(histograms) // 4
     if n_rows == 0 or width == 0:
         return work
 
     # Each cell that is read from a sparse cover of a long table is a cache miss.
-    cell_work = 3 if n_words > 4096 and n_rows < 4 * n_words else 1
+    cell_work = 3 if length > 4096 and n_rows < 4 * length else 1
     alike = len(outcomes.weights) == 0 and len(outcomes.baseline) == 0
     if alike and len(split) == 0 and first < bins.n_packed:
         n_wanted = 0
         for index in range(bins.starts[first], bins.starts[bins.n_packed]):
             n_wanted += wanted[index]
-        popcount_work = n_wanted * n_classes * (3 + n_words // 12)
+        popcount_work = n_wanted * n_classes * (3 + length // 12)
         if popcount_work < n_rows * cell_work * (bins.n_packed - first + 3):
             _count_words(bins, outcomes.class_bits, wanted, first, scratch, histograms)
             first = bins.n_packed

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
-from crossgrain.subgroups.bits import Bits
+from crossgrain.subgroups.bits import Bits, pack, rows_of
 from crossgrain.subgroups.search.codes import EQUALS, NONE, column_of, last_of_run
+from crossgrain.subgroups.search.counting import Bins, restricted
 from crossgrain.subgroups.search.expansion import Expansion, Step, expand
 from crossgrain.subgroups.search.heap import rank
 from crossgrain.subgroups.search.parallel import LazyWorkers
@@ -29,6 +30,8 @@ _CHILDREN_PER_TASK = 1 << 18
 _MAX_NODES = 10_000_000
 _LEAST_NODE_WORK = 150
 _LOCAL_STEPS = 4
+_MIN_RUN = 400
+_MIN_RUN_WORDS = 512
 
 
 class _Frontier(NamedTuple):
@@ -222,4 +225,20 @@ def _by_columns(nodes: Ints) -> Ints:
 
 def _expand_task(problem: Problem, job: tuple[Task, Step]) -> Expansion:
     (goal, index, reference), step = job
-    return expand(problem.language.bins, problem.samples[index].outcomes(reference), goal, step)
+    bins, outcomes = problem.language.bins, problem.samples[index].outcomes(reference)
+    if n_nodes := _long_run(bins, step):
+        # Many deep nodes that share a first condition are counted in a table of its rows alone.
+        parent = [[step.nodes[0, 0], *[NONE] * (step.nodes.shape[1] - 1)]]
+        rows = rows_of(problem.language.covers(parent, step.scope)[0])
+        bins, outcomes = restricted(bins, outcomes, rows)
+        nodes, scope = step.nodes[:n_nodes], pack(np.ones(len(rows), np.bool_))
+        step = step._replace(scope=scope, nodes=nodes, node_bounds=step.node_bounds[:n_nodes])
+    return expand(bins, outcomes, goal, step)
+
+
+def _long_run(bins: Bins, step: Step) -> int:
+    """The number of leading nodes with one first condition, if they repay a table of their own."""
+    if len(step.scope) < _MIN_RUN_WORDS or len(step.nodes) < _MIN_RUN or bins.forms.any():
+        return 0
+    n_nodes = int(np.append(step.nodes[:50_000, 0] == step.nodes[0, 0], False).argmin())
+    return n_nodes if np.count_nonzero(step.node_bounds[:n_nodes] >= step.floor) >= _MIN_RUN else 0

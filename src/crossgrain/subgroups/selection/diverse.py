@@ -7,7 +7,7 @@ defines it, becomes the next finding if it is significant.
 
 import heapq
 import math
-from functools import cache
+from functools import cache, partial
 from itertools import count as counter
 
 import numpy as np
@@ -23,9 +23,9 @@ from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Description, Search
 from crossgrain.subgroups.selection.objective import Draft, Finding, Listing, emphasis, value
-from crossgrain.subgroups.selection.pruning import Candidate, Editor, in_order, joined
+from crossgrain.subgroups.selection.pruning import Candidate, Editor, in_order, joined, reading_cost
+from crossgrain.subgroups.selection.testing import margin_over_parent, significance_of
 from crossgrain.subgroups.selection.top import Selected
-from crossgrain.subgroups.statistics.sample import Evidence
 from crossgrain.subgroups.targets.base import Outcome
 
 # In a large table everything is significant. So a finding is of weight only if it adds this share
@@ -36,8 +36,8 @@ _LARGE_EFFECT = 0.125
 _BEAM_WIDTH = 10
 _WORK = 0.4e9
 _WORK_PER_CELL = 250
-# A finer cut is one of about eight times as many, with a seventh of the prior.
-_FINE_COST = math.log(8 * 7)
+# A finer cut seldom makes up for more than this factor in a p-value.
+_FINER_CUTS = 2_000
 
 
 class DiverseSelection:
@@ -62,7 +62,7 @@ class DiverseSelection:
         self._level, self._fine = level, fine
         self._significance = Significance(workers, level, True, seed)
         self._work_left = effort * (_WORK + _WORK_PER_CELL * self._problem.language.bins.cells.size)
-        self._cost_of = cache(self._problem.language.cost)
+        self._cost_of = cache(partial(reading_cost, self._problem.language))
         self._prices = self._column_prices()
         self._adopt(Listing(outcome))
         # A value goes stale when the list changes, so each entry names the editor that gave it.
@@ -171,89 +171,30 @@ class DiverseSelection:
 
     def _judge(self, candidate: Candidate) -> Finding | None:
         """Test a candidate, drop the conditions that it does not need, and place its cuts."""
-        editor, level, index = self._editor, self._significance.level, candidate.sample
+        editor, significance, index = self._editor, self._significance, candidate.sample
         if candidate in self._judged:
             return None
         self._judged.add(candidate)
-        p_value, margin = self._test(candidate)
-        for parent, condition in editor.parents(candidate):
-            if (
-                self._level is None
-                or condition not in candidate.new
-                or editor.value(parent) == -math.inf
-            ):
-                continue
-            rows = editor.cover(parent.draft) & self._listing.parts[candidate.scope]
-            cost = self._cost_of(condition) + math.log(self._problem.language.n_columns)
-            own = float(
-                self._evidence(candidate, Draft([condition]), rows, False).margins(cost, level)[0]
-            )
-            if own < 0 and self._test(parent)[0] <= level:
-                parent = editor.prune(parent)
-                self._push(editor.value(parent), parent, editor)
-                return None
-            margin = min(margin, own)
-        if p_value < 1e2 or self._level is None:
-            sharper = editor.prune(editor.sharpen(candidate))
-            if p_value > level and sharper != candidate:
-                p_value, margin = self._test(
-                    sharper, _FINE_COST * len(sharper.draft - candidate.draft)
-                )
-            candidate = sharper
-        cover = editor.cover(candidate.draft)
-        gain, n_rows = (
-            self._listing.gain(cover, index),
-            int(count(cover & self._outcome.design.bits)),
-        )
-        least = min(_LEAST_SHARE * self._listing.likelihoods[index], _LARGE_EFFECT * n_rows)
-        is_real = self._level is None or (p_value <= level and gain >= emphasis(index) * least)
-        if not is_real or gain <= 0:
+        level = math.inf if self._level is None else self._level
+        p_value, margin = significance_of(candidate, editor, significance)
+        if p_value > _FINER_CUTS * level:
             return None
-        selected = Selected(
-            in_order(candidate.draft), cover, editor.score(cover), min(p_value, 1.0), margin
-        )
-        return Finding(selected, index)
-
-    def _test(self, candidate: Candidate, extra_cost: float = 0.0) -> tuple[float, float]:
-        """The p-value and the margin of a candidate, against its part and against the reference."""
-        editor, significance, index = self._editor, self._significance, candidate.sample
-        rows, n_parts = self._listing.parts[candidate.scope], len(self._listing.parts)
-        inner = outer = self._evidence(candidate, candidate.new, rows, True)
-        if n_parts > 1 or self._problem.samples[index].is_stated:
-            outer = self._evidence(candidate, candidate.draft, None, True)
-        # Later findings have half the level in the remainder, and a quarter in all other parts.
-        tries = 4 * (n_parts - 1) if candidate.scope else min(n_parts, 2)
-        costs = editor.cost(candidate.new) + math.log(tries), editor.cost(candidate.draft)
-        if n_parts > 1 and not self._problem.samples[index].is_stated:
-            costs = costs[0], math.log(n_parts) - extra_cost
-        bounds = np.maximum(
-            inner.p_values(costs[0] + extra_cost), outer.p_values(costs[1] + extra_cost)
-        )
-        p_value = float(significance.of_bound(index, bounds, n_parts == 1)[0])
-        if index == 0 and p_value > 1e-4 * significance.level:
-            cover = editor.cover(candidate.draft)
-            of_column = tries * significance.of_column(candidate.new, cover, rows, inner)
-            floor = 0.0 if outer is inner else outer.p_values(math.log(n_parts))[0]
-            p_value = min(p_value, max(of_column, float(floor)))
-        if index == 0 and n_parts == 1 and p_value > significance.level:
-            p_value = min(p_value, significance.of_permutations(bounds[0]))
-        margins = (
-            e.margins(c, significance.level)[0] for e, c in zip((inner, outer), costs, strict=True)
-        )
-        return p_value, float(min(margins))
-
-    def _evidence(
-        self, candidate: Candidate, tested: Draft, scope: Bits | None, directed: bool
-    ) -> Evidence:
-        sample, cover = self._problem.samples[candidate.sample], self._editor.cover(candidate.draft)
-        is_period = self._problem.is_calendar(tested)
-        evidence = sample.test(cover[None], scope, directed and sample.is_one_sided, is_period)
-        # Once the target is known to change with time, other periods only describe that change.
-        listed = (part for finding in self._listing.findings for part in finding.draft)
-        if (
-            is_period
-            and sample.design.units is None
-            and any(self._problem.is_calendar([part]) for part in listed)
+        for parent, condition in editor.parents(candidate) if self._level else ():
+            if condition in candidate.new and editor.value(parent) > -math.inf:
+                own = margin_over_parent(candidate, parent, condition, editor, level)
+                if own < 0 and significance_of(parent, editor, significance).p_value <= level:
+                    self._push(editor.value(parent), parent, None)
+                    return None
+                margin = min(margin, own)
+        sharper = editor.sharpen(candidate)
+        if (shorter := editor.prune(sharper)) != sharper or (
+            p_value > level and sharper != candidate
         ):
-            return evidence._replace(statistic=evidence.statistic * evidence.inflation)
-        return evidence
+            p_value, margin = significance_of(shorter, editor, significance)
+        cover = editor.cover(shorter.draft)
+        least = min(_LEAST_SHARE * self._listing.likelihoods[index], _LARGE_EFFECT * count(cover))
+        least *= emphasis(index) * (self._level is not None)
+        if p_value > level or self._listing.gain(cover, index) <= least:
+            return None
+        conditions, score = in_order(shorter.draft), editor.score(cover)
+        return Finding(Selected(conditions, cover, score, min(p_value, 1.0), margin), index)

@@ -9,7 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from crossgrain.subgroups.bits import Bits, count, pack
-from crossgrain.subgroups.conditions import Condition, Missing, Values, both, opposites, simpler
+from crossgrain.subgroups.conditions import (
+    Condition,
+    Missing,
+    Range,
+    Values,
+    both,
+    opposites,
+    simpler,
+)
+from crossgrain.subgroups.search.codes import INTERVALS
+from crossgrain.subgroups.search.language import Language
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
@@ -43,6 +53,8 @@ class Editor:
     ----------
     fine
         Whether cuts may move to a finer grid than the search's.
+    cost_of
+        Gives a condition's `reading_cost`.
     """
 
     def __init__(
@@ -53,7 +65,7 @@ class Editor:
         fine: bool,
         cost_of: Callable[[Condition], float],
     ) -> None:
-        self._problem, self._outcome, self._listing, self._fine = problem, outcome, listing, fine
+        self.problem, self._outcome, self.listing, self._fine = problem, outcome, listing, fine
         self._language, self._cost_of = problem.language, cost_of
         self._everything = pack(np.ones_like(outcome.design.known))
         self._values: dict[Candidate, float] = {}
@@ -67,7 +79,7 @@ class Editor:
         return math.fsum([self._language.depth_costs[len(draft)], *map(self._cost_of, draft)])
 
     def score(self, cover: Bits) -> float:
-        sample = self._problem.samples[-1]
+        sample = self.problem.samples[-1]
         return float(sample.scores(sample.totals(cover[None]))[0])
 
     def value(self, candidate: Candidate) -> float:
@@ -77,7 +89,7 @@ class Editor:
             if cost < math.inf and candidate.new and self._fits(cover):
                 score = self.score(cover)
                 if self._reads_true(candidate, cover, score):
-                    worth = value(self._listing.gain(cover, candidate.sample), cost)
+                    worth = value(self.listing.gain(cover, candidate.sample), cost)
                     worth += 1e-6 * score - 1e-9 * count(cover)
             self._values[candidate] = worth
         return self._values[candidate]
@@ -107,21 +119,16 @@ class Editor:
 
     def sharpen(self, candidate: Candidate) -> Candidate:
         """Choose each new condition again beside the others: as simple, and as exact, as pays."""
-        scope, sample = (
-            self._listing.parts[candidate.scope],
-            self._problem.samples[candidate.sample],
-        )
+        scope = self.listing.parts[candidate.scope]
+        sample = self.problem.samples[candidate.sample]
         cover = self.cover(candidate.draft)
-        price = max(1.0, DISCOUNT * self._listing.gain(cover, candidate.sample))
+        price = max(1.0, DISCOUNT * self.listing.gain(cover, candidate.sample))
         for condition in in_order(candidate.new):
             column, others = condition.column, candidate.draft - {condition}
-            if (
-                isinstance(condition, Missing)
-                or len(column.levels) in (1, 2)
-                or (not self._fine and column.is_numeric)
-            ):
+            has_choice = self._fine if column.is_numeric else len(column.levels) > 2
+            if isinstance(condition, Missing) or not has_choice:
                 continue
-            narrow = replace(self._problem, language=self._language.refined(column), min_rows=1e-9)
+            narrow = replace(self.problem, language=self._language.refined(column), min_rows=1e-9)
             task = narrow.task(candidate.sample, scope, price)
             search = Search(
                 LazyWorkers(narrow, 1),
@@ -154,30 +161,30 @@ class Editor:
 
     def _sharpness(self, candidate: Candidate) -> float:
         """An edge shows in all of a target's samples."""
-        others = set(range(len(self._problem.samples))) - {candidate.sample}
+        others = set(range(len(self.problem.samples))) - {candidate.sample}
         cover = self.cover(candidate.draft)
-        return self.value(candidate) + sum(self._listing.gain_in(cover, i) for i in others) / 2
+        return self.value(candidate) + sum(self.listing.gain_in(cover, i) for i in others) / 2
 
     def _set_apart(self, candidate: Candidate) -> list[Candidate]:
         """Add the opposite of a condition of the finding that a candidate is most like.
 
         The search sees only one part, so a candidate may take in a whole earlier finding.
         """
-        if not self._listing.findings:
+        if not self.listing.findings:
             return []
         overlaps = self._overlaps(self.cover(candidate.draft))
         return [
             candidate._replace(draft=joined(candidate.draft, [opposite]))
-            for condition in in_order(self._listing.findings[overlaps.argmax()].draft)
+            for condition in in_order(self.listing.findings[overlaps.argmax()].draft)
             for opposite in self.opposites(condition)
             if (self.cover(candidate.draft) & self._language.select(opposite)).any()
         ]
 
     def _overlaps(self, cover: Bits) -> np.ndarray:
-        return count(self._listing.covers & cover) / count(self._listing.covers | cover)
+        return count(self.listing.covers & cover) / count(self.listing.covers | cover)
 
     def _fits(self, cover: Bits) -> bool:
-        problem = self._problem
+        problem = self.problem
         fits = problem.min_rows <= problem.samples[0].support(cover) <= problem.max_rows
         return fits and self._overlaps(cover).max(initial=0) <= MAX_OVERLAP
 
@@ -185,7 +192,7 @@ class Editor:
         """Whether rows differ from the reference in the way that they differ from their part."""
         sample, scope = (
             self._outcome.reported[candidate.sample],
-            self._listing.parts[candidate.scope],
+            self.listing.parts[candidate.scope],
         )
         totals = sample.totals(np.stack([cover, cover & scope, scope & ~cover]))
         whole, inside, outside = sample.gaps(totals)
@@ -193,13 +200,23 @@ class Editor:
         if whole[way] <= 0 or (sample.is_one_sided and way == 0):
             return False
         if wanted not in (None, way):
-            would_lead = any(score > first.selected.score for first in self._listing.findings[:1])
+            would_lead = any(score > first.selected.score for first in self.listing.findings[:1])
             if would_lead or sample.support(cover) > _MAX_LACKING * sample.support(sample.known):
                 return False
         splits = (cover & scope).any() and (scope & ~cover).any()
-        return bool(splits and inside[way] > outside[way]) and not self._listing.turns(
+        return bool(splits and inside[way] > outside[way]) and not self.listing.turns(
             cover, score, candidate.sample
         )
+
+
+def reading_cost(language: Language, condition: Condition) -> float:
+    """The cost of a condition in a list's value, where a finer cut is as short as a usual one."""
+    if isinstance(condition, Range):
+        shape = 1 + (condition.low is not None) + (condition.high is not None)
+        for view, costs in zip(language.views, language.costs, strict=True):
+            if view.form == INTERVALS and view.column == condition.column:
+                return float(costs[shape])
+    return language.cost(condition)
 
 
 def joined(draft: Draft, conditions: list[Condition]) -> Draft:

@@ -61,10 +61,16 @@ class Design:
     def weights_of(self, rows: Ints) -> Floats:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
+    def kish_size(self, rows: Ints) -> float:
+        """The number of equal rows that are worth as much as these rows, were they independent."""
+        if self.weights is None:
+            return float(len(rows))
+        weights = self.weights[rows]
+        return float(weights.sum() if self.counted else weights.sum() ** 2 / (weights @ weights))
+
     def effective_size(self, rows: Ints, residuals: Floats) -> float:
         """The number of independent, equal rows whose mean is as precise as that of these rows."""
-        weights = self.weights_of(rows)
-        size = weights.sum() if self.counted else weights.sum() ** 2 / (weights @ weights)
+        weights, size = self.weights_of(rows), self.kish_size(rows)
         groupings = [] if self.units is None else [self.units[rows]]
         if self.time is not None:
             groupings.append(quantile_bins(self.time[rows], _PERIODS))
@@ -83,8 +89,7 @@ class Design:
         """The standard error of the weighted sum of some rows' influence on an estimate."""
         weights = self.weights_of(rows)
         squares = (weights if self.counted else weights**2) @ influence**2
-        size = weights.sum() if self.counted else weights.sum() ** 2 / (weights @ weights)
-        return float(np.sqrt(squares * size / self.effective_size(rows, influence)))
+        return float(np.sqrt(squares * self.kish_size(rows) / self.effective_size(rows, influence)))
 
     def inflation(
         self,
@@ -119,9 +124,10 @@ class Design:
             # The errors add up to nothing along the contrast, which hides their longer lags.
             periods = Serial(None, quantile_bins(self.time[rows[chosen]], _PERIODS))
             between = 1 + (periods.inflation(contrast[chosen], series).item() - 1) * thinning
-            if (factor := max(factor, between)) > 2:  # So few periods call for Student's t.
-                freedom = _PERIODS - 2
-                factor = statistic / (freedom * np.log1p(statistic / factor / freedom))
+            if (factor := max(factor, between)) > 2:
+                # Student's t, on the errors: the statistic took the change itself for noise.
+                squared = statistic / factor * (residuals @ residuals) / (errors @ errors)
+                factor = max(1.0, statistic / (_PERIODS * np.log1p(squared / _PERIODS)))
         if factor > 2:  # Changes from one row to the next have lost what the two have in common.
             earlier, later = (chosen[side] for side in serial.neighbours())
             changes = (contrast[later] - contrast[earlier]) * (

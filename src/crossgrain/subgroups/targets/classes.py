@@ -194,22 +194,25 @@ class ClassOutcome(Outcome):
         observed, expected = self.counts.halves(totals)
         weights = observed.sum(axis=1, keepdims=True)
         shares, reference = observed / weights, expected / weights
-        sizes = np.broadcast_to(weights, shares.shape)
+        sizes, n_rows = np.broadcast_to(weights, shares.shape), weights[:, 0]
         if self.design.is_dependent or self.design.weighting_effect != 1:
             sizes = np.array(list(map(self._sizes, covers, shares))).reshape(shares.shape)
+            n_rows = np.array(
+                [self.design.kish_size(rows_of(c)) for c in covers & self.design.bits]
+            )
         focus = self.counts.gaps(totals).argmax(axis=1)
         focus = np.ones_like(focus) if self.counts.only_up else focus
         gaps, at_focus = shares - reference, (np.arange(len(covers)), focus)
-        smoothed = (shares * sizes + 1) / (sizes + 2)
-        errors = np.sqrt(smoothed * (1 - smoothed) / sizes)
-        kept = np.array(kept_shares(gaps[at_focus], errors[at_focus], pulls))
+        smoothed = (shares[at_focus] * n_rows + 1) / (n_rows + 2)
+        errors = np.sqrt(smoothed * (1 - smoothed) / n_rows)
+        kept = np.array(kept_shares(gaps[at_focus], errors, pulls))
         estimates, near = shares - (1 - kept[:, :, None]) * gaps
         centres, pad = np.array([shares, near]), Z_95**2 / sizes
         widths = np.sqrt(pad * abs(centres * (1 - centres)) + pad**2 / 4)
         lows = ((centres + pad / 2 - widths) / (1 + pad)).min(axis=0).clip(0, estimates)
         highs = ((centres + pad / 2 + widths) / (1 + pad)).max(axis=0).clip(estimates, 1)
         figures = np.stack([shares, reference, estimates, lows, highs], axis=1).tolist()
-        means = map(self._mean, shares, reference, sizes, pulls)
+        means = map(self._mean, shares, reference, sizes, n_rows, pulls)
         subject = self.subject
         return [
             ClassSummary(self.classes, *map(tuple, lines), index, subject, mean)  # type: ignore[call-arg, arg-type]
@@ -246,18 +249,22 @@ class ClassOutcome(Outcome):
         )
         return [self.design.effective_size(rows, residual) for residual in residuals]
 
-    def _mean(self, shares: Floats, usual: Floats, sizes: Floats, pull: float) -> Headline | None:
+    def _mean(
+        self, shares: Floats, usual: Floats, sizes: Floats, n_rows: float, pull: float
+    ) -> Headline | None:
         """The mean of ordered numbers, unless it is within two standard errors of the reference."""
         if len(self.samples) == 1 or any(isinstance(label, str) for label in self.classes):
             return None
         values, size = np.array(self.classes, float), sizes[shares > 0].min()
         mean, reference = float(shares @ values), float(usual @ values)
         variances = (np.array([shares, usual]) * (values - [[mean], [reference]]) ** 2).sum(axis=1)
-        if 0 < (mean - reference) ** 2 * size < 4 * variances[1]:
+        if 0 < (mean - reference) ** 2 * n_rows < 4 * variances[1]:
             return None
         # The reference lends one row's variance, lest a few equal rows seem certain.
         error = np.sqrt((variances[0] + variances[1] / size) / max(size - 1, 1))
-        return Headline(mean, reference, *corrected(mean, reference, error, pull))
+        return Headline(
+            mean, reference, *corrected(mean, reference, error, pull * (size / n_rows) ** 0.5)
+        )
 
 
 @saved("class summary")

@@ -168,7 +168,9 @@ class NumberOutcome(Outcome):
         rows, usual = rows_of(cover), self._all
         is_all = np.array_equal(cover, self.design.bits)
         mean, spread, skew, quantiles, size = usual if is_all else self._describe(rows)
-        freedom = max(size - 1, 1)
+        # The words describe these rows, and a selection acts on less than what units share.
+        freedom, n_rows = max(size - 1, 1), self.design.kish_size(rows)
+        pull *= math.sqrt(size / n_rows)
         # All the rows lend one row's variance, lest a few equal rows seem certain.
         error = math.hypot(spread, usual.spread / math.sqrt(size)) / math.sqrt(freedom)
         quantile = float(stdtrit(freedom, 0.975))
@@ -177,7 +179,7 @@ class NumberOutcome(Outcome):
         stretch = quantile * error * skew * (2 * Z_95**2 + 1) / (6 * Z_95 * math.sqrt(size))
 
         middle, whole = quantiles[-1] - quantiles[0], usual.quantiles[-1] - usual.quantiles[0]
-        ratio, change = max(_CLEAR_RATIO, math.exp(_CLEAR / math.sqrt(size))), None
+        ratio, change = max(_CLEAR_RATIO, math.exp(_CLEAR / math.sqrt(n_rows))), None
         if middle > ratio * whole and spread > usual.spread:
             change = "wider"
         elif ratio * middle < whole and spread < usual.spread:
@@ -187,8 +189,10 @@ class NumberOutcome(Outcome):
             np.average(self.scores[rows], weights=self.design.weights_of(rows)) - centre,
             None,
         )
-        z = gap / deviation * math.sqrt(size)
-        if abs(z) > (_CLEAR if change else Z_95) and np.sign(z) * (mean - usual.mean) > error:
+        z = gap / deviation * math.sqrt(n_rows)
+        if abs(z) > (_CLEAR if change else Z_95) and np.sign(z) * (
+            mean - usual.mean
+        ) > error * math.sqrt(size / n_rows):
             shift = "higher" if z > 0 else "lower"
         return NumberSummary(
             mean,
