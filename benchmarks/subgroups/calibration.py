@@ -76,9 +76,9 @@ def null_problem(target: str, setting: str, seed: int, n_rows: int = 500):
     return X, y, arguments
 
 
-def false_alarm_rate(target: str, setting: str, runs: int) -> float:
+def false_alarm_rate(target: str, setting: str, runs: int, first: int = 0) -> float:
     alarms = 0
-    for seed in range(runs):
+    for seed in range(first, first + runs):
         X, y, arguments = null_problem(target, setting, seed)
         target_type = "number" if y.dtype.kind == "f" else "class"
         found = search(target_type=target_type, random_state=seed)
@@ -225,8 +225,9 @@ def print_interactions(runs: int) -> None:
 
 def print_false_alarms(runs: int) -> None:
     rows = [
-        {"target": target} | {s: f"{false_alarm_rate(target, s, runs):.1%}" for s in SETTINGS}
-        for target in TARGETS
+        {"target": target}
+        | {s: f"{false_alarm_rate(target, s, runs, runs * index):.1%}" for s in SETTINGS}
+        for index, target in enumerate(TARGETS)
     ]
     print_table(f"Runs that report anything when there is nothing, of {runs}", rows)
 

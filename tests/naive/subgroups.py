@@ -82,3 +82,62 @@ def all_scores(
             ):
                 scores.append(score(counts, reference, measure, prior))
     return sorted(scores, reverse=True)
+
+
+def shift_scores(frame, u, v, max_depth, counts=False, only_up=False):
+    """The score of every description for scores u and weights v, best first."""
+    expected = v * u.sum() / v.sum()
+    scores = []
+    for rows in covers(frame, max_depth):
+        gap = (u - expected)[rows].sum()
+        if rows.any() and (gap > 1e-9 or not only_up):
+            sides = [side for side in (rows, ~rows) if side.any()]
+            if counts:
+                seen = [(u[side].sum(), expected[side].sum()) for side in sides]
+                gain = sum(o * math.log(o / e) for o, e in seen if o) * expected.sum()
+            else:
+                gain = sum(gap**2 / v[side].sum() for side in sides) / 2 * v.sum()
+            scores.append(gain / ((u - expected) ** 2).sum())
+    return sorted(scores, reverse=True)
+
+
+def list_likelihood(masks, labels):
+    """The log likelihood of classes, if each row follows the smallest mask that it is in."""
+    parts = np.full(len(labels), -1)
+    for index in sorted(range(len(masks)), key=lambda i: (masks[i].sum(), i), reverse=True):
+        parts[masks[index]] = index
+    counts = [np.bincount(labels[parts == part]) for part in set(parts)]
+    return sum(c * math.log(c / line.sum()) for line in counts for c in line if c)
+
+
+def greedy_list(frame, labels, length):
+    """The default list on a few yes-or-no columns, where the class 1 is wanted.
+
+    Each step tries every description, and takes the one of the highest value.
+    """
+    n_columns, reference, chosen = frame.shape[1], np.bincount(labels) / len(labels), []
+
+    def reads_true(masks):
+        ranked = sorted(
+            masks, key=lambda m: -score(np.bincount(labels[m], None, 2), reference, "psr_log")
+        )
+        own = [mask & ~np.any(ranked[:i], axis=0) for i, mask in enumerate(ranked)]
+        overlaps = [(a & b).sum() / (a | b).sum() for a, b in itertools.combinations(masks, 2)]
+        rich = all(labels[rows].mean() > reference[1] for rows in masks + own if rows.any())
+        return rich and max(overlaps, default=0) <= 0.5
+
+    def value(rows, depth):
+        cost = math.log(2 ** min(depth, 2) * math.comb(n_columns, depth) * 2**depth)
+        gain = list_likelihood([*chosen, rows], labels) - list_likelihood(chosen, labels)
+        return gain * math.exp(-0.01 * cost) - cost
+
+    options = [
+        (np.logical_and.reduce(parts), depth)
+        for depth in (1, 2, 3)
+        for names in itertools.combinations(frame, depth)
+        for parts in itertools.product(*(conditions(frame[name]) for name in names))
+    ]
+    for _ in range(length):
+        allowed = [option for option in options if reads_true([*chosen, option[0]])]
+        chosen.append(max(allowed, key=lambda option: value(*option))[0])
+    return chosen

@@ -144,3 +144,14 @@ def test_the_exact_search_finds_what_no_shorter_description_hints_at():
     X = generator.integers(2, size=(1000, 25))
     found = SubgroupDiscovery(top_k=1).fit(X, X[:, 3] ^ X[:, 11] ^ X[:, 19])
     assert [part.name for part in found.subgroups_[0].conditions] == ["x3", "x11", "x19"]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_nodes_counted_among_their_first_conditions_rows(monkeypatch, weighted):
+    frame, labels, generator = random_table(2, 3, n_rows=400)
+    frame["number"] = generator.choice(list("pqr"), len(frame))
+    weights = generator.lognormal(size=400) if weighted else None
+    monkeypatch.setattr(strategy, "_MIN_RUN", 2)
+    monkeypatch.setattr(strategy, "_MIN_RUN_WORDS", 0)
+    found = top(frame, labels, {"sample_weight": weights}, nominal="equals", max_depth=4, top_k=50)
+    assert_matches(found, naive.all_scores(frame, labels, "psr_log", 4, False, weights))

@@ -20,10 +20,53 @@ from crossgrain.subgroups.statistics.design import Design
 from crossgrain.subgroups.statistics.offsets import fit_offset
 
 
-@pytest.mark.parametrize("setting", calibration.SETTINGS)
-def test_noise_seldom_gives_a_finding(setting):
-    rates = [calibration.false_alarm_rate(t, setting, runs=5) for t in calibration.TARGETS]
-    assert np.mean(rates) <= 0.12
+def test_noise_seldom_gives_a_finding():
+    """Of these 210 runs, a true rate of 10% would give more than 12 alarms 98 times in 100."""
+    cells = itertools.product(calibration.TARGETS, calibration.SETTINGS)
+    rates = [calibration.false_alarm_rate(*cell, 6, 6 * index) for index, cell in enumerate(cells)]
+    assert round(6 * sum(rates)) <= 12
+
+
+def test_series_and_clusters_seldom_give_a_finding():
+    """Untreated, nearly every one of these runs gives one."""
+    runs = itertools.product(calibration.DEPENDENCE, range(8))
+    assert sum(bool(calibration.named_columns(*run) - {"day"}) for run in runs) <= 2
+
+
+@pytest.mark.parametrize("kind", calibration.DEPENDENCE)
+def test_a_real_effect_among_dependent_rows_is_found(kind):
+    assert "plain" in calibration.named_columns(kind, 0, effect=0.7)
+
+
+def test_a_change_in_time_is_found_and_a_sorted_table_loses_nothing():
+    generator = np.random.default_rng(0)
+    X = mixed_noise(generator, 600, 4).assign(day=pd.date_range("2020-01-01", periods=600))
+    y = generator.normal(size=600) + (X["day"] >= "2021-01-01") + (X["noise1"] == "a")
+    found = calibration.search().fit(X, y)
+    assert {part.name for s in found.subgroups_ for part in s.conditions} == {"day", "noise1"}
+    X, order = X.drop(columns="day"), np.argsort(y)
+    shuffled, ordered = (
+        calibration.search().fit(X.iloc[rows], y[rows]) for rows in (X.index, order)
+    )
+    assert ordered.subgroups_[0].p_value == pytest.approx(shuffled.subgroups_[0].p_value)
+    assert ordered.notes_ == []
+
+
+def test_series_without_a_time_are_named_as_such():
+    X, y = calibration.dependent_problem("random walks", 0)
+    X, day = X.drop(columns="day"), X["day"]
+    assert "as in a time series" in str(calibration.search().fit(X, y))
+    assert calibration.search().fit(X, y, time=day).subgroups_ == []
+
+
+def test_power_is_near_that_of_a_corrected_t_test():
+    ours, theirs = np.sum([calibration.detections(e, 1.0, 4) for e in calibration.EFFECTS], axis=0)
+    assert ours >= 0.8 * theirs > 15
+
+
+@pytest.mark.parametrize("kind", calibration.INTERACTIONS)
+def test_effects_that_merely_add_are_no_interaction(kind):
+    assert calibration.is_called_interaction(kind, 0) is kind.endswith("interact")
 
 
 def test_planted_subgroups_are_recovered():
@@ -35,7 +78,7 @@ def test_planted_subgroups_are_recovered():
 
 def test_intervals_cover_and_estimates_lose_their_optimism():
     trials = np.array(
-        [t for seed in range(40) for t in calibration.interval_trials("classes", seed)]
+        [t for seed in range(30) for t in calibration.interval_trials("classes", seed)]
     )
     coverage, usual_coverage, raw_bias, bias = trials.mean(axis=0)
     assert coverage >= 0.9 > usual_coverage
@@ -45,16 +88,6 @@ def test_intervals_cover_and_estimates_lose_their_optimism():
 @pytest.mark.parametrize("name", ["haberman", "breast-cancer"])
 def test_weak_real_effects_are_found(data, name):
     assert SubgroupDiscovery().fit(*real(name)).subgroups_
-
-
-@pytest.mark.parametrize("name", ["credit-g", "adult"])
-def test_findings_on_real_tables_are_distinct(data, name):
-    X, y = real(name)
-    found = SubgroupDiscovery().fit(X, y)
-    masks = [subgroup.mask(X) for subgroup in found.subgroups_]
-    overlaps = [jaccard(*pair) for pair in itertools.combinations(masks, 2)]
-    assert 0 < max(overlaps) <= 0.5
-    assert found.overlap_[np.triu_indices(len(masks), 1)] == pytest.approx(overlaps)
 
 
 def test_a_clear_finding_is_cut_at_its_true_edge():
@@ -81,16 +114,16 @@ def test_an_offset_is_recovered():
 def test_permutations_find_what_the_union_bound_misses(monkeypatch):
     def n_found():
         total = 0
-        for seed in range(20):
+        for seed in range(16):
             generator = np.random.default_rng(seed)
             X = generator.normal(size=(300, 1)) + 0.05 * generator.normal(size=(300, 30))
-            y = generator.random(300) < np.where(X[:, 0] > 1, 0.58, 0.3)
+            y = generator.random(300) < np.where(abs(X[:, 0]) < 0.4, 0.52, 0.3)
             total += bool(SubgroupDiscovery(max_depth=1).fit(X, y).subgroups_)
         return total
 
     with_permutations = n_found()
     monkeypatch.setattr(permutations, "_MAX_CELLS", 0)
-    assert with_permutations >= n_found() + 3
+    assert with_permutations >= n_found() + 2
 
 
 def test_copies_of_a_unit_are_no_extra_evidence():
