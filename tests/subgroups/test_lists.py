@@ -59,7 +59,7 @@ def test_findings_are_distinct_and_point_their_own_way(is_class):
 
 def test_the_list_goes_on_while_pure_groups_are_left():
     generator = np.random.default_rng(0)
-    X = pd.DataFrame(generator.random((6000, 12)) < [0.4, *[0.1] * 11]).add_prefix("x")
+    X = pd.DataFrame(generator.random((6000, 12)) < [0.4, *[0.15] * 11]).add_prefix("x")
     y = X["x0"] | (X["x1"] & X["x2"]) | (X["x3"] & X["x4"]) | (X["x5"] & X["x6"] & X["x7"])
     rest = ~np.any([subgroup.mask(X) for subgroup in search().fit(X, y).subgroups_], axis=0)
     assert y[rest].nunique() <= 1

@@ -119,7 +119,7 @@ class Design:
         thinning = len(rows) / len(chosen)
         factor = 1 + (serial.inflation(contrast[chosen], series).item() - 1) * thinning
         if self.units is not None:
-            factor = max(factor, self._sandwich(rows, self.units[rows], contrast * errors))
+            factor = max(factor, self._sandwich(rows, self.units[rows], contrast * residuals))
         if calendar and self.time is not None:
             # The errors add up to nothing along the contrast, which hides their longer lags.
             periods = Serial(None, quantile_bins(self.time[rows[chosen]], _PERIODS))
