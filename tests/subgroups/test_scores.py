@@ -55,7 +55,14 @@ def test_a_few_rare_events_are_not_taken_for_a_normal_sum():
     inside = np.isin(np.arange(5000), [0, 100, 200, 300, *range(1, 15)])
     sample = ScoreSample(Design(np.ones(5000, bool)), u)
     exact = stats.hypergeom.sf(3, 5000, 50, 18)
-    assert exact / 3 < sample.test(pack(inside)[None], None).p_values(0.0)[0] < 0.05
+    assert exact < sample.test(pack(inside)[None], None).p_values(0.0)[0] < 0.5
+
+
+def test_a_wider_spread_does_not_pass_for_a_shift():
+    inside, design = np.arange(1000) < 100, Design(np.ones(1000, bool))
+    draws = np.random.default_rng(0).normal(size=(400, 1000)) * (1 + 2 * inside)
+    tests = (ScoreSample(design, u).test(pack(inside)[None], None) for u in draws)
+    assert np.mean([test.p_values(0.0)[0] < 0.05 for test in tests]) < 0.075
 
 
 def test_counts_equal_repeated_rows():

@@ -207,7 +207,7 @@ class Coding(Protocol):
 def kept_shares(gaps: Any, errors: Any, pulls: Any) -> tuple[Any, Any]:
     """The share of a gap from the reference that the estimate keeps, and the near end."""
     pulled = pulls * errors / np.maximum(abs(gaps), 1e-300)
-    return 1 - np.minimum(pulled, 1 / 2), 1 - np.minimum(2 * pulled, 1)
+    return 1 - np.minimum(pulled, 1 / 2), 1 - np.minimum(3 * pulled, 1)
 
 
 def corrected(
