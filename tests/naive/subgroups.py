@@ -129,7 +129,7 @@ def greedy_list(frame, labels, length):
     def value(rows, depth):
         cost = math.log(2 ** min(depth, 2) * math.comb(n_columns, depth) * 2**depth)
         gain = list_likelihood([*chosen, rows], labels) - list_likelihood(chosen, labels)
-        return gain * math.exp(-0.01 * cost) - cost
+        return gain * math.exp(-0.015 * cost) - cost
 
     options = [
         (np.logical_and.reduce(parts), depth)

@@ -8,7 +8,7 @@ from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.errors import InputError
-from crossgrain.core.text import percent, plural, printable
+from crossgrain.core.text import plural, printable
 from crossgrain.subgroups import plots
 from crossgrain.subgroups.base import SubgroupEstimator
 from crossgrain.subgroups.evaluation import evaluate
@@ -213,7 +213,8 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
                 raise InputError(f"evaluate needs the {name} if, and only if, fit had it.")
         is_class = isinstance(coding, ClassCoding) or getattr(coding, "focus", None) is not None
         if question.is_plain:
-            target = encode_target(y, table, "class" if is_class else "number")
+            chosen = None if is_class else {"special": list(getattr(coding, "special", ()))}
+            target = encode_target(y, table, "class" if is_class else "number", chosen=chosen)
         else:
             target = self._read_outcome(y, table, question, "class" if is_class else "number")
         structure = find_structure(table, units, time, question.duration or target)
@@ -268,11 +269,7 @@ class SubgroupDiscovery(TransformerMixin, SubgroupEstimator):
         lines = [*self._overview(), self._caption()]
         for rank, subgroup in enumerate(self.subgroups_, 1):
             lines.append(f"{rank}. {subgroup!r}")
-            remarks = subgroup.remarks
-            if rank > 1 and (sizes := subgroup.sizes):
-                held, rows = percent(sizes.covered), percent(sizes.covered_rows)
-                remarks.insert(1, f"The list so far holds {held} in {rows} of the rows.")
-            if remarks:
+            if remarks := subgroup.remarks:
                 lines.append(" " * len(f"{rank}. ") + " ".join(remarks))
         if rest := self.remainder_:
             lines.append(f"In none of these: {plural(rest.n_known, 'row')}, {rest.summary}")

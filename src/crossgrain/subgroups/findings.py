@@ -120,9 +120,9 @@ class Subgroup:
             more = "more" if excess > 0 else "less" if unit else "fewer"
             remarks.append(f"It holds {percent(share)} of {whole}, {amount} {more} than expected.")
         if self.interaction:
-            remarks.append("Together its conditions give more than one by one.")
+            remarks.append("Its conditions reinforce each other.")
         elif self.interaction is not None and len(self.conditions) > 1:
-            remarks.append("The separate effects of its conditions can account for it.")
+            remarks.append("Its conditions seem merely to add up.")
         return remarks
 
     def __repr__(self) -> str:

@@ -30,7 +30,7 @@ from crossgrain.subgroups.targets.base import Outcome
 
 # In a large table everything is significant. So a finding is of weight only if it adds this share
 # to the list's gain, or this many nats for each of its rows, which is Cohen's large effect.
-_LEAST_SHARE = 0.01
+_LEAST_SHARE = 0.02
 _LARGE_EFFECT = 0.125
 
 _BEAM_WIDTH = 10

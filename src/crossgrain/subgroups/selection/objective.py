@@ -21,7 +21,7 @@ from crossgrain.subgroups.targets.base import Outcome
 Draft = frozenset[Condition]
 
 # In a large table any condition repays its nats, so each of them also takes this share of the gain.
-DISCOUNT = 0.01
+DISCOUNT = 0.015
 # A change of shape is harder to read than a shift. What it gains beyond one counts this much.
 _LATER_SAMPLES = 0.5
 

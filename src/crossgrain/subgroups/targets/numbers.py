@@ -16,12 +16,12 @@ from scipy.special import ndtr, ndtri, stdtrit
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.core.records import require, saved
-from crossgrain.core.seeds import seed_sequence
+from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import apart, number, percents
 from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.cuts import bin_values
 from crossgrain.subgroups.statistics.counts import ClassSample
-from crossgrain.subgroups.statistics.design import Z_95
+from crossgrain.subgroups.statistics.design import Z_95, Design
 from crossgrain.subgroups.statistics.sample import Sample
 from crossgrain.subgroups.statistics.scores import ScoreSample
 from crossgrain.subgroups.targets.base import (
@@ -57,10 +57,14 @@ _CLEAR_RATIO = 1.25
 @saved("number target")
 @dataclass(frozen=True)
 class NumberCoding:
-    """The `cuts` between the five classes, or None for a baseline's errors, which are ranked."""
+    """The `cuts` between the five classes, or None for a baseline's errors, which are ranked.
+
+    `special` are the fitted target's special values, which new rows keep.
+    """
 
     cuts: tuple[float, ...] | None
     direction: str
+    special: tuple[float, ...] = ()
 
     def check_loaded(self) -> None:
         require(len(self.cuts or ()) <= len(QUANTILES), "cuts")
@@ -69,10 +73,10 @@ class NumberCoding:
     @classmethod
     def fit(cls, given: Given, direction: str) -> "NumberCoding":
         if given.baseline is not None:
-            return cls(None, direction)
+            return cls(None, direction, given.y.column.special)
         design = given.design(given.y.known)
         cuts = _cuts(given.y.cells, design.known, design.weights, QUANTILES)
-        return cls(tuple(cuts.tolist()), direction)
+        return cls(tuple(cuts.tolist()), direction, given.y.column.special)
 
     def outcome(self, given: Given) -> "NumberOutcome":
         target = encode_target(given.y, given.table, "number")
@@ -81,21 +85,14 @@ class NumberCoding:
         known = design.known
         if self.cuts is None:
             predictions = _read_predictions(given, known)
-            generator, ranks = (
-                np.random.default_rng(seed_sequence(given.seed)),
-                np.zeros(len(known)),
-            )
-            ranks[known] = _error_ranks(values[known], predictions[known], generator)
-            values, scores = values - predictions, np.where(known, ndtri(ranks), 0)
+            ranks = _error_ranks(values, predictions, design, given.seed)
+            values, scores = values - predictions, ndtri(ranks)
             cuts, ranked = np.array(QUANTILES), ranks
         else:
             fine = bin_values(values, _cuts(values, known, design.weights, _SCORE_QUANTILES), False)
             mass = np.bincount(fine[known], design.weights_of(np.flatnonzero(known)))
-            scores, cuts, ranked = (
-                class_scores(mass).take(fine, mode="clip"),
-                np.array(self.cuts),
-                values,
-            )
+            scores = class_scores(mass).take(fine, mode="clip")
+            cuts, ranked = np.array(self.cuts), values
         way = -1 if self.direction == "lower" else 1
         samples: list[Sample] = [ScoreSample(design, way * scores, only_up=self.direction != "any")]
         measure = given.measure(1 + len(cuts), False)
@@ -397,19 +394,19 @@ def _read_predictions(given: Given, known: Mask) -> Floats:
     return predictions
 
 
-def _error_ranks(values: Floats, predictions: Floats, generator: np.random.Generator) -> Floats:
+def _error_ranks(values: Floats, predictions: Floats, design: Design, seed: Seed) -> Floats:
     """Rank each error among the errors of rows with similar predictions.
 
     A right model's errors often grow with its prediction, and are discrete where the target is.
     Neither is a failure, and neither shows in these ranks. Nor would a bias that comes with the
     prediction, so where there is one, all errors are ranked together.
     """
-    n_rows = len(values)
-    shuffled = generator.permutation(n_rows)  # Stable sorts then break every tie at random.
+    generator, n_rows = np.random.default_rng(seed_sequence(seed)), int(design.known.sum())
+    shuffled = generator.permutation(rows_of(design.bits))  # Stable sorts break ties at random.
     order = shuffled[np.argsort(predictions[shuffled], kind="stable")]
     values, errors = values[order], values[order] / 2 - predictions[order] / 2
     errors /= max(abs(errors).max(), 1e-300)
-    if n_rows < 2 * _NEIGHBOURS or _is_biased(errors):
+    if n_rows < 2 * _NEIGHBOURS or _is_biased(errors, order, design):
         blocks = np.zeros(n_rows, dtype=np.int64)
     else:
         blocks = np.arange(n_rows) * min(n_rows // _NEIGHBOURS, 1000) // n_rows
@@ -419,14 +416,18 @@ def _error_ranks(values: Floats, predictions: Floats, generator: np.random.Gener
     ranked = np.lexsort((generator.permutation(n_rows), errors, blocks))
     sizes = np.bincount(blocks)
     ranks = (np.arange(n_rows) - (np.cumsum(sizes) - sizes)[blocks] + 0.5) / sizes[blocks]
-    return ranks[np.argsort(order[ranked])]
+    by_row = np.full(len(design.known), 0.5)
+    by_row[order[ranked]] = ranks
+    return by_row
 
 
-def _is_biased(errors: Floats) -> bool:
-    """Whether the errors, in the order of their predictions, stray from 0 in some stretch."""
-    spread = errors.std()
-    return any(
-        abs(part.mean()) * np.sqrt(len(part)) > _BIAS * max(part.std(), spread)
-        for n_parts in (2, 10)
-        for part in np.array_split(errors, n_parts)
-    )
+def _is_biased(errors: Floats, rows: Ints, design: Design) -> bool:
+    """Whether some rows' errors, in the order of their predictions, stray from 0 in a stretch."""
+    spread, design = errors.std(), replace(design, weights=None)
+    for n_parts in (2, 10):
+        for places in np.array_split(np.arange(len(rows)), n_parts):
+            part = errors[places]
+            size = design.effective_size(rows[places], part - part.mean())
+            if abs(part.mean()) * np.sqrt(size) > _BIAS * max(part.std(), spread):
+                return True
+    return False
