@@ -8,16 +8,14 @@ from scipy.stats import rankdata
 from benchmarks.crosscat.tables import Coded
 from benchmarks.harness import DATA
 
-TUNED_ON = ("abalone", "dha", "credit-g", "satellites_lace", "pima", "psych/bfi", "ames", "adult")
+TUNED_ON = (
+    *("abalone", "dha", "credit-g", "satellites_lace", "pima", "psych/bfi", "ames", "adult"),
+    *("MASS/Boston", "residential_building"),
+)
 KEPT_ASIDE = (
-    "modeldata/concrete",
-    "MASS/Boston",
-    "ISLR/Wage",
-    "modeldata/credit_data",
-    "ionosphere",
-    "modeldata/wa_churn",
-    "residential_building",
-    "modeldata/mlc_churn",
+    *("modeldata/concrete", "ISLR/Wage", "modeldata/credit_data", "ionosphere", "glass"),
+    *("modeldata/wa_churn", "modeldata/mlc_churn", "modeldata/hotel_rates"),
+    *("modeldata/lending_club", "survival/colon"),
 )
 _MOST_ROWS, _MOST_CELLS = 2000, 60_000
 
@@ -31,7 +29,7 @@ def real(name: str) -> Coded:
     else:
         (path,) = DATA.glob(f"*/{name}.csv*")
         frame = pd.read_csv(path, keep_default_na=False, na_values=["", "NaN"])
-    frame = frame.drop(columns=["rownames", "Order", "PID"], errors="ignore")
+    frame = frame.drop(columns=["rownames", "Order", "PID", "id"], errors="ignore")
     n_rows = min(len(frame), _MOST_ROWS, _MOST_CELLS // frame.shape[1])
     columns, n_levels = [], []
     for _, cells in frame.sample(n_rows, random_state=0).items():

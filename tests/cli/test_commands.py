@@ -128,6 +128,17 @@ def test_impute_fills_only_the_gaps(run):
     assert all(18 <= int(age) < 80 for age in after[gaps])
 
 
+def test_impute_writes_draws_and_apply_takes_an_imputer(run):
+    _, notes = run("impute customers.csv --draws 2 -o drawn.csv")
+    first, second = (pl.read_csv(f"drawn-{number}.csv") for number in (1, 2))
+    assert first["age"].null_count() == 0 < (first["age"] != second["age"]).sum()
+    assert first["cancelled_on"].null_count() == TABLE["cancelled_on"].null_count()
+    assert "does not apply" in notes
+    cg.save(model := cg.Imputer().fit(TABLE), "imputer.crossgrain")
+    run("apply imputer.crossgrain customers.csv -o filled.csv")
+    assert pl.read_csv("filled.csv")["age"].equals(model.transform(TABLE)["age"])
+
+
 def test_apply_adds_subgroups_and_predictions(run):
     new = customers(50, seed=1).drop("churned", "cancelled_on")
     new.select(reversed(new.columns)).write_csv("new.csv")

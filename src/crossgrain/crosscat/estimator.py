@@ -2,6 +2,7 @@
 
 import math
 import time as clock
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
@@ -17,6 +18,7 @@ from crossgrain.core.heatmap import draw_heatmap
 from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.records import require_shape
 from crossgrain.core.seeds import Seed
+from crossgrain.core.text import listing, printable
 from crossgrain.crosscat.base import JointEstimator, positive_count
 from crossgrain.crosscat.model.fitting import Posterior, View, check_size, fit_joint, fit_table
 from crossgrain.crosscat.model.joint import Cells, Joint
@@ -201,6 +203,9 @@ class CrossCat(JointEstimator):
             label. A date's interval is in seconds since 1970.
         """
         by_column = self._guess(self._cells(X), keep_blanks=True)
+        if names := [blanks.column for blanks in self.blanks_ if blanks.inapplicable]:
+            note = f"{listing(names)}: blanks that do not apply stay blank. `blanks_` says where."
+            warnings.warn(printable(note), stacklevel=2)
         filled = fill(X, self.schema_, {c: (g.rows, g.cells) for c, g in by_column.items()})
         if not return_uncertainty:
             return filled

@@ -1,4 +1,4 @@
-"""Fit the two kinds of mixture by expectation–maximisation, with missing cells summed out."""
+"""Fit the kinds of mixture by expectation–maximisation, with missing cells summed out."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from crossgrain.crosscat.model.mixture import Ellipsoids, Mixture, Rows, Tables
 _NUMBER_GROUPS = 24
 # A view's own column counts this many times when its rows are clustered.
 _TARGET_WEIGHT = 4.0
+_KEYED_PRIOR = 0.5
 # Variances that are added to an indicator's and to a number's.
 _INDICATOR_RIDGE, _NUMBER_RIDGE = 0.0125, 1e-5
 
@@ -109,6 +110,40 @@ class LocalView:
             self._sizes = odds.sum(axis=1) + 0.1
         sizes, tables = self._sizes.astype(float), self._tabulator.tables(self._ratios)
         return Mixture(sizes / sizes.sum(), sizes, tables, None, tables.columns[:1], np.ones(1))
+
+
+class KeyedView:
+    """A cluster for each value of a column, for tables in which whole records repeat."""
+
+    def __init__(self, joint: Joint, rows: Rows, groupings: list[Grouping], columns: Ints) -> None:
+        self._columns, self._bins, self._groups, self._masses = columns, rows.bins[columns], [], []
+        for column in columns:
+            marginal, of_bin = joint.marginals[column], groupings[column].of_bin
+            masses = marginal.masses if marginal.is_scaled else groupings[column].masses
+            self._groups.append(
+                np.append(np.arange(len(masses)), -1) if marginal.is_scaled else of_bin
+            )
+            self._masses.append(masses)
+
+    def fit(self, n_rows: int, n_steps: int) -> Mixture:
+        """Count the leading rows. One step is all that it takes."""
+        cells = np.array(
+            [of[bins[:n_rows]] for of, bins in zip(self._groups, self._bins, strict=True)]
+        )
+        cells = cells[:, cells[0] >= 0]
+        _, keys, sizes = np.unique(cells[0], return_inverse=True, return_counts=True)
+        slots, parts, start = [], [], 0
+        for own, of_bin, masses in zip(cells, self._groups, self._masses, strict=True):
+            counts = np.zeros((len(sizes), len(masses) + 1))
+            np.add.at(counts, (keys, own), 1)
+            totals = counts[:, :-1].sum(axis=1, keepdims=True) + _KEYED_PRIOR
+            parts += [(counts[:, :-1] / masses + _KEYED_PRIOR) / totals, np.ones_like(totals)]
+            slots.append(start + of_bin % (len(masses) + 1))
+            start += len(masses) + 1
+        tables = Tables.of(self._columns, slots, np.hstack(parts))
+        return Mixture(
+            sizes / sizes.sum(), sizes * 1.0, tables, None, self._columns[:1], np.ones(1)
+        )
 
 
 class CorrelatedView:

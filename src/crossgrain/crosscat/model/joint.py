@@ -75,6 +75,7 @@ class Joint:
         require(self.states and (self.state_weights > 0).all(), "state_weights")
         for state in self.states:
             require_indices(state, len(self.mixtures), "states")
+            require(len(state), "states")
             covered = np.concatenate([self.mixtures[index].columns for index in state])
             require(sorted(covered) == list(range(n_columns)), "states")
 

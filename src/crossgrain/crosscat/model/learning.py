@@ -13,7 +13,14 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.workers import Workers, one_blas_thread
-from crossgrain.crosscat.model.em import CorrelatedView, Grouping, LocalView, Tabulator, group_bins
+from crossgrain.crosscat.model.em import (
+    CorrelatedView,
+    Grouping,
+    KeyedView,
+    LocalView,
+    Tabulator,
+    group_bins,
+)
 from crossgrain.crosscat.model.forecast import Forecast, Forecaster, pool
 from crossgrain.crosscat.model.joint import TAIL, Cells, Joint
 from crossgrain.crosscat.model.leaves import grow_leaves
@@ -28,6 +35,7 @@ _BLOCK_COLUMNS, _BLOCK_INDICATORS, _COLUMN_INDICATORS = 128, 100, 12
 _NEIGHBOURS, _MOST_LOCAL_CLUSTERS = (4, 6, 8, 12), 80
 _LOCAL_STEPS, _CORRELATED_STEPS, _LAST_STEPS = 3, 7, 2
 _FIRST_ROWS = 2_500
+_LEAST_KEYS = 12
 _LEAST_SHARE = 0.03
 _GAIN_STEPS, _GAIN_PRIOR = 4, 4
 _TAILS, _CELLS_IN_PRIOR = np.array([0.02, 0.05, 0.08, 0.12, 0.2]), 30
@@ -168,20 +176,21 @@ def _learn_block(training: _Training, task: _Block) -> _Learned:
     for place, column in enumerate(block.tolist()):
         known = np.flatnonzero(checked.bins[column] != NO_BIN)
         held_out = known[known >= first_held_out]
-        local = _local_views(training, column, generator)
-        members = [(_first_fit(view, training.n_fitted, _LOCAL_STEPS), 1.0) for view in local]
+        families = _own_views(training, column, generator)
         able = [index for index, mixture in enumerate(mixtures) if column in mixture.columns]
         rivals = [_calibrated(forecaster, column, known, mixtures[index]) for index in able]
         rivals = [forecast.take(known >= first_held_out) for forecast in rivals]
-        rivals.append(forecaster.forecast(column, held_out, members))
+        for family in families:
+            members = [(_first_fit(view, training.n_fitted, _LOCAL_STEPS), 1.0) for view in family]
+            rivals.append(forecaster.forecast(column, held_out, members))
         weights = _stack(rivals, checked.bins[column, held_out])
         tails[place] = _tail(
             pool(rivals, weights), training.cells[column][-_MOST_CHECKED:][held_out]
         )
-        shares[able, place] = weights[:-1]
-        for view in local if weights[-1] else []:
-            share = np.array([weights[-1] / len(local)])
-            others.append(replace(view.fit(n_rows, n_last), shares=share))
+        shares[able, place] = weights[: len(able)]
+        for family, weight in zip(families, weights[len(able) :], strict=True):
+            share = np.array([weight / len(family)])
+            others += [replace(view.fit(n_rows, n_last), shares=share) for view in family if weight]
     mixtures = [
         replace(view.fit(n_rows, n_last), targets=block[own > 0], shares=own[own > 0])
         for view, own in zip(views, shares, strict=True)
@@ -190,7 +199,7 @@ def _learn_block(training: _Training, task: _Block) -> _Learned:
     return _Learned(mixtures[: len(_SCALES)], others, tails)
 
 
-def _first_fit(view: LocalView | CorrelatedView, n_rows: int, n_steps: int) -> Mixture:
+def _first_fit(view: LocalView | KeyedView | CorrelatedView, n_rows: int, n_steps: int) -> Mixture:
     """A long table's first steps need few of its rows."""
     view.fit(min(n_rows, _FIRST_ROWS), n_steps - 1)
     return view.fit(n_rows, 1)
@@ -219,18 +228,27 @@ def _correlated_views(
     return views
 
 
-def _local_views(training: _Training, column: int, random: np.random.Generator) -> list[LocalView]:
-    """Give a column views of several sizes, or one if the table is wide."""
-    known = np.flatnonzero(training.rows.bins[column, : training.n_fitted] != NO_BIN)
+def _own_views(
+    training: _Training, column: int, random: np.random.Generator
+) -> list[list[LocalView | KeyedView]]:
+    """Return the families of views that forecast this column alone. Each family gets one weight."""
+    joint, _, rows, groupings, information, n_fitted = training
+    bins, marginal = rows.bins[column, :n_fitted], joint.marginals[column]
+    known = np.flatnonzero(bins != NO_BIN)
     n_clusters = int(np.clip(1.4 * np.sqrt(len(known)), 1, _MOST_LOCAL_CLUSTERS))
-    is_wide = len(training.groupings) > 2 * _BLOCK_COLUMNS
-    return [
-        LocalView(
-            Tabulator(training.groupings, _neighbours(training.information, column, size, random)),
-            random.choice(known if len(known) else 1, n_clusters),
+    families: list[list[LocalView | KeyedView]] = [[]]
+    for size in _NEIGHBOURS if len(groupings) <= 2 * _BLOCK_COLUMNS else _NEIGHBOURS[1:2]:
+        tabulator = Tabulator(groupings, _neighbours(information, column, size, random))
+        families[0].append(
+            LocalView(tabulator, random.choice(known if len(known) else 1, n_clusters))
         )
-        for size in (_NEIGHBOURS[1:2] if is_wide else _NEIGHBOURS)
-    ]
+    is_key = marginal.counts > 1
+    if not isinstance(marginal, LabelMarginal):
+        is_key &= marginal.lowest == marginal.highest
+    if is_key.sum() >= _LEAST_KEYS and is_key[bins[known]].sum() > len(known) / 2:
+        columns = _neighbours(information, column, _NEIGHBOURS[1], random)
+        families.append([KeyedView(joint, rows, groupings, columns)])
+    return families
 
 
 def _neighbours(

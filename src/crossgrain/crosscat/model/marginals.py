@@ -241,6 +241,7 @@ def _edges(ordered: Floats, starts: Ints, gaps: Floats, unit: float, step: float
     reach = min(3.5, -ndtri(1 / (n_rows + 1)))
     ranks = n_rows * ndtr(np.linspace(-reach, reach, min(_MAX_INTERVALS, n_rows)))
     chosen = np.searchsorted(starts, ranks, side="right") - 1
+    chosen = np.arange(len(starts)) if len(starts) <= _MAX_INTERVALS else chosen
     sizes = np.diff(starts, append=n_rows)
     is_tied = sizes >= max(_ROWS_IN_A_TIE, n_rows / 200)
     tied = distinct[is_tied | (len(distinct) <= _FEW_VALUES)]

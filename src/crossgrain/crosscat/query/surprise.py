@@ -15,7 +15,7 @@ from crossgrain.crosscat.model.joint import Cells, Joint
 from crossgrain.crosscat.model.marginals import NO_BIN, Marginal, NumberMarginal
 from crossgrain.crosscat.model.special import with_states
 from crossgrain.crosscat.query.completion import Model
-from crossgrain.crosscat.query.queries import block_rows, in_blocks
+from crossgrain.crosscat.query.queries import block_rows, in_blocks, log_densities
 from crossgrain.dependence.formulas import Formula, Ordering
 
 # A wrong cell can make a cluster of its own, which must not vouch for it.
@@ -101,34 +101,27 @@ def _rank(cell: Surprise) -> tuple[float, ...]:
 def _blamed(
     model: Model, cells: Cells, test: Callable[..., list[Surprise]], count: int
 ) -> list[Surprise]:
-    """In a row that breaks formulas, blame the least expected cell of those in most of them."""
-    relations = model.relations()
-    broken = [
-        np.flatnonzero(f.broken([cells[p] for p in places]))[:count] for f, places in relations
-    ]
-    suspects: dict[tuple[int, int], list[tuple[Formula, list[int]]]] = {}
-    for relation, rows in zip(relations, broken, strict=True):
-        for row in rows.tolist():
-            for place in relation[1]:
-                suspects.setdefault((row, place), []).append(relation)
+    """In a row that breaks formulas, blame a cell in most of them, whose mending helps most."""
+    suspects: dict[tuple[int, int], list[Surprise]] = {}
+    for formula, places in model.relations():
+        rows = np.flatnonzero(formula.broken([cells[place] for place in places]))[:count]
+        for index, place in enumerate(places):
+            dues = formula.solve(index, [cells[other][rows] for other in places]).tolist()
+            for row, due in zip(rows.tolist(), dues, strict=True):
+                suspects.setdefault((row, place), []).append(
+                    Surprise(0.0, row, place, due, formula)
+                )
     rows, columns = np.array([*suspects], np.int64).reshape(-1, 2).T
-    tested = test(rows, columns, columns)
-    found: dict[int, Surprise] = {}
-    for cell in sorted(
-        tested,
-        key=lambda c: (
-            -len(suspects[c.row, c.column]),
-            c.expected == cells[c.column][c.row],
-            c.p_value,
-        ),
-    ):
-        if cell.row not in found:
-            formula, places = suspects[cell.row, cell.column][0]
-            own = [cells[place][cell.row : cell.row + 1] for place in places]
-            (due,) = formula.solve(places.index(cell.column), own)
-            expected = cell.expected if model.columns[cell.column].decode(due) is None else due
-            found[cell.row] = Surprise(0.0, cell.row, cell.column, expected, formula)
-    return list(found.values())
+    guesses = {(cell.row, cell.column): cell.expected for cell in test(rows, columns, columns)}
+    mended, options = [values[rows] for values in cells], []
+    for index, ((row, place), (cell, *others)) in enumerate(suspects.items()):
+        if model.columns[place].decode(cell.expected) is None:
+            cell = cell._replace(expected=guesses[row, place])
+        mended[place][index] = cell.expected
+        options.append((cell.expected != cells[place][row], len(others), cell))
+    densities = log_densities(model.joint, with_states(model.columns, mended))
+    order = sorted(range(len(options)), key=lambda index: (*options[index][:2], densities[index]))
+    return list({rows[index]: options[index][2] for index in order}.values())
 
 
 def _test(
