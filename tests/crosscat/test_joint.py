@@ -242,6 +242,12 @@ def test_every_kind_of_column_is_filled_in_its_own_type():
         assert (filled["tools"] == frame["tools"]).mean() > 0.99
 
 
+def test_a_tick_box_is_drawn_with_its_blanks():
+    frame = staff().with_columns(senior=pl.when(pl.col("age") > 45).then(pl.lit("x")))
+    drawn = cg.CrossCat(**BRIEF).fit(frame).sample(500)
+    assert (drawn["senior"].is_not_null() == (drawn["age"] > 45)).mean() > 0.9
+
+
 def test_the_imputer_fills_columns_of_one_value_or_none():
     cells = np.column_stack([chain(60, 2), np.full((60, 4), [7.5, 1, 3, np.nan])])
     cells[::3, 2:4] = np.nan

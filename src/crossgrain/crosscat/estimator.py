@@ -22,6 +22,7 @@ from crossgrain.core.text import listing, printable
 from crossgrain.crosscat.base import JointEstimator, positive_count
 from crossgrain.crosscat.model.fitting import Posterior, View, check_size, fit_joint, fit_table
 from crossgrain.crosscat.model.joint import Cells, Joint
+from crossgrain.crosscat.model.marginals import UNDRAWN
 from crossgrain.crosscat.model.special import with_states
 from crossgrain.crosscat.model.states import joint_of_states
 from crossgrain.crosscat.query import output, queries
@@ -227,7 +228,7 @@ class CrossCat(JointEstimator):
         if not isinstance(given, Mapping | None):
             raise InputError(f"given must be a dict of values by column name, not {given!r}.")
         known = [
-            np.full(1, np.nan) if c.is_numeric else np.full(1, MISSING, np.int16) for c in columns
+            np.full(1, np.nan) if c.is_numeric else np.full(1, UNDRAWN, np.int16) for c in columns
         ]
         for key, value in (given or {}).items():
             index = self._index_of(key)
@@ -239,7 +240,7 @@ class CrossCat(JointEstimator):
         cells = {column.name: values for column, values in drawn.items()}
         for name, is_blank in self._inapplicable(cells).items():
             if self._model().gaps(known)[self._index_of(name)][0]:
-                cells[name][is_blank] = known[self._index_of(name)][0]
+                cells[name][is_blank] = np.nan if cells[name].dtype.kind == "f" else MISSING
         return new_rows(self.schema_, self.container_, cells, n)
 
     def score_samples(self, X: Any) -> Floats:

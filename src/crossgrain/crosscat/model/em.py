@@ -142,7 +142,7 @@ class KeyedView:
             start += len(masses) + 1
         tables = Tables.of(self._columns, slots, np.hstack(parts))
         return Mixture(
-            sizes / sizes.sum(), sizes * 1.0, tables, None, self._columns[:1], np.ones(1)
+            sizes / sizes.sum(), sizes.astype(float), tables, None, self._columns[:1], np.ones(1)
         )
 
 

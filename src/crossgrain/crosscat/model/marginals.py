@@ -16,6 +16,8 @@ from crossgrain.table import MISSING, UNSEEN, Column, Kind, pool_rare_levels
 from crossgrain.table.schema import LARGEST_EXACT_INTEGER, SECONDS_PER_DAY
 
 NO_BIN = -1
+# A label that is still to be drawn. MISSING cannot say so, since a tick box reads it as unticked.
+UNDRAWN = -3
 
 _MAX_CODES = 128
 # A numeric column with no more values than this is modelled as labels.
@@ -54,6 +56,7 @@ class LabelMarginal:
 
     def bins_of(self, cells: np.ndarray) -> Ints:
         bins = np.where(cells == UNSEEN, len(self.counts) - 1, cells).astype(np.int64)
+        bins = np.maximum(bins, NO_BIN)
         return np.where(cells == MISSING, 1, bins) if self.is_tick_box else bins
 
     def log_sizes(self, cells: np.ndarray, bins: Ints) -> Floats:
