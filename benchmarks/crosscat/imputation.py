@@ -1,21 +1,16 @@
-"""Guess hidden cells beside scikit-learn's imputers: `python -m benchmarks.crosscat.imputation`."""
+"""Hidden cells of a table, and how well a CrossCat guesses them."""
 
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer, KNNImputer
 
-from benchmarks.crosscat.tables import Coded, coded, public
-from benchmarks.harness import print_table
+from benchmarks.crosscat.tables import Coded
 from crossgrain import CrossCat
 
 LEAST_LOG_DENSITY = -20
-TABLES = ("dha", "satellites_lace", "abalone", "credit-g", "ionosphere", "pima", "titanic")
 
 
 def cpu_time(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -72,43 +67,3 @@ def our_quality(table: Coded, hidden: np.ndarray, **options: Any) -> dict[str, o
     covered = doubt["truth"].is_between(doubt["low"], doubt["high"]).mean()
     stated = {"in 90% interval": covered, "stated label probability": doubt["probability"].mean()}
     return found | {name: value for name, value in stated.items() if value is not None}
-
-
-def imputer_quality(table: Coded, hidden: np.ndarray, imputer: Any) -> dict[str, object]:
-    """Labels become indicators of each column's ten commonest; the largest one wins."""
-    blocks, levels = [], []
-    for cells, n_levels in zip(table.cells.T, table.n_levels, strict=True):
-        known = cells[~np.isnan(cells)]
-        levels.append(np.argsort(-np.bincount(known.astype(int)))[:10] if n_levels else None)
-        blocks.append(
-            cells[:, None] * 0 + (cells[:, None] == levels[-1]) if n_levels else cells[:, None]
-        )
-    with warnings.catch_warnings(action="ignore"):
-        seconds, filled = cpu_time(lambda: imputer.fit_transform(np.hstack(blocks)))
-    parts = np.split(filled, np.cumsum([block.shape[1] for block in blocks])[:-1], axis=1)
-    guesses = [
-        p[:, 0] if c is None else c[p.argmax(axis=1)] for p, c in zip(parts, levels, strict=True)
-    ]
-    rows, columns = hidden[:, :2].T.astype(int)
-    return {"seconds": seconds} | quality(table, hidden, np.array(guesses)[columns, rows])
-
-
-def beside_imputers(table: Coded, hidden: np.ndarray) -> dict[str, dict[str, object]]:
-    return {
-        "ours, defaults": our_quality(table, hidden),
-        "IterativeImputer": imputer_quality(table, hidden, IterativeImputer(max_iter=5)),
-        "KNNImputer": imputer_quality(table, hidden, KNNImputer()),
-    }
-
-
-def main() -> None:
-    rows = [
-        {"table": name, "method": method} | row
-        for name in TABLES
-        for method, row in beside_imputers(*hide(coded(public(name)))).items()
-    ]
-    print_table("A tenth of the cells hidden", rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -23,7 +23,7 @@ def measure(n_rows: int, n_columns: int) -> dict[str, object]:
     table, views = planted(n_rows, n_columns, seed=4)
     n_cells = n_rows * n_columns
     tracemalloc.start()
-    seconds, model = fit(table)
+    seconds, model = fit(table, joint=False)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     recovered = count_recovered(model.column_partitions_, views)

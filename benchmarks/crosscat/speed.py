@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.crosscat import scaling
 from benchmarks.crosscat.imputation import (
-    beside_imputers,
     cpu_time,
     fit,
     hide,
@@ -46,10 +45,10 @@ def recovery(n_rows: int, n_columns: int, n_chains: int, seconds: float) -> dict
             spent, n_recovered = spent + min(hits, default=trace[-1][0]), n_recovered + bool(hits)
         costs.append(spent / n_recovered if n_recovered else math.inf)
     for n_sweeps in (1, 2, 4, 8, 12, 16, 32):
-        ours, model = fit(table, n_chains=10, n_sweeps=n_sweeps, init="data")
+        ours, model = fit(table, n_chains=10, n_sweeps=n_sweeps, init="data", joint=False)
         if (recovered := count_recovered(model.column_partitions_, views)) >= 9:
             break
-    default_time, default = fit(table)
+    default_time, default = fit(table, joint=False)
     in_default = count_recovered(default.column_partitions_, views)
     return {
         "table": f"{n_rows:,} × {n_columns}",
@@ -70,9 +69,9 @@ def held_out(name: str, seconds: float) -> list[dict[str, object]]:
         spent, guesses, densities = pylace("held_out", table, seconds, preset, hidden=hidden)
         rows[f"pylace, {preset}"] = {"seconds": spent} | quality(table, hidden, guesses, densities)
     for size in (4, 8):
-        brief = our_quality(table, hidden, n_chains=size, n_sweeps=size)
-        rows[f"ours, {size} chains × {size} sweeps"] = brief
-    rows |= beside_imputers(table, hidden)
+        brief = our_quality(table, hidden, n_chains=size, n_sweeps=size, joint=False)
+        rows[f"ours, {size} chains × {size} sweeps, states alone"] = brief
+    rows["ours, defaults"] = our_quality(table, hidden)
     return [{"table": name, "method": method} | row for method, row in rows.items()]
 
 
