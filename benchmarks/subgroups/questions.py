@@ -221,7 +221,7 @@ if __name__ == "__main__":
         print_table(f"False alarms in {runs} runs", lines)
     if "planted" in arguments.parts:
         X, kinds = real_rows(), ("effect", "rate", "survival")
-        lines = [recovery(kind, X, runs // 4, size) for size in (1.0, 0.5) for kind in kinds]
+        lines = [recovery(kind, X, runs // 4, size) for size in (1.0, 0.5, -1.0) for kind in kinds]
         print_table(f"Planted subgroups, {runs // 4} runs", lines)
     if "speed" in arguments.parts:
         print_table("Cost", [line for n in (4000, 100_000, 1_000_000) for line in speed(n)])

@@ -44,6 +44,9 @@ def plot_estimates(subgroups: list[Subgroup], target: str, ax: "Axes | None") ->
     elif isinstance(first, EffectSummary) and len({s.columns()["arm"] for s in summaries}) > 1:
         arms = (label(summary.columns()["arm"], 20) for summary in summaries)
         names = [f"{name} → {arm}" for name, arm in zip(names, arms, strict=True)]
+    if first.curves() or getattr(first, "scale", None) == "rate ratio":
+        ax.set_xscale("log", base=2)  # A half and a double are equally far from 1.
+        ax.xaxis.set_major_formatter(lambda ratio, _: f"{ratio:.3g}")
     ax.set_xlabel(label(axis, 80))
     ax.plot(
         reference, places, "|", color=MUTED, markersize=16, markeredgewidth=2, label="reference"

@@ -118,7 +118,8 @@ class EffectSummary(Summary):
         return f"{self.scale} of {target}, against {self._name(self.control)}"
 
     def curves(self) -> dict[str, Curve]:
-        return {self._name(a): a.curve for a in (self.treated, self.control) if a.curve}
+        arms = self.treated, self.control
+        return {f"{self.treatment} = {arm.label!r}": arm.curve for arm in arms if arm.curve}
 
     @property
     def _noun(self) -> str:
