@@ -44,6 +44,10 @@ def crosscat():
     return model.dependence_probability(kind="same_view").tolist()
 
 
+def graph():
+    return cg.ColumnGraph().fit(factors(2000, 30)[0]).strengths_.tolist()
+
+
 def folds():
     X, y = factors(5000, 60)
     model = cg.LogisticGroupLassoCV(np.arange(60) // 5).fit(X, y > 0)
@@ -51,7 +55,7 @@ def folds():
 
 
 def test_each_engine_runs_on_the_cluster_with_the_local_result(client):
-    for engine in (subgroups, crosscat, folds):
+    for engine in (subgroups, crosscat, graph, folds):
         before = tasks_run(client)
         with parallel_config(backend="dask"):
             remote = engine()

@@ -92,9 +92,9 @@ def main(n_tables: int = 5) -> None:
             rows.append(row)
     print_table(f"Mean and least F1 of {n_tables} tables of 2,000 rows", rows)
     shapes = ((30, 10), (200, 20), (2000, 20))
-    print_table("Share of tables of noise with", [false_alarms(*s, 40 * n_tables) for s in shapes])
+    print_table("Share of tables of noise with", [false_alarms(*s, 20 * n_tables) for s in shapes])
     print_table(
-        "Share of serial tables with", [serial_alarms(k, 40 * n_tables) for k in planted.SERIAL]
+        "Share of serial tables with", [serial_alarms(k, 20 * n_tables) for k in planted.SERIAL]
     )
 
 

@@ -17,7 +17,7 @@ from crossgrain.crosscat.sampler.state import MAX_CLUSTERS, NO_VIEW, Chain
 _RELATIVE_TOLERANCE = 0.1
 _PAIR_TOLERANCE = 0.5
 # A pair is in doubt if it is together, and also apart, in more than this share of the states.
-_DOUBT = 0.2
+_DOUBT = 0.1
 # Clusters are stationary once the log posterior gains less than this for each cell.
 _GAIN_TOLERANCE = 0.01
 
