@@ -1,13 +1,12 @@
 """Build the joint model: choose its mixtures, fit them, and weigh them on held-out rows."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.optimize import nnls
 from scipy.spatial.distance import squareform
-from scipy.special import softmax
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.progress import stage
@@ -21,25 +20,24 @@ from crossgrain.crosscat.model.em import (
     Tabulator,
     group_bins,
 )
-from crossgrain.crosscat.model.forecast import Forecast, Forecaster, pool
+from crossgrain.crosscat.model.forecast import Forecaster, pool
 from crossgrain.crosscat.model.joint import TAIL, Cells, Joint
 from crossgrain.crosscat.model.leaves import grow_leaves
 from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, Marginal
 from crossgrain.crosscat.model.mixture import Mixture, Rows
+from crossgrain.crosscat.model.scales import make_scales
+from crossgrain.crosscat.model.stacking import calibrated, interval_tail, stack, weigh_states
 from crossgrain.crosscat.query.draws import draw_missing
 from crossgrain.crosscat.query.queries import block_rows, condition_states
-from crossgrain.table.binning import normal_moments
 
+# The held-out rows are the last of those on which forecasts are calibrated.
 _MOST_HELD_OUT, _MOST_CHECKED = 500, 800
-_BLOCK_COLUMNS, _BLOCK_INDICATORS, _COLUMN_INDICATORS = 128, 100, 12
+_BLOCK_COLUMNS = 128
 _NEIGHBOURS, _MOST_LOCAL_CLUSTERS = (4, 6, 8, 12), 80
+# Steps of EM before the views are weighed, and after, when the held-out rows have joined.
 _LOCAL_STEPS, _CORRELATED_STEPS, _LAST_STEPS = 3, 7, 2
 _FIRST_ROWS = 2_500
 _LEAST_KEYS = 12
-_LEAST_SHARE = 0.03
-_GAIN_STEPS, _GAIN_PRIOR = 4, 4
-_TAILS, _CELLS_IN_PRIOR = np.array([0.02, 0.05, 0.08, 0.12, 0.2]), 30
-_SHRINKAGE = 3.0
 _N_SWEEPS = 1
 _MOST_IN_LEAVES = 8_000
 _CELLS_WORTH_THREADS = 100_000
@@ -88,26 +86,16 @@ def learn_joint(
 
     The states of `sampled` compete with the new ones to model whole rows.
     """
-    n_columns = len(marginals)
     blocks, root = _blocks(information), seed_sequence(seed)
     shuffler = np.random.default_rng(root)
     order = shuffler.permutation(n_rows := len(cells[0]))
-    cells = [column[order] for column in cells]
-    scales = {c: s for b in blocks for c, s in zip(b, _scales(marginals, b), strict=True)}
-    joint = Joint(
-        marginals,
-        tuple(map(scales.__getitem__, range(n_columns))),
-        (),
-        (),
-        np.ones(0),
-        np.ones(0),
-        _N_SWEEPS,
-    )
+    cells, nothing = [column[order] for column in cells], np.empty(0)
+    joint = Joint(marginals, make_scales(marginals, blocks), (), (), nothing, nothing, _N_SWEEPS)
     rows = joint.encode(cells)
     groupings = list(map(group_bins, marginals, rows.bins))
     n_fitted = n_rows - min(n_rows // 5, _MOST_HELD_OUT)
     training = _Training(joint, cells, rows, groupings, information, n_fitted)
-    is_large = len(blocks) > 1 and n_rows * n_columns > _CELLS_WORTH_THREADS
+    is_large = len(blocks) > 1 and n_rows * len(cells) > _CELLS_WORTH_THREADS
     tasks = list(map(_Block, blocks, root.spawn(len(blocks))))
     with (
         stage("Fitting the joint model", len(tasks)) as advance,
@@ -123,24 +111,23 @@ def learn_joint(
         unused = [replace(m, targets=m.targets[:0], shares=m.shares[:0]) for m in sampled.mixtures]
         states += [tuple(unused[index] for index in state) for state in sampled.states]
     checked = [column[-_MOST_CHECKED:] for column in cells]
-    rivals = _assembled(joint, [], states, np.ones(len(states)))
-    ratios = condition_states(rivals, checked, joint.encode(checked))[1]
-    weights = np.ones(len(states))
-    for _ in range(30):
-        weights = softmax(ratios + np.log(weights + 1e-300)[:, None], axis=0).mean(axis=1)
-    is_kept = weights >= min(_LEAST_SHARE, weights.max())
-    kept = [state for state, keep in zip(states, is_kept, strict=True) if keep]
-    mixtures += [view for state in states for view in state if len(view.targets)]
-    joint = _assembled(joint, mixtures, kept, weights[is_kept])
-    if sampled is None:
-        return joint
-    step, n_kept = block_rows(joint), min(n_rows, _MOST_IN_LEAVES)
-    parts = [[c[:n_kept][start : start + step] for c in cells] for start in range(0, n_kept, step)]
     with one_blas_thread():
-        bins = np.hstack(
-            [joint.encode(draw_missing(joint, own, 1, shuffler)).bins for own in parts]
-        )
-        return replace(joint, leaves=grow_leaves(marginals, bins, blocks, shuffler))
+        rivals = _assembled(joint, [], states, np.ones(len(states)))
+        weights = weigh_states(condition_states(rivals, checked, joint.encode(checked))[1])
+        mixtures += [view for state in states for view in state if len(view.targets)]
+        joint = _assembled(joint, mixtures, list(compress(states, weights)), weights[weights > 0])
+        return joint if sampled is None else _with_leaves(joint, cells, blocks, shuffler)
+
+
+def _with_leaves(
+    joint: Joint, cells: Cells, blocks: list[Ints], random: np.random.Generator
+) -> Joint:
+    """Complete the leading rows by draws, and grow the finest clusters on them."""
+    cells, step, bins = [column[:_MOST_IN_LEAVES] for column in cells], block_rows(joint), []
+    for start in range(0, len(cells[0]), step):
+        drawn = draw_missing(joint, [column[start : start + step] for column in cells], 1, random)
+        bins.append(joint.encode(drawn).bins)
+    return replace(joint, leaves=grow_leaves(joint.marginals, np.hstack(bins), blocks, random))
 
 
 def _assembled(
@@ -160,6 +147,7 @@ def _learn_states(training: _Training, task: _Block) -> _Learned:
 
 
 def _learn_block(training: _Training, task: _Block) -> _Learned:
+    """Fit the views, weigh them for each column, and let those that count see all the rows."""
     block, generator = task.columns, np.random.default_rng(task.seed)
     joint, rows, n_rows = training.joint, training.rows, training.n_rows
     views = [
@@ -178,15 +166,14 @@ def _learn_block(training: _Training, task: _Block) -> _Learned:
         held_out = known[known >= first_held_out]
         families = _own_views(training, column, generator)
         able = [index for index, mixture in enumerate(mixtures) if column in mixture.columns]
-        rivals = [_calibrated(forecaster, column, known, mixtures[index]) for index in able]
+        rivals = [calibrated(forecaster, column, known, mixtures[index]) for index in able]
         rivals = [forecast.take(known >= first_held_out) for forecast in rivals]
         for family in families:
             members = [(_first_fit(view, training.n_fitted, _LOCAL_STEPS), 1.0) for view in family]
             rivals.append(forecaster.forecast(column, held_out, members))
-        weights = _stack(rivals, checked.bins[column, held_out])
-        tails[place] = _tail(
-            pool(rivals, weights), training.cells[column][-_MOST_CHECKED:][held_out]
-        )
+        weights = stack(rivals, checked.bins[column, held_out])
+        truths = training.cells[column][-_MOST_CHECKED:][held_out]
+        tails[place] = interval_tail(pool(rivals, weights), truths)
         shares[able, place] = weights[: len(able)]
         for family, weight in zip(families, weights[len(able) :], strict=True):
             share = np.array([weight / len(family)])
@@ -264,53 +251,6 @@ def _neighbours(
     return np.array(chosen)
 
 
-def _calibrated(forecaster: Forecaster, column: int, known: Ints, mixture: Mixture) -> Forecast:
-    """Forecast known cells, and set a number's gains so that the forecasts add up to its counts."""
-    forecast, shape = forecaster.forecast(column, known, [(mixture, 1.0)]), mixture.ellipsoids
-    marginal, chances = forecast[:2]
-    if shape is None or not marginal.is_scaled:
-        return forecast
-    counts = np.bincount(forecaster.rows.bins[column, known], minlength=chances.shape[1])
-    gains = shape.gains[shape.place_of[column], : len(counts)]
-    for _ in range(_GAIN_STEPS):
-        gains *= (counts + _GAIN_PRIOR) / (
-            gains * ((1 / (chances @ gains)) @ chances) + _GAIN_PRIOR
-        )
-    return forecast._replace(chances=chances * gains / (chances @ gains)[:, None])
-
-
-def _tail(forecast: Forecast, cells: np.ndarray) -> float:
-    """Choose how much to leave out on each side, so that intervals cover 90% of held-out cells."""
-    if isinstance(forecast.marginal, LabelMarginal) or not len(cells):
-        return TAIL
-    low, high = np.split(forecast.quantiles(np.r_[_TAILS, 1 - _TAILS][:, None]), 2)
-    missed = ((cells < low) | (cells > high)).mean(axis=1)
-    best = np.interp(2 * TAIL, missed + 1e-3 * _TAILS, _TAILS)
-    return float(TAIL + (best - TAIL) * len(cells) / (len(cells) + _CELLS_IN_PRIOR))
-
-
-def _stack(rivals: list[Forecast], bins: Ints) -> Floats:
-    """Weigh forecasts to minimise their Brier or ranked probability score."""
-    marginal, chances = rivals[0].marginal, np.array([rival.chances for rival in rivals])
-    n_members, n_cells = chances.shape[:2]
-    chances[:, np.arange(n_cells), bins] -= 1
-    if not isinstance(marginal, LabelMarginal):
-        widths = np.gradient(marginal.edges)
-        widths = np.minimum(widths / np.quantile(widths, 0.9), 1)  # Outliers must not decide.
-        chances = np.cumsum(chances, axis=2)[:, :, :-1] * np.sqrt(widths)
-    errors = chances.reshape(n_members, -1)
-    gram = errors @ errors.T
-    least = gram.diagonal().min()
-    if not least > 0:
-        return np.full(n_members, 1 / n_members)
-    gram = gram / least + (_SHRINKAGE / n_cells + 1e-9 * gram.max() / least) * np.eye(n_members)
-    # Minimising w'Gw − 2 Σ w over w ≥ 0 gives the direction of the best weights that sum to 1.
-    root = np.linalg.cholesky(gram)
-    weights = nnls(root.T, np.linalg.solve(root, np.ones(n_members)))[0]
-    weights[weights < _LEAST_SHARE * weights.sum()] = 0
-    return weights / weights.sum()
-
-
 def _blocks(information: np.ndarray) -> list[Ints]:
     """Part a wide table's columns into blocks of related ones, each with its own covariances."""
     n_blocks = -(-len(information) // _BLOCK_COLUMNS)
@@ -319,35 +259,3 @@ def _blocks(information: np.ndarray) -> list[Ints]:
     distances = np.exp(-squareform(information, checks=False).astype(float))
     order = leaves_list(linkage(distances, "average")).astype(np.int64)
     return [np.sort(block) for block in np.array_split(order, n_blocks)]
-
-
-def _scales(marginals: tuple[Marginal, ...], block: Ints) -> list[Floats]:
-    """Give each number two coordinates, and indicators to the commonest labels of the block.
-
-    A column's commonest label has none: it is what the others are set against.
-    """
-    own = [marginals[column] for column in block]
-    common = [
-        np.argsort(-m.counts, kind="stable")[1 : 0 if m.is_scaled else _COLUMN_INDICATORS]
-        for m in own
-    ]
-    counts = np.concatenate([m.counts[bins[1:]] for m, bins in zip(own, common, strict=True)])
-    least = np.sort(np.append(counts, 3))[-_BLOCK_INDICATORS:][0]
-    scales = []
-    for marginal, bins in zip(own, common, strict=True):
-        if isinstance(marginal, LabelMarginal) or not marginal.is_scaled:
-            counts = marginal.counts[bins]
-            bins = bins[counts > np.where(np.arange(len(bins)), max(least, 3), 0)]
-            scales.append((bins[:, None] == np.arange(len(marginal.counts))).astype(float))
-            continue
-        seen = marginal.counts > 0
-        shares = marginal.counts[seen] / marginal.counts.sum()
-        cumulative = np.append(0, np.cumsum(shares)).clip(max=1)
-        middles = marginal.lowest[seen] / 2 + marginal.highest[seen] / 2
-        low, median, high = middles[np.searchsorted(cumulative[1:], [0.01, 0.5, 0.99])]
-        sizes = np.abs((np.clip(middles, low, high) if low < high else middles) - median)
-        spread = sizes.max() * np.sqrt(shares @ (sizes / sizes.max()) ** 2)
-        raw = (marginal.edges - median) / spread
-        scores = np.interp(marginal.edges, middles, normal_moments(cumulative)[:, 0])
-        scales.append(np.array([raw, 0.9 * scores + 0.1 * np.arcsinh(raw)]))
-    return scales
