@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 import crossgrain as cg
-from crossgrain.additive import terms
-from crossgrain.sparse import folds
+from crossgrain.additive import fitting, terms
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -177,7 +176,7 @@ def test_units_keep_a_model_from_learning_who_is_who():
 
 @pytest.mark.parametrize("link", ["identity", "log"])
 def test_a_long_table_is_searched_on_a_sample_and_fitted_in_pieces(link, monkeypatch):
-    monkeypatch.setattr(folds, "_SEARCH_ROWS", 500)
+    monkeypatch.setattr(fitting, "_SEARCH_ROWS", 500)
     monkeypatch.setattr(terms, "_ROWS_AT_ONCE", 3000)
     X, error, random = noise(20_000, 1)
     X["x0"] = random.uniform(-2, 2, 20_000)

@@ -20,7 +20,7 @@ def test_reweighting_maximises_the_marginal_likelihood():
     X = random.normal(size=(150, 2))
     fit, words = start(X, X[:, 0] + np.sin(2 * X[:, 1]) + 0.5 * random.normal(size=150))
     blocks = [block for block in words.blocks if block.size < 20]
-    fit.offer([evidence.Block(block.terms, -np.inf) for block in blocks], 1.0, 60)
+    fit.offer([evidence.Block(block.terms, -np.inf) for block in blocks], 1.0, 60, -np.inf)
     each = [features_of(list(block.terms), words.rows) for block in blocks]
     kernels, y = np.array([own @ own.T for own in each]), fit.outcomes.target
     noise = fit.derivatives(0)[2] * np.eye(150)

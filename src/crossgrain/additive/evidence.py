@@ -26,6 +26,8 @@ _TOL = 0.05
 _MAX_DRIFT = 0.2
 # Variances have an exponential prior of mean 2 over this. Else parted classes would have no limit.
 _PRIOR_RATE = 0.25
+# Any loss is nearly quadratic over a move of coefficients that is shorter than this.
+_NEARLY_QUADRATIC = 0.3
 _GRAM_ROWS = 4096
 _MAX_HALVINGS = 20
 # On all rows, a few Newton steps each move no score by more than this.
@@ -107,7 +109,7 @@ class Fit:
     ) -> None:
         """Fit the blocks in use together with `offered`, and keep those that pay.
 
-        `strictness` multiplies the squared penalties, and `toll` is added to every cost.
+        `strictness` multiplies the squared penalties, and no block costs less than `toll`.
         """
         blocks, n_outputs = list(dict.fromkeys([*self.coefs, *offered])), self.family.n_outputs
         if not blocks:
@@ -120,7 +122,7 @@ class Fit:
         memories = serial.correlograms(matrix[:, starts].T)
         coef = np.vstack([self.coefs.get(b, np.zeros((b.size, n_outputs))) for b in blocks])
         variances = np.array([self.variances.get(b, np.zeros(n_outputs)) for b in blocks])
-        costs = np.array([block.cost + toll for block in blocks])
+        costs = np.array([max(block.cost, toll) for block in blocks])
         sweeps = [n_steps] if n_outputs == 1 else [2, 2]
         for (sweep, count), output in product(enumerate(sweeps, 1), range(n_outputs)):
             residual, curvature, dispersion = self.derivatives(output)
@@ -233,23 +235,30 @@ class Fit:
             rise = float(own @ np.linalg.solve(spread, own))
             return rise, costs[block] - np.linalg.slogdet(spread)[1]
 
-        loss, move = self._loss(output), np.zeros(len(coef))
+        def change_to(target: Floats) -> tuple[Floats, Floats]:
+            move = np.zeros(len(coef))
+            move[used] = target * deviations - coef[used]
+            return move, matrix @ move - newton.means @ move
+
+        def objective(at: Floats) -> float:
+            return 2 * self._loss(output, change_to(at)[1]) / dispersion + float(at @ at)
+
         for surplus, block in sorted((np.subtract(*weigh(block)), block) for block in spans):
             if surplus >= 0:
-                return
-            span = spans[block]
+                break
+            span, (rise, limit) = spans[block], weigh(block)
             pull = np.linalg.solve(covariance[span, span], covariance[span]).T
             new = mean - pull @ mean[span]
             new[span] = 0
-            move[used] = (new - mean) * deviations * (variances[groups[used]] > 0)
-            change = matrix @ move - newton.means @ move
-            after = self._loss(output, change)
-            if 2 * (after - loss) / dispersion + new @ new - mean @ mean < weigh(block)[1]:
-                coef += move
-                coef[groups == block] = variances[block] = 0
-                self.intercept[output] -= newton.means @ move
-                self.scores[:, output] += change
-                mean, loss, covariance = new, after, covariance - pull @ covariance[span]
+            is_large = np.linalg.norm(mean[span] * deviations[span]) > _NEARLY_QUADRATIC
+            if is_large and not self.family.is_quadratic:
+                rise = objective(new) - objective(mean)
+            if rise < limit:
+                mean, covariance, variances[block] = new, covariance - pull @ covariance[span], 0
+        move, change = change_to(mean * (variances[groups[used]] > 0))
+        coef += move
+        self.intercept[output] -= newton.means @ move
+        self.scores[:, output] += change
 
 
 def refit(fit: Fit, outcomes: Outcomes, rows: Rows) -> tuple[Predictor, list[Floats]]:

@@ -19,6 +19,7 @@ from crossgrain.sparse.folds import Fold, sample_for_search
 from crossgrain.sparse.significance import group_p_values
 from crossgrain.sparse.training import Outcomes, Training
 
+_SEARCH_ROWS = 30_000
 # Below this many cells, a fit is mostly Python, and threads only wait for each other.
 _MIN_CELLS_FOR_THREADS = 100_000
 
@@ -36,7 +37,7 @@ class Fitting:
     ) -> None:
         table, self._outcomes, self._labels = labelled
         self._rows, self._folds, self._random = Rows.of(table), folds, random
-        sample, self._sampled = sample_for_search(self._outcomes, folds, 0, random)
+        sample, self._sampled = sample_for_search(self._outcomes, folds, _SEARCH_ROWS, random)
         if sample is not self._outcomes:
             table = table.take(self._outcomes.rows.searchsorted(sample.rows))
         self.vocabulary = Vocabulary(table, self._labels, sample.weights)

@@ -20,7 +20,7 @@ from crossgrain.sparse.training import Outcomes
 
 # Rounds go on while each cuts the estimated error by this share.
 _ROUNDS, _MIN_PROGRESS = 8, 0.01
-_FIRST_STEPS, _LATER_STEPS = 4, 3
+_FIRST_STEPS, _LATER_STEPS, _LAST_STEPS = 4, 3, 2
 _MAX_SEARCHED_OUTPUTS = 3
 # A round is offered this many features of the columns' own, and fewer on long tables.
 _MAX_OFFERED, _MIN_OFFERED, _OFFERED_CELLS = 500, 200, 10_000_000
@@ -30,7 +30,9 @@ _MIN_VARIATION = 0.1
 # What multiplies the squared penalties; 1 is the marginal likelihood itself.
 _STRICTNESS = 0.8
 # With nearly as many blocks as rows, some would fit the noise, so each must show more.
-_STRICTNESS_IF_WIDE, _TOLL = 0.25, 1.5
+_STRICTNESS_IF_WIDE, _TOLL = 0.5, 0.5
+# The more rows, the less a doubtful block can add to the predictions.
+_TOLL_IF_LONG = 0.6
 
 
 class Recipe(NamedTuple):
@@ -53,6 +55,9 @@ class Recipe(NamedTuple):
             self._offer(fit, residuals, found, _LATER_STEPS)
             if fit.estimated_error() > (1 - _MIN_PROGRESS) * before:
                 break
+        width = self._width(fit)
+        toll = _TOLL * width + _TOLL_IF_LONG * np.log1p(fit.outcomes.n_units / 100)
+        fit.offer([], _STRICTNESS + _STRICTNESS_IF_WIDE * width, _LAST_STEPS, toll)
         return fit
 
     def _on_each_scale(self, own: Outcomes) -> list[Outcomes]:
@@ -79,9 +84,11 @@ class Recipe(NamedTuple):
         own = self.vocabulary.promising(fit, residuals)
         most = np.clip(_OFFERED_CELLS // fit.rows.count, _MIN_OFFERED, _MAX_OFFERED)
         own = own[: np.cumsum([block.size for block in own]).searchsorted(most, "right")]
+        fit.offer(own + found, _STRICTNESS + _STRICTNESS_IF_WIDE * self._width(fit), n_steps)
+
+    def _width(self, fit: Fit) -> float:
         count = len(self.vocabulary.blocks)
-        width = np.log1p(count) * count / (count + fit.outcomes.n_units)
-        fit.offer(own + found, _STRICTNESS + _STRICTNESS_IF_WIDE * width, n_steps, _TOLL * width)
+        return float(np.log1p(count) * count / (count + fit.outcomes.n_units))
 
     def _search(self, fit: Fit, rows: Ints, residuals: list[Residuals]) -> list[Block]:
         words, names = self.vocabulary, self.vocabulary.weightiest(fit)

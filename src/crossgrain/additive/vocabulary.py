@@ -66,12 +66,9 @@ class Vocabulary:
                 seen = sum(np.sum((u[term.name] @ term.tables[0]) ** 2) for term in block.terms)
                 expected = sum(np.sum(v[term.name] @ term.tables[0] ** 2) for term in block.terms)
                 ratios[index] = max(ratios[index], seen / (expected + 1e-100))
-        order = np.argsort(-ratios, kind="stable")
-        return [
-            idle[index]
-            for index in order
-            if ratios[index] > 1 or not fit.coefs or idle[index].cost == 0
-        ]
+        # Lines may hide behind their near twins, so they are always tried, as all is at first.
+        bars = np.array([(1 + b.cost / 10) * bool(b.cost and fit.coefs) for b in idle])
+        return [idle[at] for at in np.argsort(-ratios, kind="stable") if ratios[at] >= bars[at]]
 
     def weightiest(self, fit: Fit) -> list[str]:
         """The columns that matter most to a fit by themselves."""

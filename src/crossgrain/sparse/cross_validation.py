@@ -11,7 +11,14 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.progress import stage
 from crossgrain.core.records import require_indices, require_shape, saved
 from crossgrain.core.workers import Workers
-from crossgrain.sparse.folds import Fold, Limits, fold_limits, make_folds, sample_for_search
+from crossgrain.sparse.folds import (
+    Fold,
+    Limits,
+    fold_limits,
+    make_folds,
+    sample_for_search,
+    search_size,
+)
 from crossgrain.sparse.null_test import combined_p_value, paired_p_value
 from crossgrain.sparse.solver import Path, Problem
 from crossgrain.sparse.training import Outcomes, Training
@@ -136,7 +143,7 @@ def cross_validate(
     """Split the rows, let `search` trace the curves, and judge `point`, or else the best one."""
     check_significance(significance)
     folds = make_folds(cv, training, random)
-    sample, sampled = sample_for_search(training, folds, training.n_coefficients, random)
+    sample, sampled = sample_for_search(training, folds, search_size(training), random)
     split = Split(sample, sampled, fold_limits(sample, sampled))
     curves = search(split)
 

@@ -89,11 +89,14 @@ def _restrict(folds: list[Fold], rows: Ints, n_rows: int) -> list[Fold]:
     return [fold for fold in kept if len(fold.train) and len(fold.test)]
 
 
+def search_size(training: Training) -> int:
+    return max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COEFFICIENT * training.n_coefficients)
+
+
 def sample_for_search(
-    training: Rows, folds: list[Fold], n_coefficients: int, random: np.random.Generator
+    training: Rows, folds: list[Fold], most: int, random: np.random.Generator
 ) -> tuple[Rows, list[Fold]]:
     """Return the rows on which to search, and their folds. Rare classes keep all their rows."""
-    most = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COEFFICIENT * n_coefficients)
     if len(training) <= most:
         return training, folds
     chance = np.full(len(training), most / len(training))
