@@ -29,6 +29,7 @@ PEERS = {
     "skglm": ["skglm"],
     "ebm": ["interpret-core", "pandas", "scikit-learn"],
     "econml": ["econml"],
+    "wise-pizza": ["wise-pizza"],
 }
 ONE_THREAD = dict.fromkeys(
     (

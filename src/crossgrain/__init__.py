@@ -10,6 +10,7 @@ from crossgrain.core import forks  # noqa: F401  (it watches for forks from now 
 
 if TYPE_CHECKING:
     from crossgrain.additive import AdditiveClassifier, AdditiveRegressor, ColumnGraph
+    from crossgrain.comparison import Comparison, compare
     from crossgrain.core.errors import InputError
     from crossgrain.crosscat import CrossCat, Imputer
     from crossgrain.groups import FeatureGroups
@@ -37,6 +38,7 @@ __all__ = [
     "AdditiveClassifier",
     "AdditiveRegressor",
     "ColumnGraph",
+    "Comparison",
     "CrossCat",
     "FeatureGroups",
     "GroupLars",
@@ -51,6 +53,7 @@ __all__ = [
     "SubgroupDiscovery",
     "SubgroupRegressor",
     "analyze",
+    "compare",
     "group_lasso_path",
     "load",
     "read_table",
@@ -62,6 +65,7 @@ _MODULE_OF_NAME = {
     "AdditiveClassifier": "additive",
     "AdditiveRegressor": "additive",
     "ColumnGraph": "additive",
+    "Comparison": "comparison",
     "CrossCat": "crosscat",
     "FeatureGroups": "groups",
     "GroupLars": "sparse",
@@ -76,6 +80,7 @@ _MODULE_OF_NAME = {
     "SubgroupDiscovery": "subgroups",
     "SubgroupRegressor": "subgroups",
     "analyze": "report",
+    "compare": "comparison",
     "group_lasso_path": "sparse",
     "load": "saving",
     "read_table": "io",

@@ -6,6 +6,8 @@ from crossgrain.cli.options import (
     About,
     ColumnOptions,
     Columns,
+    Label,
+    OptionalColumn,
     OptionalTarget,
     Output,
     Reading,
@@ -23,7 +25,7 @@ from crossgrain.cli.options import (
 )
 from crossgrain.core.read_options import ReadOptions
 
-_PAGE = Path("report.html")
+_PAGE, _COMPARISON = Path("report.html"), Path("comparison.html")
 _ABOUT, _SEARCH, _ROWS = TargetOptions(), SearchOptions(), RowOptions()
 _COLUMNS, _READING, _RUNNING = ColumnOptions(), ReadOptions(), RunOptions()
 
@@ -168,6 +170,53 @@ def select(
 
     source = Source(file, reading, columns, rows)
     run_part("model", source, question(target, about, _SEARCH), output, save, running)
+
+
+def compare(
+    file: Path,
+    after: Path | None = None,
+    /,
+    *,
+    by: OptionalColumn = None,
+    target: OptionalTarget = None,
+    target_class: Label = None,
+    exposure: OptionalColumn = None,
+    output: Output = _COMPARISON,
+    save: Save = None,
+    columns: Columns = _COLUMNS,
+    rows: Rows = _ROWS,
+    reading: Reading = _READING,
+    running: Running = _RUNNING,
+) -> None:
+    """Say why a figure changed between two tables or two periods, and which columns moved.
+
+    Example: crossgrain compare march.csv april.csv --target converted
+
+    Parameters
+    ----------
+    file
+        The earlier table, or one table that holds both periods.
+    after
+        The later table.
+    by
+        With one table, the column whose two values are the periods.
+    target
+        The column whose mean, share or rate changed. Without it, only the columns are compared.
+    target_class
+        The class whose share is meant.
+    exposure
+        A column, such as visits, per unit of which the target is counted.
+    output
+        The page to write, or a .json file. The default is comparison.html.
+    save
+        Keep the segments in this file, for "crossgrain apply".
+    """
+    from crossgrain.cli.analyses import Source
+    from crossgrain.cli.comparison import run_compare
+
+    sources = [Source(path, reading, columns, rows) for path in (file, after) if path]
+    asked = {"target": target, "target_class": target_class, "exposure": exposure}
+    run_compare(sources, by, asked, output, save, running)
 
 
 def impute(

@@ -26,6 +26,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     commands.subgroups,
     commands.columns,
     commands.select,
+    commands.compare,
     commands.impute,
     commands.apply,
     commands.warm,

@@ -84,6 +84,8 @@ def _new_columns(model: Any, frame: pl.DataFrame) -> dict[str, Any]:
             names = (f"probability of {label}" for label in model.classes_)
             added |= dict(zip(names, probabilities, strict=True))
         return added
+    if hasattr(model, "segments_"):
+        return {segment.description: segment.mask(frame) for segment in model.segments_}
     if hasattr(model, "subgroups_"):
         if not model.subgroups_:
             raise InputError("The model holds no subgroups, so there is nothing to add.")

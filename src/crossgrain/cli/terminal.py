@@ -64,11 +64,15 @@ def print_part(name: str, summary: Plain) -> None:
     else:
         failures = tables.findings(part["failures"], "The model is wrong where")
         grids = [tables.drivers(summary["drivers"]), failures]
+    print_grids(grids)
+    if part.get("remainder"):
+        print_sentences(["", part["remainder"]])
+
+
+def print_grids(grids: Iterable[tables.Grid]) -> None:
     for grid in grids:
         if grid.rows:
             console().print("", _to_table(grid))
-    if part.get("remainder"):
-        print_sentences(["", part["remainder"]])
 
 
 def _to_table(grid: tables.Grid) -> Table:

@@ -18,6 +18,7 @@ from crossgrain.report.story import Line
 
 if TYPE_CHECKING:
     from crossgrain.additive.estimator import AdditiveModel
+    from crossgrain.comparison import Comparison
     from crossgrain.crosscat import CrossCat
     from crossgrain.groups import FeatureGroups
     from crossgrain.report.columns import ColumnSample
@@ -28,11 +29,11 @@ _NO_PAGES = (".csv", ".tsv", ".gz", ".xlsx", ".xls", ".parquet", ".jsonl", ".pdf
 
 
 class Report:
-    """What `analyze` found. In a notebook it shows as the whole page.
+    """What `analyze` or `compare` found. In a notebook it shows as the whole page.
 
     Attributes
     ----------
-    subgroups, groups, model
+    subgroups, groups, model, comparison
         The fitted estimators, or None for a part that did not run.
     """
 
@@ -45,7 +46,9 @@ class Report:
         groups: "FeatureGroups | None" = None,
         model: "AdditiveModel | None" = None,
         sample: "ColumnSample | None" = None,
+        comparison: "Comparison | None" = None,
     ) -> None:
+        self.comparison = comparison
         self.subgroups = subgroups
         self.groups = groups
         self.model = model

@@ -75,7 +75,7 @@ def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: st
     share = (
         f"{percent(sizes.share)} of {measure.total}" if sizes and reference == "overall" else None
     )
-    words = " and ".join(map(_words, subgroup.conditions))
+    words = " and ".join(map(condition_words, subgroup.conditions))
     return {
         "description": subgroup.description,
         "words": words,
@@ -102,7 +102,7 @@ def _count(size: int, n_known: int) -> str:
     return plural(size, "row") + (f" ({n_known:,} with a target)" if n_known < size else "")
 
 
-def _words(condition: Condition) -> str:
+def condition_words(condition: Condition) -> str:
     """A condition in words, with its column in quotes as in every other sentence."""
     column = condition.column
     before = "" if column.part in (None, "item") else f"the {column.part} of "

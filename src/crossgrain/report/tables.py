@@ -48,6 +48,20 @@ def drivers(found: list[Plain]) -> Grid:
     return Grid(["#", "Driver", "What it does"], rows, ("#",))
 
 
+def segments(found: list[Plain]) -> Grid:
+    figures = {"Share": "shares", "Figure": "values", "Mix": "mix", "Rate": "rate"}
+    rows = [
+        [f"{rank}", s["description"], *(s["texts"][key] for key in figures.values())]
+        for rank, s in enumerate(found, 1)
+    ]
+    return Grid(["#", "Segment", *figures], rows, ("#", *figures))
+
+
+def shifts(found: list[Plain]) -> Grid:
+    rows = [[shift["sentence"], p_value(shift["p_value"])] for shift in found]
+    return Grid(["What moved", "p-value"], rows, ("p-value",))
+
+
 def groups(columns: Plain) -> Grid:
     rows = [
         [f"{rank}", group["columns"], f"{group['strength']:.2f}"]

@@ -40,7 +40,7 @@ def evaluate(
             for sample, share in zip(samples, sample_shares(len(samples)), strict=True):
                 evidence = sample.test(covers[i, None], None, sample.is_one_sided, is_period)
                 p_values[i] = min(p_values[i], evidence.p_values(0.0)[0] / share)
-    p_values = _holm(p_values)
+    p_values = holm(p_values)
     return {
         "description": np.array([subgroup.description for subgroup in subgroups], dtype=str),
         "size": count(covers),
@@ -54,7 +54,7 @@ def evaluate(
     }
 
 
-def _holm(p_values: Floats) -> Floats:
+def holm(p_values: Floats) -> Floats:
     order = np.argsort(p_values, kind="stable")
     corrected = np.empty_like(p_values)
     corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))

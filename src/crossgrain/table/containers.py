@@ -66,6 +66,10 @@ class Frame:
         else:
             self.names = [f"x{position}" for position in range(n_columns)]
 
+    @staticmethod
+    def of(data: Any) -> "Frame":
+        return data if isinstance(data, Frame) else Frame(data)
+
     def column(self, position: int) -> Any:
         """Return one column as the caller's library holds it."""
         if self.container is Container.NUMPY:

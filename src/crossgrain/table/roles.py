@@ -109,7 +109,7 @@ def assign_roles(
 
     `others` names the columns with further roles, such as "treatment". They are no features.
     """
-    frame = Frame(data)
+    frame = Frame.of(data)
     check_shape(frame.n_rows, len(frame.names))
     position_of = {name: position for position, name in enumerate(frame.names)}
 

@@ -159,7 +159,7 @@ def infer_table(data: Any, column_types: ColumnTypes = None, target: str | None 
             c.name: infer_column(c.name, c.position, raw[c.name], chosen[c.name]) for c in new
         }
         return _filled(replace(data, declared={**data.declared, **chosen}), inferred, raw)
-    frame = Frame(data)
+    frame = Frame.of(data)
     check_shape(frame.n_rows, len(frame.names))
     chosen = _by_name(frame.names, column_types, [target])
     inferred, raw = {}, {}
@@ -203,7 +203,7 @@ def encode(
     wanted = schema.used if columns is None else tuple(columns)
     if isinstance(data, Table):
         return data.select(wanted)
-    frame = Frame(data)
+    frame = Frame.of(data)
     sources = tuple(
         {c.source: schema.columns[c.position] if c.part else c for c in wanted}.values()
     )

@@ -143,6 +143,8 @@ def number_units(cells: Cells) -> Ints:
 
 def read_vector(vector: Any, rows: Table | int, what: str) -> Cells:
     """Read one value for each row of a table."""
+    if isinstance(vector, Cells):
+        return vector
     n_rows = rows.n_rows if isinstance(rows, Table) else rows
     if hasattr(vector, "__arrow_c_array__") or hasattr(vector, "__arrow_c_stream__"):
         vector = vector if hasattr(vector, "shape") else pl.Series(vector)

@@ -255,7 +255,7 @@ class EffectCoding:
                 f"{listing(labels, quote=repr)}."
             )
         control = find_label(usual_control(labels) if control is None else control, labels, "arm")
-        focus = _focus(given.y, focus) if given.y.is_class else None
+        focus = usual_focus(given.y, focus) if given.y.is_class else None
         scale: EffectScale = "difference in means" if focus is None else "difference in shares"
         if exposure is not None or duration is not None:
             scale = "rate ratio" if duration is None else "hazard ratio"
@@ -349,7 +349,7 @@ class EffectCoding:
         return notes
 
 
-def _focus(target: Target, wanted: Any) -> Level:
+def usual_focus(target: Target, wanted: Any) -> Level:
     """The class whose share is compared: a yes, or else the rarer of two."""
     classes = target.column.levels
     if wanted is not None:
