@@ -176,7 +176,8 @@ class SegmentSearch:
         workers, task = LazyWorkers(problem, 1), problem.task(0, None, 1.0)
         singles = Search(workers, task, sample.known, 1, n_singles)
         singles.exact(np.inf)
-        return list(singles.best | Search(workers, task, sample.known, 2, 1).beam(_BEAM_WIDTH))
+        pairs = Search(workers, task, sample.known, min(2, self.language.max_depth), 1)
+        return list(singles.best | pairs.beam(_BEAM_WIDTH))
 
     def _mask(self, cover: Bits) -> Mask:
         return unpack(cover)[: self._table.n_rows]
