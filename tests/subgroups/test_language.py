@@ -107,6 +107,10 @@ def test_a_missing_cell_meets_nothing_but_is_missing(frame):
 def test_an_unseen_label_is_only_in_a_negated_set():
     fitted = {s.description: s for s in everything(pl.DataFrame({"c": list("abcd") * 9}))}
     new = pl.DataFrame({"c": ["a", "z", None]})
+    assert (
+        Values(fitted["c = 'a'"].conditions[0].column, ("a", "b"), True).words
+        == "c is neither a nor b"
+    )
     assert fitted["c != 'b'"].mask(new).tolist() == [True, True, False]
     assert fitted["c in {'a', 'b'}"].mask(new).tolist() == [True, False, False]
 

@@ -180,8 +180,10 @@ class Values(_OnColumn):
         if self.column.part == "item":
             return f"{self._subject} {self._includes} {self.column.item}"
         *others, last = self._listed(words=True)
-        listed = f"{', '.join(others)} or {last}" if others else last
-        return f"{self._subject} is {'not ' if self.negated else ''}{listed}"
+        if not others:
+            return f"{self._subject} is {'not ' * self.negated}{last}"
+        lead, joint = ("neither ", "nor") if self.negated else ("", "or")
+        return f"{self._subject} is {lead}{', '.join(others)} {joint} {last}"
 
     def _sql(self, dialect: Dialect) -> str:
         if self.column.part == "item":
@@ -192,7 +194,7 @@ class Values(_OnColumn):
         if self.column.is_numeric:
             return [self._shown(float(value), words) for value in self.values]
         # Plain words drop the quotes, but for a label that would then run into its neighbours.
-        is_plain = [words and not re.search(r", | or | and |^\s*$", str(v)) for v in self.values]
+        is_plain = [words and not re.search(r", | n?or | and |^\s*$", str(v)) for v in self.values]
         return [str(v) if p else repr(v) for v, p in zip(self.values, is_plain, strict=True)]
 
     @property
