@@ -21,7 +21,7 @@ __all__ = ["Formula", "Lookup", "Ordering", "Product", "Sum", "find_formulas", "
 # since each of many labels must repeat.
 _CELLS = 100_000
 _LEAST_ROWS, _MOST_ROWS = 250, 4_000
-_ROWS_FOR_LOOKUPS = 20_000
+_TIMES_MORE_FOR_LOOKUPS = 10
 
 
 def find_formulas(table: Table) -> list[Formula]:
@@ -29,7 +29,7 @@ def find_formulas(table: Table) -> list[Formula]:
     sample = _sample(table)
     with one_blas_thread(), np.errstate(all="ignore"):
         equations = find_equations(sample)
-        lookups = find_lookups(table.sample(_ROWS_FOR_LOOKUPS, 0))
+        lookups = find_lookups(_sample(table, _TIMES_MORE_FOR_LOOKUPS))
         stated = {frozenset(formula.columns) for formula in equations}
         formulas = [*equations, *(f for f in lookups if frozenset(f.columns) not in stated)]
         formulas += find_orderings(sample, equations)
@@ -50,6 +50,6 @@ def formula_of_target(table: Table, target: Target) -> Formula | None:
     return found[0].refitted(table) if found else None
 
 
-def _sample(table: Table) -> Table:
+def _sample(table: Table, times: int = 1) -> Table:
     n_rows = _CELLS // max(len(table.columns), 1)
-    return table.sample(min(max(n_rows, _LEAST_ROWS), _MOST_ROWS), 0)
+    return table.sample(times * min(max(n_rows, _LEAST_ROWS), _MOST_ROWS), 0)
