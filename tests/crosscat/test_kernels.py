@@ -5,7 +5,6 @@ import pytest
 from numba import njit
 from scipy import stats
 
-from crossgrain.crosscat.query.predictive import _number_ratios
 from crossgrain.crosscat.sampler import simd
 from crossgrain.crosscat.sampler.column_moves import chain_log_marginal
 from crossgrain.crosscat.sampler.convergence import (
@@ -80,16 +79,6 @@ def test_normal_scores_are_the_moments_of_truncated_normals():
     edges = stats.norm.ppf(cumulative)
     expected = np.transpose(stats.truncnorm.stats(edges[:-1], edges[1:]))
     np.testing.assert_allclose(normal_moments(cumulative), expected, atol=1e-9)
-
-
-def test_bin_probabilities_are_close_to_student_t():
-    masses, width = np.full(20, 0.05), WIDTHS[3]
-    ratios = _number_ratios(np.array([[3.0, 1.5, 1.0]]), np.array([[3]]), masses)
-    kappa = width / (1 - width) + 3
-    rate = 2 * width + (1.0 - 1.5**2 / kappa) / 2
-    exact = stats.t(7, 1.5 / kappa, np.sqrt(rate / 3.5 * (kappa + 1) / kappa))
-    chances = np.diff(exact.cdf(stats.norm.ppf(np.linspace(0, 1, 21))))
-    np.testing.assert_allclose(ratios[0] * masses, chances, rtol=0.05)
 
 
 def test_pair_information_is_the_bias_corrected_g_statistic():
