@@ -48,6 +48,16 @@ def graph():
     return cg.ColumnGraph().fit(factors(2000, 30)[0]).strengths_.tolist()
 
 
+def additive():
+    X, y = factors(5000, 10)
+    return cg.AdditiveRegressor(None).fit(X, y).predict(X).tolist()
+
+
+def imputer():
+    X = factors(3000, 10)[0]
+    return cg.Imputer().fit_transform(np.where(X > 1.5, np.nan, X)).tolist()
+
+
 def folds():
     X, y = factors(5000, 60)
     model = cg.LogisticGroupLassoCV(np.arange(60) // 5).fit(X, y > 0)
@@ -55,7 +65,7 @@ def folds():
 
 
 def test_each_engine_runs_on_the_cluster_with_the_local_result(client):
-    for engine in (subgroups, crosscat, graph, folds):
+    for engine in (subgroups, crosscat, graph, folds, additive, imputer):
         before = tasks_run(client)
         with parallel_config(backend="dask"):
             remote = engine()
