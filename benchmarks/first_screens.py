@@ -104,7 +104,7 @@ def judge(name: str) -> bool:
     wrong_way = []
     for driver in (d for d in drivers if d["column"] in frame):
         x, y = frame[driver["column"]], frame[target]
-        if " is " in driver["measure"]:
+        if "” is " in driver["measure"]:
             y = y.astype(str) == driver["measure"].split("” is ")[1]
         if driver["leads"]:
             print(f"  by {x.name}: {group_by(x, y)}")

@@ -68,10 +68,10 @@ def test_drivers_have_their_shape_and_say_when_the_model_disagrees():
 
 
 def test_the_rarer_or_the_chosen_class_leads(table, report):
-    assert all("is no in" not in sentence for sentence in report.to_dict()["summary"])
+    assert all("is no for" not in sentence for sentence in report.to_dict()["summary"])
     summary = summarise(table.head(600), "churned", search={"target_class": "no"})
-    assert summary["summary"][0].startswith("“churned” is no in")
-    assert "is no in" in summary["subgroups"]["findings"][0]["sentence"]
+    assert summary["summary"][0].startswith("“churned” is no for")
+    assert "is no for" in summary["subgroups"]["findings"][0]["sentence"]
 
 
 def test_a_year_has_no_comma_and_enough_digits():

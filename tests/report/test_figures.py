@@ -45,7 +45,7 @@ def where(table, words):
 
 def ratio(table, sentence):
     """What a sentence sums, above and below the line."""
-    if found := re.search(r"“([^“]+)” is (\w+) in \d", sentence):
+    if found := re.search(r"“([^“]+)” is (\w+) for \d", sentence):
         tops, bottoms = table[found[1]].cast(str).str.to_lowercase() == found[2].lower(), 1
     elif found := re.search(r"“([^“]+)” averages", sentence):
         tops, bottoms = table[found[1]], 1
@@ -59,7 +59,7 @@ def ratio(table, sentence):
 
 def check_driver(table, sentence):
     tops, bottoms = ratio(table, sentence)
-    first = rf"(?:in|averages|is) ({FIGURE})(?: of the rows| per .+?”)? where “(.+?)” is (.+?), "
+    first = rf"(?:for|averages|is) ({FIGURE})(?: of the rows| per .+?”)? where “(.+?)” is (.+?), "
     figure, name, words = re.search(first, sentence).groups()
     others = re.findall(
         rf"(\w+)(?: back| again)?(?: to)? ({FIGURE}) where it is (.+?)(?=, |; |\.$)", sentence
@@ -78,7 +78,7 @@ def check_rows(table, sentence, rows):
     """Check a contrast, and the sizes that stand beside it."""
     tops, bottoms = ratio(table, sentence)
     contrast = (
-        rf"(?:in|averages|is) ({FIGURE})(?: of the rows| per .+?”)?, against ({FIGURE}) overall"
+        rf"(?:for|averages|is) ({FIGURE})(?: of the rows| per .+?”)?, against ({FIGURE}) overall"
     )
     inside, overall = re.search(contrast, sentence).groups()
     assert shows(inside, tops[rows].sum() / bottoms[rows].sum()), sentence
@@ -99,10 +99,14 @@ def check_prediction(table, report, sentence):
     elif "of the time" in sentence:
         hits = report.model.classes_[predictions.argmax(axis=1)] == y
         values = [hits.mean(), np.unique(y, return_counts=True)[1].max() / len(y)]
+    elif "in the lowest" in sentence:
+        tops, bottoms = ratio(table, sentence)
+        scores = predictions / bottoms if "years" in table else predictions
+        order = np.lexsort((np.random.default_rng(0).random(len(y)), -scores)).reshape(10, -1)
+        values = [tops[rows].sum() / bottoms[rows].sum() for rows in order[[0, -1]]]
+        figures = figures[0], figures[-1]
     else:
-        scores = predictions[:, 1] if predictions.ndim == 2 else predictions
-        scores = scores / table["years"].to_numpy() if "years" in table else scores
-        y = y == "yes" if y.dtype == object else y
+        scores, y = predictions[:, 1], y == "yes"
         # Rows that tie at the edge of the top tenth may fall either side of it.
         size, edge = len(y) // 10, np.sort(scores)[-(len(y) // 10)]
         sure, tied = y[scores > edge], np.sort(y[scores == edge])

@@ -16,7 +16,7 @@ from crossgrain.table.schema import SECONDS_PER_DAY
 _QUANTILES = (0.1, 0.25, 0.4, 0.6, 0.75, 0.9)
 _FEW_ROWS, _QUANTILES_OF_FEW = 300, (0.25, 0.5, 0.75)
 _MAX_LABELS, _MAX_ORDERED = 8, 12
-_ROWS_FOR_CUTS = 20_000
+_ROWS_FOR_CUTS, _LEAST_ROWS = 20_000, 20
 OTHERS = "any other"
 
 
@@ -55,6 +55,11 @@ def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
         return list(map(show, values.tolist())), bin_values(amounts, values[:-1], False)
     quantiles = _QUANTILES_OF_FEW if len(known) < _FEW_ROWS else _QUANTILES
     cuts, starts_band = choose_cuts(some, None, quantiles, column), is_calendar(column)
+    below, least = (
+        np.sort(some).searchsorted(cuts, "left" if starts_band else "right"),
+        len(some) / 50,
+    )
+    cuts = cuts[np.minimum(below, len(some) - below) >= min(least, _LEAST_ROWS)]
     if not len(cuts):
         return ["known"], bin_values(amounts, cuts, False)
     step = {Kind.DATE: SECONDS_PER_DAY, Kind.COUNT: 1, Kind.NUMBER: 1}.get(column.kind, 0)

@@ -49,7 +49,9 @@ def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> 
     positions = np.array([column.position for column in sample.table.columns])
     block = np.ix_(positions, positions)
     ties, signs = found.ties_[block], found.signs_[block]
-    links = np.zeros(ties.shape, bool) if graph is None else graph.links_[block]
+    # Where no two columns are associated at all, a direct link is more likely chance than not.
+    has_links = graph is not None and np.triu(ties, 1).any()
+    links = graph.links_[block] if has_links else np.zeros(ties.shape, bool)
     groups = [
         {"columns": [name, *(other for other in columns if other != name)], "strength": strength}
         for name, columns, strength in zip(

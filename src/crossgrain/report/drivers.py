@@ -49,25 +49,33 @@ def describe_drivers(
     question: Question, model: "AdditiveModel", groups: "FeatureGroups"
 ) -> list[Plain]:
     """Describe the weightiest columns of the significant groups, the most important first."""
-    claimed = {name for names in model.significant_groups_ or () for name in names}
+    # Among many like columns no group is needed, though the model is: its first must then do.
+    groups_told = model.significant_groups_ or model.selected_groups_[:1]
+    claimed = {name for names in groups_told for name in names}
     effects = [effect for effect in model.effects_.values() if effect.column.source in claimed]
+    if model.significant_groups_:
+        effects = [e for e in effects if (e.low > 0).any() or (e.high < 0).any()] or effects[:1]
     cells_of = {column.name: cells for column, cells in question.features.with_parts()}
     found = [_describe(question, model, e, cells_of[e.column.name]) for e in effects[:_CANDIDATES]]
-    found.sort(key=lambda driver: -driver["importance"])
-    drivers = [d for d in found if d["effect"] >= _LEAST_EFFECT * found[0]["importance"]]
-    drivers = [d for d in drivers if d["importance"] >= _LEAST_IMPORTANCE * found[0]["importance"]]
-    leading: list[Plain] = []
-    for driver in drivers[:_MAX_DRIVERS]:
+    found = sorted((d for d in found if d["importance"] > 0), key=lambda d: -d["importance"])
+    drivers: list[Plain] = []
+    for driver in found:
         name, source = driver["column"], groups.schema_.find(driver["source"])
         ties = groups.ties_[source.position] * (source.name == name)
         close = np.argsort(-ties, kind="stable")[: np.count_nonzero(ties >= _STAND_IN)]
         names = (groups.schema_.columns[position].name for position in close)
         driver["stand_ins"] = [other for other in names if other != name and other in cells_of]
-        # A driver that leads the report must not retell another that does.
-        is_new = not any(name in other["stand_ins"] for other in leading)
-        least = _LEADING[len(leading)] * drivers[0]["importance"]
-        driver["leads"] = is_new and bool(driver["importance"] >= least)
-        leading += [driver] * driver["leads"]
+        driver["significant"] = bool(model.significant_groups_)
+        importance, effect = (
+            driver[key] / found[0]["importance"] for key in ("importance", "effect")
+        )
+        retold = [other for other in drivers if name in other["stand_ins"]]
+        is_echo = retold and driver["disagreement"] == "weaker"
+        if drivers and (is_echo or importance < _LEAST_IMPORTANCE or effect < _LEAST_EFFECT):
+            continue
+        least = _LEADING[sum(other["leads"] for other in drivers)]
+        driver["leads"] = bool(importance >= least) and not any(other["leads"] for other in retold)
+        drivers.append(driver)
     return drivers[:_MAX_DRIVERS]
 
 

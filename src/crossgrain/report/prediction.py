@@ -64,7 +64,7 @@ def describe_model(question: Question, model: AdditiveModel, run: dict[str, Any]
         }
         for columns, importance in zip(model.selected_groups_, model.importances_, strict=True)
     ]
-    nothing = f"No model of the other columns predicts “{question.name}” better than chance."
+    nothing = f"No model predicts “{question.name}” on unseen rows clearly better than a constant."
     quality = _quality(question, model) if selected else {"headlines": [nothing], "bars": []}
     return quality | {
         "notes": [],
@@ -111,11 +111,13 @@ def _quality(question: Question, model: AdditiveModel) -> Plain:
     ]
     if question.kind == "number" or (question.kind == "classes" and question.is_scale):
         verdict = _errors(question, rows, predicted)
-    else:
-        caught = measure.amounts[tenths == 0].sum() / measure.amounts[rows].sum()
+    elif question.kind == "classes":
+        caught = measure.amounts[tenths == 0].sum() / (measure.amounts[rows].sum() or 1)
         verdict = f"the tenth that a model rates highest holds {percent(caught)} of {measure.total}"
-        if question.kind == "classes" and seen.n_rows[0]:
-            verdict += f", and {percent(seen.values[0])} of those picks are right"
+        verdict += f", and {bars[0]['text']} of those picks are right"
+    else:
+        verdict = f"{measure.says(bars[0]['value'])} in the tenth that a model rates highest, "
+        verdict += f"against {bars[-1]['text']} in the lowest"
     return {
         "headlines": [f"On unseen rows, {verdict}."],
         "axis": f"{measure.subject}, by how highly the model rates the rows",

@@ -65,13 +65,14 @@ def table_problems(roles: Roles, leaks: list[Leak], used: set[str]) -> Iterator[
         yield Problem(
             "Copy of the target", f"{brief}, since it would hide all else. {overrule}", brief
         )
-    for leak in leaks:
-        names, is_out = list(leak.columns), used.isdisjoint(leak.columns)
-        verb = "is a likely leak" if len(names) == 1 else "are a likely leak"
-        done = f"We left {listing(names)} out of the drivers, subgroups and model. {overrule}"
+    if leaks:
+        names = [*dict.fromkeys(name for leak in leaks for name in leak.columns)]
+        is_out, said = used.isdisjoint(names), " ".join(leak.sentence for leak in leaks)
+        verb = "is a likely leak" if len(names) == 1 else "are likely leaks"
+        done = f"We left {listing(names, 8)} out of the drivers, subgroups and model. {overrule}"
         done = done if is_out else "No other column is left, so the results only restate that."
         brief = f"{listing(names)} {verb}{' (left out)' * is_out}"
-        yield Problem("Likely leak", f"{leak.sentence} {done}", brief, names)
+        yield Problem("Likely leak", f"{said} {done}", brief, names)
     yield from _structure(roles)
     yield from _target(roles)
     yield from _special_values(roles)

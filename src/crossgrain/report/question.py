@@ -183,7 +183,7 @@ class Question:
 
     def share(self, code: int) -> Measure:
         label = self.target.column.format(code)
-        subject, clause = f"how often “{self.name}” is {label}", f"“{self.name}” is {label} in "
+        subject, clause = f"how often “{self.name}” is {label}", f"“{self.name}” is {label} for "
         total = f"all rows with {label}" if self.has_many_classes else "all cases"
         amounts = (self.target.cells == code) * self.weights
         words = subject, (clause, " of the rows"), total

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from crossgrain.core.text import number, percent, plural, printable
 from crossgrain.report.plain import Plain, capital
 from crossgrain.report.question import Measure, Question
@@ -37,13 +39,14 @@ def describe_subgroups(question: Question, found: SubgroupDiscovery) -> Plain:
     subject = f"“{question.name}”"
     if treatment := question.roles.names.get("treatment"):
         subject = f"the effect of “{treatment}”"
+    effects = [_effect(question, effect) for effect in found.effects_ or ()]
     nothing = f"No subgroup was found in which {subject} differs by more than chance explains."
     return {
         "headlines": [finding["sentence"] for finding in findings[:3]] or [nothing],
         "notes": found.notes_,
         "optimal": found.optimal_,
         "reference": found.reference_,
-        "effects": [_effect(question, each) for each in found.effects_ or ()],
+        "effects": sorted(effects, key=lambda effect: not effect["is_clear"]),
         "findings": findings,
         "remainder": _remainder(question, found),
     }
@@ -75,6 +78,9 @@ def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: st
     share = (
         f"{percent(sizes.share)} of {measure.total}" if sizes and reference == "overall" else None
     )
+    rows_share = f"{percent(subgroup.size / n_rows)} of the rows"
+    if share and (n_known := np.count_nonzero(measure.known)) < n_rows:
+        rows_share = f"{percent(subgroup.n_known / n_known)} of the rows with a target"
     words = " and ".join(map(condition_words, subgroup.conditions))
     return {
         "description": subgroup.description,
@@ -83,6 +89,7 @@ def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: st
         "sentence": f"Among the {rows} where {words}, {contrast}.",
         "contrast": contrast,
         "rows": rows,
+        "rows_share": rows_share,
         "share": share,
         "size": subgroup.size,
         "share_of_rows": subgroup.size / n_rows,

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crossgrain.core.text import listing, percent
+from crossgrain.core.text import listing
 from crossgrain.report.plain import Plain, capital
 
 _MAX_LINES = 6
 _MAX_CHECKS = 3
+# A subgroup with under this share of the best score is no news for the first screen.
+_WEAK = 0.25
 _TOPICS = ("Main driver", "Second driver", "Third driver")
+_CHANCE = " Chance could explain that."
 _ASIDES = {
     "reversed": "; but with other columns held equal, it is the other way round",
     "weaker": "; other columns account for most of that",
@@ -27,7 +30,10 @@ class Line(NamedTuple):
 def tell(summary: Plain) -> list[Line]:
     """Choose the sentences for a report's parts."""
     subgroups, model = summary.get("subgroups", {}), summary.get("model")
-    effects = [Line("The effect", e["sentence"], "effect") for e in subgroups.get("effects", ())]
+    effects = [
+        Line("The effect", e["sentence"] + _CHANCE * (not e["is_clear"]), "effect")
+        for e in subgroups.get("effects", ())
+    ]
     checks = list(_check(summary))
     if not (subgroups or model):
         return [*_columns(summary.get("columns")), *checks]
@@ -44,7 +50,9 @@ def tell(summary: Plain) -> list[Line]:
 
 
 def _driver(driver: Plain) -> str:
-    return f"{driver['sentence'][:-1]}{_ASIDES.get(driver['disagreement'], '')}."
+    aside = _ASIDES.get(driver["disagreement"], "")
+    aside = aside if driver["significant"] else "; but it is not certain that this column is needed"
+    return f"{driver['sentence'][:-1]}{aside}."
 
 
 def _others(drivers: list[Plain], told: list[Plain]) -> Iterator[Line]:
@@ -71,15 +79,17 @@ def _who(subgroups: Plain, told: list[Plain], is_effect: bool, count: int) -> It
         is_low, is_most = not (finding["is_higher"] or is_effect), finding["share_of_rows"] > 0.5
         return is_low or is_most, retells(finding), is_low, not adds
 
-    for finding in sorted(subgroups.get("findings", [])[:5], key=rank)[:count]:
-        rows = f"{percent(finding['share_of_rows'])} of the rows"
-        share = finding["share"] if finding["n_known"] == finding["size"] else None
+    first = subgroups.get("findings", [])[:5]
+    strong = [f for f in first if all(_WEAK * other["score"] <= abs(f["score"]) for other in first)]
+    for finding in sorted(strong, key=rank)[:count]:
+        rows, share = finding["rows_share"], finding["share"]
         if not retells(finding):
             size = f"That is {rows} and {share}." if share else f"That is {rows}."
             sentence = f"Where {finding['words']}, {finding['contrast']}. {size}"
             yield Line(topic, sentence, "subgroups")
-        elif share and finding["sizes"].share > 1.5 * finding["share_of_rows"]:
+        elif told and share and finding["sizes"].share > 1.5 * finding["share_of_rows"]:
             yield Line(topic, f"The {rows} where {finding['words']} hold {share}.", "subgroups")
+        said.append(set(finding["columns"]))
 
 
 def _columns(part: Plain | None) -> Iterator[Line]:
@@ -94,7 +104,7 @@ def _columns(part: Plain | None) -> Iterator[Line]:
 
 
 def _check(summary: Plain) -> Iterator[Line]:
-    if briefs := [p["brief"] for p in summary["table"]["problems"] if p["brief"]]:
+    if briefs := [*dict.fromkeys(p["brief"] for p in summary["table"]["problems"] if p["brief"])]:
         more = len(briefs) - _MAX_CHECKS
         clauses = briefs[:_MAX_CHECKS] + [f"and {more:,} more below"] * (more > 0)
         yield Line("Check first", f"{capital('; '.join(clauses))}.", "problems")

@@ -7,7 +7,7 @@ from hashlib import sha256
 from importlib.resources import files
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from crossgrain.core import text
 from crossgrain.report import tables
@@ -72,6 +72,14 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _prose(sentence: str) -> Markup:
-    """Set the quoted names of a sentence in bold."""
-    return Markup(re.sub("“([^“”]*)”", r"“<b>\1</b>”", str(escape(text.printable(sentence)))))
+@jinja2.pass_context
+def _prose(context: jinja2.runtime.Context, sentence: str) -> Markup:
+    """Set a sentence's quoted names in bold, but for the target's, which is in every sentence."""
+    target = context["report"].get("table", {}).get("target")
+    parts = re.split("(?<=“)([^“”]*)(?=”)", sentence)
+    return Markup().join(
+        (Markup("<b>{}</b>") if index % 2 and part != target else Markup("{}")).format(
+            text.printable(part)
+        )
+        for index, part in enumerate(parts)
+    )

@@ -40,6 +40,13 @@ def scale(*charts: Sequence[Plain], reference: float | None = None) -> Scale:
     return Scale(min(low, 0), max(high, 0), 0)
 
 
+def shared(cards: Sequence[Plain], bars: str, measure: str) -> Scale | None:
+    """One scale for the `bars` of some cards, if all have the same `measure`."""
+    if len({card[measure] for card in cards}) != 1:
+        return None
+    return scale(*(card[bars] for card in cards), reference=cards[0].get("overall"))
+
+
 def histogram(counts: Sequence[int]) -> str:
     """A path of columns in a box that is 10 wide for each, and 100 high."""
     heights = np.ceil(100 * np.array(counts) / max([*counts, 1])).astype(int).tolist()
