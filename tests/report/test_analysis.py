@@ -9,7 +9,7 @@ import pytest
 import crossgrain as cg
 from benchmarks.noise import false_claims
 from benchmarks.tables import customers, factors, noise
-from crossgrain.report import columns
+from crossgrain.report import columns, prediction
 from tests.report.conftest import CASES, case, trial
 
 SPENDING = {"spend_web", "spend_app", "spend_total"}
@@ -226,8 +226,14 @@ def test_noise_rarely_gives_a_finding():
 
 def test_sampling_is_said(monkeypatch):
     monkeypatch.setattr(columns, "_MAX_ROWS", 200)
-    summary = summarise(customers(500))
-    assert "a random sample of 200 of the 500 rows" in problems(summary)["Sampling"]["sentence"]
+    monkeypatch.setattr(prediction, "_MODEL_ROWS", 300)
+    monkeypatch.setattr(prediction, "_MODEL_CELLS", 10)
+    monkeypatch.setattr(prediction, "_MODEL_CASES", 10)
+    summary = summarise(trial(500).select("age", "region", "spend"), "spend")
+    assert "a random sample of 200 of the 500 rows" in summary["columns"]["notes"][0]
+    assert "a random sample of 300 of the 500 rows" in summary["model"]["notes"][0]
+    assert sum(bar["n_rows"] for bar in summary["model"]["bars"]) == 300
+    assert sum(band["n_rows"] for band in summary["drivers"][0]["bands"]) == 500
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 6, 12])

@@ -195,25 +195,26 @@ class _Analysis:
             return
         self.fitted["groups"] = groups
         if with_model:
-            self.attempt("model", self.model)
+            self.attempt("model", lambda: self.model(on_sample=with_columns))
         if with_columns:
             self.columns()
         if (n_rows := sample.table.n_rows) < len(self.roles.distinct_rows):
             self.sampled("columns", "How the columns go together was learned", n_rows)
 
-    def model(self) -> None:
+    def model(self, on_sample: bool) -> None:
         from crossgrain.report.drivers import describe_drivers
-        from crossgrain.report.prediction import describe_model, fit_model
+        from crossgrain.report.prediction import describe_model, fit_model, sampled_target
 
         question, groups = self.question, self.fitted["groups"]
         assert question is not None
-        model = fit_model(question, groups.groups_, self.run)
+        target = sampled_target(question, self.run) if on_sample else question.target
+        model = fit_model(question, target, groups.groups_, self.run)
         with progress.stage("Reading the model"):
             drivers = describe_drivers(question, model, groups)
             self.summary |= {"drivers": drivers, "model": describe_model(question, model, self.run)}
         self.fitted["model"] = model
-        if model.cv_.n_rows < 0.9 * (question.weights > 0).sum():
-            self.sampled("model", "The model's terms were chosen", model.cv_.n_rows)
+        if (n_rows := int(target.known.sum())) < question.target.known.sum():
+            self.sampled("model", "The model was fitted and tried", n_rows)
         if names := list(model.wild_cells_):
             sentence = (
                 f"{sum(model.wild_cells_.values()):,} of the cells of {listing(names)} lie very "

@@ -26,7 +26,7 @@ _LEADING = (0, 0.2, 0.5, np.inf)
 _LEFT_OVER = 0.15
 # A curve turns if both its ends are clearly this share of its range from its extreme.
 _TURN = 0.25
-_SOLID = 30
+_SOLID = 15
 # The observed and the adjusted effect disagree if one is this many times the other.
 _DISAGREEMENT = 2.5
 _STAND_IN = 0.7
@@ -216,7 +216,9 @@ def _shape(seen: Figures, ordered: Ints, nameable: list[int]) -> tuple[str, list
         error = np.sqrt(1 / masses[first] + 1 / masses[last])
         if abs(rise) > max(span / 2, error) and fits((slice(None), rise > 0)):
             return "rises" if rise > 0 else "falls", ordered[[first, last]].tolist()
-    ranked = sorted(nameable, key=lambda band: -seen.z[band])
+    # The highest and the lowest, each less one standard error, so that a few rows do not win.
+    sure = (seen.z - seen.z.clip(-1, 1)) / np.sqrt(np.maximum(seen.masses, 1e-300))
+    ranked = sorted(nameable, key=lambda band: (-sure[band], -seen.z[band]))
     return "varies", [ranked[0], ranked[-1]]
 
 

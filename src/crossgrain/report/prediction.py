@@ -15,6 +15,7 @@ from crossgrain.report.plain import Plain
 from crossgrain.report.question import Question
 from crossgrain.report.rows import describe_findings
 from crossgrain.subgroups import ClassSummary, Subgroup, SubgroupDiscovery
+from crossgrain.table import MISSING, Kind, Target
 from crossgrain.table.containers import result_rows
 
 _LOSSES = {
@@ -26,15 +27,31 @@ _LOSSES = {
 _TENTHS = ("top tenth", "2nd", "3rd", *(f"{rank}th" for rank in range(4, 10)), "bottom tenth")
 _MAX_CLASSES_SHOWN = 12
 _MAX_FAILURES = 3
-_ROWS_FOR_FAILURES = 100_000
+_ROWS_FOR_FAILURES = 30_000
+# More rows than these change no sentence, unless they hold fewer cells or cases than these.
+_MODEL_ROWS, _MODEL_CELLS, _MODEL_CASES = 20_000, 1_000_000, 2_000
 # With many rows, any flaw is significant. A failure is off by this share of the subgroup's rows, or
 # by this many standard deviations of the model's errors.
 _SERIOUS_SHARE = 0.05
 _SERIOUS_SHIFT = 0.2
 
 
-def fit_model(question: Question, groups: list[list[str]], run: dict[str, Any]) -> AdditiveModel:
-    target, table, extra = question.target, question.features, {}
+def sampled_target(question: Question, run: dict[str, Any]) -> Target:
+    """Hide the target of all but as many rows as a report's model needs."""
+    target, known = question.target, np.flatnonzero(question.target.known)
+    n_cases = np.count_nonzero(question.measure.amounts) or 1
+    n_columns = len(question.features.columns)
+    limit = max(_MODEL_ROWS, _MODEL_CELLS // n_columns, _MODEL_CASES * len(known) // n_cases)
+    rows = known[sample_rows(len(known), limit, run["random_state"])]
+    cells = np.full_like(target.cells, MISSING if target.is_class else np.nan)
+    cells[rows] = target.cells[rows]
+    return replace(target, cells=cells)
+
+
+def fit_model(
+    question: Question, target: Target, groups: list[list[str]], run: dict[str, Any]
+) -> AdditiveModel:
+    table, extra = question.features, {}
     if not target.is_class and not 1e-150 < np.nanmax(np.abs(target.cells)) < 1e150:
         raise InputError(
             f"The target {question.name!r} is too large or too small for its squared errors to be "
@@ -131,7 +148,8 @@ def _errors(question: Question, rows: np.ndarray, predicted: Floats) -> str:
     misses = np.abs([actual - predicted, actual - measure.overall])
     off, off_by_average = np.average(misses, 1, weights).tolist()
     explained = 1 - np.divide(*np.average((misses / measure.spread) ** 2, 1, weights))
-    spell = number if question.is_scale else question.target.column.format
+    column = question.target.column
+    spell = column.format if column.kind in (Kind.TIME, Kind.DURATION) else number
     text = f"a model is off by {spell(off, 3)} on average, against {spell(off_by_average, 3)} for "
     text += f"guessing the average “{question.name}”"
     return text + (f", and explains {percent(explained)} of the variation" if explained > 0 else "")

@@ -15,7 +15,7 @@ from crossgrain.report.plain import Plain
 from crossgrain.subgroups.targets import question as vectors
 from crossgrain.subgroups.targets.base import Given
 from crossgrain.subgroups.targets.numbers import usable_amounts
-from crossgrain.table import Table, Target
+from crossgrain.table import Kind, Table, Target
 from crossgrain.table.roles import Roles
 
 
@@ -163,7 +163,9 @@ class Question:
         words = f"the average “{self.name}”", (f"“{self.name}” averages ", ""), "the total"
         mean = Measure(*words, amounts, weights, weights > 0, str)
         digits = 3 + max(0, math.floor(math.log10(abs(mean.overall) / mean.spread or 1)))
-        spell = number if self.is_scale else column.format
+        is_year = 1800 < mean.overall < 2100 and mean.spread < 100
+        has_units = column.kind in (Kind.TIME, Kind.DURATION)
+        spell = column.format if has_units or (is_year and not self.is_scale) else number
         return replace(mean, format=partial(spell, digits=digits))
 
     @property
