@@ -188,7 +188,8 @@ def test_survival_agrees_with_lifelines(digits):
     model = lifelines.CoxPHFitter().fit(y.assign(inside=rows), "time", "event")
     assert summary.hazard_ratio == pytest.approx(model.hazard_ratios_["inside"], rel=1e-4)
     ends = np.exp(model.confidence_intervals_.to_numpy()[0])
-    assert (summary.low, summary.high) == pytest.approx(ends, rel=0.02)
+    assert summary.high == pytest.approx(ends[1], rel=1e-3)
+    assert summary.low <= ends[0]  # The near end allows for the search.
     test = lifelines.statistics.multivariate_logrank_test(y.time, rows, y.event)
     assert summary.log_rank == pytest.approx(test.test_statistic)
     curve = lifelines.KaplanMeierFitter().fit(y.time[rows], y.event[rows])
