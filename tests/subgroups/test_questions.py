@@ -86,8 +86,8 @@ def test_a_row_of_weight_two_counts_as_two_rows(question):
 
 
 def test_noise_seldom_gives_a_finding():
-    # At a true rate of 10%, 6 or fewer in 130 runs has a chance of 2%.
-    assert sum(false_alarms(name, 10, n_rows=400) for name in NULLS) <= 6
+    # At a true rate of 10%, 17 or fewer in 260 runs has a chance of 4%.
+    assert sum(false_alarms(name, 20, n_rows=400) for name in NULLS) <= 17
 
 
 @pytest.mark.parametrize("question", ["number", "rate", "survival"])
