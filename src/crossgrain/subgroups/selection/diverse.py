@@ -36,8 +36,8 @@ _LARGE_EFFECT = 0.125
 _BEAM_WIDTH = 10
 _WORK = 0.4e9
 _WORK_PER_CELL = 250
-# A finer cut seldom makes up for more than this factor in a p-value.
-_FINER_CUTS = 2_000
+# A finer cut seldom makes up for more than this factor in a p-value, or that one in a gain.
+_FINER_CUTS, _SHARPER = 2_000, 1.25
 
 
 class DiverseSelection:
@@ -131,8 +131,9 @@ class DiverseSelection:
         for index in reversed(range(len(problem.samples))):
             task = problem.task(index, rows, self._prices)
             search = Search(self._workers, task, rows, depth, n_best=1)
-            found = search.beam(_BEAM_WIDTH)
-            if index == len(problem.samples) - 1:  # Its score reacts to what the others' do, too.
+            is_last = index == len(problem.samples) - 1
+            found = search.beam(_BEAM_WIDTH if is_last else _BEAM_WIDTH // 2)
+            if is_last:  # Its score reacts to what the others' do, too.
                 proven = self._prove(search)
             if (wanted := self._outcome.of_interest) is not None:
                 richer = Search(self._workers, task.toward(np.eye(2)[wanted]), rows, depth, 1)
@@ -144,7 +145,7 @@ class DiverseSelection:
         spent = search.work
         is_proven = self._work_left > 0 and search.exact(self._work_left)
         # A search that was too large once will be again, so later ones get less to waste.
-        self._work_left = (self._work_left - (search.work - spent)) / (1 if is_proven else 2)
+        self._work_left = (self._work_left - (search.work - spent)) / (1 if is_proven else 4)
         self.optimal = self.optimal and is_proven
         return search.best
 
@@ -171,8 +172,8 @@ class DiverseSelection:
 
     def _judge(self, candidate: Candidate) -> Finding | None:
         """Test a candidate, drop the conditions that it does not need, and place its cuts."""
-        editor, significance, index = self._editor, self._significance, candidate.sample
-        if candidate in self._judged:
+        editor, significance = self._editor, self._significance
+        if candidate in self._judged or not self._has_weight(candidate, _SHARPER):
             return None
         self._judged.add(candidate)
         level = math.inf if self._level is None else self._level
@@ -191,10 +192,14 @@ class DiverseSelection:
             p_value > level and sharper != candidate
         ):
             p_value, margin = significance_of(shorter, editor, significance)
+        if p_value > level or not self._has_weight(shorter, 1.0):
+            return None
         cover = editor.cover(shorter.draft)
+        figures = editor.score(cover), min(p_value, 1.0), margin
+        return Finding(Selected(in_order(shorter.draft), cover, *figures), candidate.sample)
+
+    def _has_weight(self, candidate: Candidate, benefit: float) -> bool:
+        cover, index = self._editor.cover(candidate.draft), candidate.sample
         least = min(_LEAST_SHARE * self._listing.likelihoods[index], _LARGE_EFFECT * count(cover))
         least *= emphasis(index) * (self._level is not None)
-        if p_value > level or self._listing.gain(cover, index) <= least:
-            return None
-        conditions, score = in_order(shorter.draft), editor.score(cover)
-        return Finding(Selected(conditions, cover, score, min(p_value, 1.0), margin), index)
+        return bool(benefit * self._listing.gain(cover, index) > least)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ from crossgrain.subgroups.targets.base import Outcome
 MAX_OVERLAP = 0.5
 # More rows than this that lack the class of interest are the complement of those that have it.
 _MAX_LACKING = 1 / 3
-_N_CUTS = 6
+_N_CUTS, _N_LABELS = 3, 6
 
 
 class Candidate(NamedTuple):
@@ -68,6 +68,7 @@ class Editor:
         self.problem, self._outcome, self.listing, self._fine = problem, outcome, listing, fine
         self._language, self._cost_of = problem.language, cost_of
         self._everything = pack(np.ones_like(outcome.design.known))
+        self._part_totals = cache(self._sum_part)
         self._values: dict[Candidate, float] = {}
 
     def cover(self, draft: Draft) -> Bits:
@@ -135,7 +136,7 @@ class Editor:
                 task.toward(sample.direction(cover & scope, scope)),
                 self.cover(others) & scope,
                 max_depth=1,
-                n_best=_N_CUTS,
+                n_best=_N_CUTS if column.is_numeric else _N_LABELS,
             )
             search.exact(math.inf)
             inherited = [part for part in candidate.scope if part.column == column]
@@ -143,9 +144,9 @@ class Editor:
                 candidate._replace(draft=joined(others, [*inherited, part]))
                 for part in self._language.choices(column, search.best)
             ]
-            # A rounder cut stays unless another is a nat better.
+            # A rounder cut stays unless another is clearly better.
             best = max(options, key=self._sharpness, default=candidate)
-            if self._sharpness(best) > self._sharpness(candidate) + 1:
+            if self._sharpness(best) > self._sharpness(candidate) + max(1, price / 10):
                 candidate = best
         return candidate
 
@@ -188,13 +189,19 @@ class Editor:
         fits = problem.min_rows <= problem.samples[0].support(cover) <= problem.max_rows
         return fits and self._overlaps(cover).max(initial=0) <= MAX_OVERLAP
 
+    def _sum_part(self, scope: Draft, index: int) -> np.ndarray:
+        return self._outcome.reported[index].totals(self.listing.parts[scope][None])[0]
+
     def _reads_true(self, candidate: Candidate, cover: Bits, score: float) -> bool:
         """Whether rows differ from the reference in the way that they differ from their part."""
         sample, scope = (
             self._outcome.reported[candidate.sample],
             self.listing.parts[candidate.scope],
         )
-        totals = sample.totals(np.stack([cover, cover & scope, scope & ~cover]))
+        totals = sample.totals(np.stack([cover, cover & scope]))
+        totals = np.vstack(
+            [totals, self._part_totals(candidate.scope, candidate.sample) - totals[1]]
+        )
         whole, inside, outside = sample.gaps(totals)
         way, wanted = int(whole.argmax()), self._outcome.of_interest
         if whole[way] <= 0 or (sample.is_one_sided and way == 0):
