@@ -6,9 +6,10 @@ scales: two effects that add up as log-odds seem to interact as shares, and the 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.seeds import sample_rows
@@ -24,6 +25,12 @@ _CLEAR = 3.0
 # On each side of the finding. A choice of rows by their columns biases no regression.
 _MAX_ROWS = 10_000
 _STEPS = 6
+# The link, its inverse, the variance at a mean, and the longest step that Newton's method may take.
+_LINKS: dict[str, Any] = {
+    "identity": (float, np.copy, np.ones_like, np.inf),
+    "log": (np.log, np.exp, np.copy, 3),
+    "logit": (logit, expit, lambda mean: mean * (1 - mean), 3),
+}
 
 
 def is_interaction(
@@ -52,25 +59,17 @@ def _z(terms: Floats, inside: Floats, scale: Scale, rows: Ints, design: Design) 
     exposure = np.broadcast_to(scale.exposure, scale.values.shape)[rows]
     level = weights @ values / (weights @ exposure)
     way = np.sign((weights * inside) @ (values - level * exposure))
-    if scale.link == "identity":
-        start = level
-    elif 0 < level < (1 if scale.link == "logit" else np.inf):
-        start = np.log(level / (1 - level) if scale.link == "logit" else level)
-    else:
+    link, inverse_link, variance_of, longest_step = _LINKS[scale.link]
+    if not variance_of(level) > 0:
         return 0.0
-    predictor = np.full(len(rows), start)
+    predictor = np.full(len(rows), link(level))
     for _ in range(2 if scale.link == "identity" else _STEPS):  # Newton's method.
-        if scale.link == "identity":
-            mean, slope = predictor, 1.0
-        else:
-            mean = expit(predictor) if scale.link == "logit" else np.exp(predictor)
-            slope = mean * (1 - mean) if scale.link == "logit" else mean
-        residuals, weighted = values - exposure * mean, terms * (weights * exposure * slope)
+        mean = inverse_link(predictor)
+        residuals = values - exposure * mean
+        weighted = terms * (weights * exposure * variance_of(mean))
         inverse = np.linalg.pinv(weighted @ terms.T, rcond=1e-10, hermitian=True)
         change = inverse @ (terms @ (weights * residuals)) @ terms
-        predictor = predictor + change / (
-            max(1, abs(change).max() / 3) if scale.link != "identity" else 1
-        )
+        predictor += change / max(1, abs(change).max() / longest_step)
     contrast = weights * (inside - inverse @ (weighted @ inside) @ terms)
     products = contrast * residuals
     variance = products @ (products / weights if design.counted else products)

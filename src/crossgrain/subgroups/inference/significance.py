@@ -86,11 +86,8 @@ class Significance:
             if view.column == column and view.form == INTERVALS and view.n_values > 2
         ]
         if not ordered:  # Two labels make one test.
-            cost = 0.0 if len(column.levels) < 3 else language.cost(condition)
-            return (
-                float(evidence.p_values(cost + math.log(8) * isinstance(condition, Missing))[0])
-                * tries
-            )
+            is_flag = len(column.levels) < 3 and not isinstance(condition, Missing)
+            return tries * float(evidence.p_values(0.0 if is_flag else language.cost(condition))[0])
         # The cut must be significant by itself too, as the best of a few that overlap.
         own = _CUTS * float(evidence.p_values(0.0)[0])
         if simpler(condition) or isinstance(condition, Missing) or own > self.level:

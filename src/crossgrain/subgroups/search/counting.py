@@ -8,7 +8,7 @@ Rows that count alike are counted 64 at a time, by popcount. Weighted rows, and 
 rows to repay a pass over every word, are visited one by one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -106,10 +106,11 @@ def restricted(bins: Bins, outcomes: Outcomes, rows: Ints) -> tuple[Bins, Outcom
     cells = bins.cells.take(np.pad(rows, (0, 64 * width - len(rows))), axis=1)
     bitsets = empty_bitsets(len(bins.bitsets), width)
     pack_codes(cells, bins.starts[: bins.n_packed + 1], -1, bitsets)
-    labels, weights, baseline = (
+    taken: Any = (
         part[rows] if len(part) else part
         for part in (outcomes.labels, outcomes.weights, outcomes.baseline)
     )
+    labels, weights, baseline = taken
     class_bits = np.array([pack(labels == j) for j in range(len(outcomes.class_bits))], np.uint64)
     return bins._replace(cells=cells, bitsets=bitsets), outcomes._replace(
         labels=labels, class_bits=class_bits.reshape(-1, width), weights=weights, baseline=baseline

@@ -91,26 +91,25 @@ class Listing:
 
     def added(self, new: Finding) -> "Listing | None":
         """The list with one more finding, unless that would make one below it turn."""
-        for finding in self.findings:
-            if finding.selected.score < new.selected.score:
-                above = [
-                    f.selected.cover
-                    for f in self.findings
-                    if f.selected.score > finding.selected.score
-                ]
-                if self._turns(
-                    finding.selected.cover, np.array([*above, new.selected.cover]), finding.sample
-                ):
-                    return None
-        return Listing(self._outcome, [*self.findings, new])
+        listing = Listing(self._outcome, [*self.findings, new])
+        place = next(rank for rank, finding in enumerate(listing.findings) if finding is new)
+        for rank, finding in enumerate(listing.findings[place + 1 :], place + 1):
+            if listing._turns(finding.selected.cover, rank, finding.sample):
+                return None
+        return listing
 
     def turns(self, cover: Bits, score: float, index: int) -> bool:
         """Whether a cover's own rows, outside the findings above it, point the other way."""
-        above = self.covers[: sum(finding.selected.score >= score for finding in self.findings)]
-        return self._turns(cover, above, index)
+        return self._turns(cover, sum(f.selected.score >= score for f in self.findings), index)
 
-    def _turns(self, cover: Bits, above: Bits, index: int) -> bool:
-        own = cover & self._outcome.design.bits & ~np.bitwise_or.reduce(above)
-        sample = self._outcome.reported[index]
-        whole, part = sample.gaps(sample.totals(np.stack([cover, own])))
-        return bool(own.any() and part[whole.argmax()] <= 0)
+    def _turns(self, cover: Bits, rank: int, index: int) -> bool:
+        """A change of shape is also told as a shift if it has a clear one, so that counts too."""
+        cover = cover & self._outcome.design.bits
+        own = cover & ~np.bitwise_or.reduce(self.covers[:rank])
+        for each in {0, index} if own.any() and (own != cover).any() else ():
+            sample = self._outcome.reported[each]
+            whole, part = sample.gaps(sample.totals(np.stack([cover, own])))
+            is_told = each == index or whole.max() ** 2 * count(cover) > 1
+            if is_told and part[whole.argmax()] <= 0:
+                return True
+        return False
