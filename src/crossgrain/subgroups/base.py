@@ -177,7 +177,7 @@ class SubgroupEstimator(TableEstimator):
     ) -> Given:
         if not question.is_plain and (baseline is not None or self.reference is not None):
             raise InputError("A baseline or a reference is not for effects, rates or survival.")
-        time = serial_time(y, structure.time)
+        time = serial_time(y, structure.time) if structure.units is None else structure.time
         counted, seed = self.weights == "counts", self.random_state
         measure = partial(make_measure, self.measure, self.prior, self.gamma)
         return Given(

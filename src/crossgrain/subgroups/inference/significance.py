@@ -29,7 +29,7 @@ USUAL_LEVEL = 0.05
 _FIRST_SAMPLE = 0.8
 _COLUMNS = 0.5
 _PERMUTATIONS = 0.4
-_CUTS = 5
+_CUTS = 3
 
 
 def sample_shares(n_samples: int) -> list[float]:

@@ -30,6 +30,7 @@ _CHILDREN_PER_TASK = 1 << 18
 _MAX_NODES = 10_000_000
 _LEAST_NODE_WORK = 150
 _LOCAL_STEPS = 4
+_LONE_CONDITIONS = 12
 _MIN_RUN = 400
 _MIN_RUN_WORDS = 512
 
@@ -71,13 +72,14 @@ class Search:
         self.work = 0
 
     def beam(self, width: int) -> dict[Description, float]:
-        """Refine the `width` best descriptions of each depth, and return all those."""
+        """Refine the `width` best of each depth, and return those with more lone conditions."""
         beam, visited = [self._root], [self._root]
         leaders: dict[Description, float] = {}
         for depth in range(1, self._max_depth + 1):
-            found = list(self._refine(beam, width, best_only=True).items())[:width]
+            n_kept = max(width, _LONE_CONDITIONS) if depth == 1 else width
+            found = list(self._refine(beam, n_kept, best_only=True).items())[:n_kept]
             leaders.update(found)
-            beam = [description for description, _ in found if depth < self._max_depth]
+            beam = [description for description, _ in found[:width] if depth < self._max_depth]
             visited += beam
         # A condition chosen early may no longer be the best one beside those that came later.
         for _ in range(_LOCAL_STEPS):

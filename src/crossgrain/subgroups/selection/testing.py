@@ -32,7 +32,7 @@ def significance_of(candidate: Candidate, editor: Editor, significance: Signific
         # The search has been paid for, unless it is a stated reference that must be shown wrong.
         outer = _evidence(candidate, editor, candidate.draft, None)
         tests.append((outer, _cost(editor, candidate.draft) if is_stated else math.log(n_parts)))
-        floor = float(outer.p_values(math.log(n_parts))[0])
+        floor = float(outer.p_values(tests[-1][1])[0])
     bounds = np.max([evidence.p_values(cost) for evidence, cost in tests], axis=0)
     p_value = float(significance.of_bound(index, bounds, n_parts == 1)[0])
     if index == 0 and p_value > 1e-4 * level:

@@ -130,12 +130,15 @@ class Design:
                 factor = max(1.0, statistic / (_PERIODS * np.log1p(squared / _PERIODS)))
         if factor > 2:  # Changes from one row to the next have lost what the two have in common.
             earlier, later = (chosen[side] for side in serial.neighbours())
-            changes = (contrast[later] - contrast[earlier]) * (
-                residuals[later] - residuals[earlier]
-            )
+            changes = contrast[later] - contrast[earlier]
+            changes *= residuals[later] - residuals[earlier]
             if changes.sum() * (contrast @ residuals) > 0:
+                variance = changes @ changes
+                if self.units is not None:  # The changes within one unit may still be alike.
+                    by_unit = np.bincount(self.units[rows[later]], changes - changes.mean())
+                    variance = max(variance, by_unit @ by_unit)
                 # This second chance doubles the p-value.
-                of_changes = changes.sum() ** 2 / (changes @ changes) - 2 * np.log(2)
+                of_changes = changes.sum() ** 2 / variance - 2 * np.log(2)
                 factor = min(factor, max(1.0, statistic / max(of_changes, 1e-9)))
         return factor
 
