@@ -140,6 +140,25 @@ def test_rows_of_one_unit_count_as_one():
     assert alarms[False] >= 15
 
 
+def test_the_shift_of_a_number_leaves_no_change_among_like_rows():
+    tables = visits(0), visits(1)
+    for t, table in enumerate(tables):
+        table["spend"] += 5 * t
+        table["y"] = table.spend + np.random.default_rng(t + 5).normal(0, 3, len(table))
+    report = cg.compare(*tables, "y")
+    assert report.to_dict()["comparison"]["adjusted"] == pytest.approx(0, abs=0.2)
+    assert "mostly a change of mix" in repr(report)
+
+
+def test_a_few_totals_are_split_with_no_claim_on_chance():
+    before = pl.DataFrame({"device": ["m", "d"], "visits": [3000, 7000], "sales": [150, 1330]})
+    after = pl.DataFrame({"device": ["m", "d"], "visits": [7000, 3000], "sales": [455, 645]})
+    report = cg.compare(before, after, "sales", exposure="visits")
+    assert report.to_dict()["comparison"]["rate"] == pytest.approx(0.02)
+    assert "rose in every segment" in repr(report)
+    assert "within chance" not in repr(report)
+
+
 def test_a_small_change_is_within_chance():
     assert "within chance" in repr(cg.compare(visits(0), visits(1), "converted"))
 
@@ -211,6 +230,7 @@ def test_a_few_rows_give_a_plain_answer(n_rows):
     ("change", "message"),
     [
         (lambda table: table.add_prefix("x"), "share no column"),
+        (lambda table: table.assign(spend="free"), "should hold a number, but holds 'free'"),
         (lambda table: table[:0], "no rows in “after”"),
         (lambda table: table.drop(columns="spend"), "no column 'spend' in “after”"),
         (lambda table: table.assign(spend=np.nan), "No row of “after”"),

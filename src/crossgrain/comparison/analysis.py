@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossgrain.comparison.periods import Periods
-from crossgrain.comparison.search import SegmentSearch
+from crossgrain.comparison.search import SegmentSearch, by_labels, is_totals
 from crossgrain.comparison.segments import Comparison, make_segments, rest_as_rule
 from crossgrain.comparison.shifts import find_shifts
 from crossgrain.comparison.stack import Stack
@@ -25,6 +25,8 @@ from crossgrain.subgroups.targets.effects import usual_focus
 from crossgrain.subgroups.targets.numbers import usable_amounts
 from crossgrain.table import ColumnTypes
 from crossgrain.table.roles import Roles, assign_roles
+
+_MAX_CLASSES = 10
 
 
 def compare(
@@ -72,6 +74,10 @@ def compare(
     ignore, keep = ([keys] if isinstance(keys, str) else list(keys) for keys in (ignore, keep))
     stack = Stack(before, after, periods)
     stack.require(target, exposure, weight, unit, time)
+    if str(target) in stack.names:
+        cells = stack.cells(stack.names.index(str(target)))
+        if str(target) in stack.notes and len(getattr(cells, "levels", ())) > _MAX_CLASSES:
+            raise InputError(stack.notes[str(target)])
     # A column that only one table has may be named in the options too.
     own = {name for names in stack.own for name in names}
     stack.own = [[name for name in names if name not in ignore] for names in stack.own]
@@ -87,16 +93,16 @@ def compare(
         column_types=kinds if exposure is None else {target: "number", **kinds},
         others={"exposure": exposure},
     )
-    table = roles.features.with_parts()
     with progress.stage("Comparing the columns"), one_blas_thread():
-        shifts = find_shifts(table, stack, roles.weights, roles.units)
+        shifts = find_shifts(roles, stack)
+    mixed = [f"{why} It is read as labels in both tables." for why in stack.notes.values()]
     told: Plain = {
         "periods": list(periods),
         "n_rows": np.bincount(stack.later),
         "change": None,
         "segments": [],
         "shifts": shifts.moved,
-        "notes": [*notes, *stack.notes.values(), *roles.notes, *_set_aside(roles, shifts.markers)],
+        "notes": [*notes, *mixed, *roles.notes, *_set_aside(roles, shifts.markers)],
         "warnings": list(warnings),
     }
     if roles.target is None:
@@ -104,15 +110,24 @@ def compare(
 
     leaks = find_leaks(roles, keep)
     leaked = {name for leak in leaks for name in leak.columns}
+    table = roles.features.with_parts()
     table = table.select(
         [c for c in table.columns if c.name not in shifts.apart and c.source not in leaked]
     )
     question, n_choices = _question(roles, target_class, stack)
     both = Periods.of(question, stack)
-    with one_blas_thread():
-        found = SegmentSearch(table, both, random_state, n_jobs).run() if table.columns else []
+    found, explained = [], 0.0
+    if table.columns:
+        with one_blas_thread():
+            search = SegmentSearch(table, both, random_state, n_jobs)
+            found, explained = search.run(), search.explained
+    told["is_totals"] = not found and is_totals(table, both)
+    if told["is_totals"]:
+        found = by_labels(table, both)
     segments = make_segments(found, both, table)
-    told |= describe_change(question, both, segments, rest_as_rule(segments, table), n_choices)
+    told |= describe_change(
+        question, both, segments, rest_as_rule(segments, table), explained, n_choices
+    )
     told["notes"] += [f"{leak.sentence} No segment uses {listing(leak.columns)}." for leak in leaks]
     told["warnings"] += question.target.column.notes if roles.target.n_special else ()
     if question.kind == "number":

@@ -1,15 +1,16 @@
 """Find the segments: rows whose figure changed differently, and rows that changed the mix."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.comparison.periods import Periods
+from crossgrain.comparison.periods import Periods, split
 from crossgrain.core.arrays import Floats, Mask
 from crossgrain.core.seeds import Seed, sample_rows
 from crossgrain.subgroups.bits import Bits, pack, unpack
-from crossgrain.subgroups.conditions import Condition, opposites
+from crossgrain.subgroups.conditions import Condition, Values, opposites
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
 from crossgrain.subgroups.search.language import Grammar, make_language
 from crossgrain.subgroups.search.parallel import LazyWorkers
@@ -25,7 +26,8 @@ from crossgrain.table import Table
 
 _RATE_LEVEL, _MIX_LEVEL = 0.01, 0.005
 _MAX_OF_A_KIND = 3
-_MAX_DEPTH = 3
+_MAX_DEPTH = 2
+_MAX_LABELS = 8
 _BEAM_WIDTH = 8
 _N_SINGLES = 100
 # A change of mix must explain this much of the total change, and of the largest such change.
@@ -41,7 +43,7 @@ class Found(NamedTuple):
     conditions: tuple[Condition, ...]
     mask: Mask
     reason: str
-    p_value: float
+    p_value: float | None
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,20 @@ class _Effect(Outcome):
 
 
 class SegmentSearch:
-    """A table with at least one column, binned once for both kinds of segment."""
+    """A table with at least one column, binned once for both kinds of segment.
+
+    Attributes
+    ----------
+    explained
+        After `run`, the change that a regression on the columns expects of their shifts alone.
+    """
 
     def __init__(self, table: Table, periods: Periods, seed: Seed, n_jobs: int | None) -> None:
         self._table, self._periods, self._seed, self._n_jobs = table, periods, seed, n_jobs
         grammar = Grammar(True, True, AUTO_QUANTILES, rows_for_cuts(periods.design.known), None)
         self.language = make_language(table, grammar, _MAX_DEPTH, n_jobs)
         self._everything = np.ones(table.n_rows, np.bool_)
+        self.explained = 0.0
 
     def run(self) -> list[Found]:
         """Return the findings in the order in which they claim their rows."""
@@ -95,6 +104,7 @@ class SegmentSearch:
         terms = regression.select_for(family, y, later)
         coef = regression.fit(family, y, np.vstack([regression.features(terms), later]))
         expected = regression.predict(terms, coef)
+        self.explained = periods.change(self._everything, periods.exposure * expected).value
         left = periods.values - periods.exposure * (expected + coef[-1] * periods.later)
         expected += periods.ratios(left, cells)
         contrast = Contrast(response, design, periods.later, chances, expected, 0.0, 0, ())
@@ -176,8 +186,34 @@ class SegmentSearch:
         workers, task = LazyWorkers(problem, 1), problem.task(0, None, 1.0)
         singles = Search(workers, task, sample.known, 1, n_singles)
         singles.exact(np.inf)
-        pairs = Search(workers, task, sample.known, min(2, self.language.max_depth), 1)
+        pairs = Search(workers, task, sample.known, self.language.max_depth, 1)
         return list(singles.best | pairs.beam(_BEAM_WIDTH))
 
     def _mask(self, cover: Bits) -> Mask:
         return unpack(cover)[: self._table.n_rows]
+
+
+def is_totals(table: Table, periods: Periods) -> bool:
+    """Whether the rows are sums, as a group-by gives them: one for each combination of labels."""
+    n_cells = math.prod(len(column.levels) for column in table.columns)
+    is_sized = periods.design.weights is not None or periods.exposure.max() != 1
+    if not (is_sized and 1 < n_cells <= table.n_rows <= 2 * n_cells):
+        return False
+    return np.unique([periods.later, *table.cells], axis=1).shape[1] == table.n_rows
+
+
+def by_labels(table: Table, periods: Periods) -> list[Found]:
+    """Split totals, with no test, by the column of few labels whose mix moves the figure most."""
+    options = [
+        [
+            Found((Values(column, (label,)),), cells == code, "mix", None)
+            for code, label in enumerate(column.levels)
+        ]
+        for column, cells in table
+        if len(column.levels) <= _MAX_LABELS
+    ]
+
+    def mix(found: list[Found]) -> float:
+        return abs(sum(split(*periods.figures(each.mask), 0.0)[0] for each in found))
+
+    return max(options, key=mix, default=[])[:-1]

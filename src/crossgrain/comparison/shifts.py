@@ -10,6 +10,7 @@ from scipy.special import betainc, chdtrc
 
 from crossgrain.comparison.stack import Stack
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import sample_rows
 from crossgrain.core.text import listing, percent, percents
 from crossgrain.subgroups.evaluation import holm
@@ -18,6 +19,7 @@ from crossgrain.table import Column, Kind, Table
 from crossgrain.table.binning import mid_ranks
 from crossgrain.table.cells import Labels
 from crossgrain.table.names import is_clock_name, plain_name
+from crossgrain.table.roles import Roles
 
 _LEVEL = 0.015
 # The p-value at which one side of a shift is worth its clause.
@@ -48,17 +50,21 @@ class Shifts(NamedTuple):
     apart: set[str]
 
 
-def find_shifts(table: Table, stack: Stack, weights: Floats | None, units: Ints | None) -> Shifts:
-    """Test each column of a table with its parts. Holm's correction allows for their number."""
+def find_shifts(roles: Roles, stack: Stack) -> Shifts:
+    """Test each feature, and each item of a list. Holm's correction allows for their number."""
+    table, weights, units = roles.features.with_parts(), roles.weights, roles.units
     known = np.ones(table.n_rows, np.bool_) if weights is None else weights > 0
     sides = [np.flatnonzero(known & side) for side in (~stack.later, stack.later)]
+    if not all(map(len, sides)):
+        raise InputError(f"Every weight is zero in “{stack.periods[len(sides[0]) > 0]}”.")
+    whole = roles.with_target()
     some = [rows[sample_rows(len(rows), _MAX_ROWS, 0)] for rows in sides]
     design, tested, markers, apart = Design(known, weights, units=units), [], [], set()
     for column, cells in (*table, *_blanks_of_text(table)):
         spread = _Spread(column, cells, some if column.is_numeric else sides, design)
         if column.part not in (None, "item"):
             is_apart = spread.size > _DATES_APART
-        elif is_apart := spread.is_marker() or _is_copy_in_one(column, cells, table, some):
+        elif is_apart := spread.is_marker() or _is_copy_in_one(column, cells, whole, some):
             markers.append(column.name)
         else:
             tested.append(Shift(column.source, spread.p_value(), spread.size, spread.sentence()))
@@ -78,7 +84,7 @@ def _is_copy_in_one(column: Column, cells: np.ndarray, table: Table, sides: list
     """Whether a column is another one times the period, as tables made for regressions have."""
     for flat, rows in (sides, sides[::-1]):
         if len(rows) >= _MIN_ROWS_TO_TELL and not cells[flat].any() and cells[rows].any():
-            alike = (x for c, x in table if c is not column and c.levels == column.levels)
+            alike = (x for c, x in table if c.levels == column.levels)
             return any(np.array_equal(x[rows], cells[rows]) and x[flat].any() for x in alike)
     return False
 
@@ -140,7 +146,7 @@ class _Spread:
         if column.whole and (n_seen == counts).all() and counts.min() >= _MIN_ROWS_TO_TELL:
             return self.size > _APART or all((np.diff(half) > 0).all() for half in self._halves)
         is_clock = is_clock_name(column.name) and not plain_name(column.name).endswith(" time")
-        return bool(self.size > _APART and (is_clock or n_seen.max() == 1))
+        return bool(self.size > _APART and is_clock)
 
     def p_value(self) -> float:
         """The best of three tests: of all bins by χ², of the ranks, and of each bin alone."""

@@ -25,7 +25,7 @@ class Stack(Frame):
     own
         For each table, the columns that the other lacks.
     notes
-        A sentence for each column whose cells are of different sorts in the two.
+        Why a column that one table holds as numbers had to be read as labels, by its name.
     """
 
     def __init__(self, before: Any, after: Any, periods: Sequence[str]) -> None:
@@ -68,7 +68,7 @@ class Stack(Frame):
             try:
                 values = np.concatenate([to_values(name, cells, like.kind) for cells in pair])
             except InputError as error:
-                self.notes[name] = f"{error} It is read as labels in both tables."
+                self.notes[name] = str(error)
             else:
                 is_text = any(getattr(c, "levels", ()) and type(c[1][0]) is str for c in pair)
                 return like._replace(values=values, storage="text" if is_text else like.storage)

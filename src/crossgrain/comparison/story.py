@@ -17,11 +17,17 @@ _MAX_TOLD = 3
 
 
 def describe_change(
-    question: Question, periods: Periods, segments: list[Segment], rest: Rule, n_choices: int
+    question: Question,
+    periods: Periods,
+    segments: list[Segment],
+    rest: Rule,
+    explained: float,
+    n_choices: int,
 ) -> Plain:
     """The figure in both periods, its change, and each segment's part in that.
 
-    `rest` is a plainer name for the remainder. The figure was picked from `n_choices`.
+    `rest` is a plainer name for the remainder, and `explained` what all the columns' shifts lead
+    one to expect. The figure was picked from `n_choices`.
     """
     measure, (before, after) = question.measure, periods.figures(periods.design.known)
     change, (evidence, margin) = after.value - before.value, periods.test_total()
@@ -41,6 +47,7 @@ def describe_change(
 
     unit, evidence = " points" * is_share, min(evidence * n_choices, 1.0)
     parts = {name: sum(getattr(s, name) for s in segments) for name in ("mix", "rate")}
+    parts["adjusted"] = change - explained
     moves = [s.after.value - s.before.value for s in segments if s.before[0] and s.after[0]]
     rows = f"“{question.roles.names['exposure']}”" if question.kind == "rate" else "the rows"
     return {
@@ -130,14 +137,14 @@ def tell(told: Plain) -> list[Line]:
     """Choose the sentences of the first screen."""
     lines = [] if told["change"] is None else list(_change(told))
     shifts, limit = told["shifts"], 0 if lines else _MAX_TOLD + 2
-    if not shifts:
+    if not (shifts or told.get("is_totals")):
         others = "other " * bool(lines)
         lines.append(
             Line("Columns", f"No {others}column moved by more than chance explains.", "comparison")
         )
     elif len(shifts) == 1:
         lines.append(Line("What moved", shifts[0].sentence, "comparison"))
-    else:
+    elif shifts:
         names = listing([shift.column for shift in shifts], 5)
         lines.append(
             Line("Columns", f"{plural(len(shifts), 'column')} moved: {names}.", "comparison")
@@ -152,16 +159,22 @@ def _change(told: Plain) -> Iterator[Line]:
     went = _went(told["before"], told["after"], texts["values"])
     when = "" if first == "before" else f" between “{first}” and “{second}”"
     sentence = f"{capital(told['subject'])} {went}{when}: {texts['change']}"
-    if texts["interval"] and (evidence <= 0.05) != (told["low"] <= 0 <= told["high"]):
+    if told["is_totals"] and not told["is_clear"]:
+        sentence += ". The rows are a few totals, which cannot show whether that is chance"
+    elif texts["interval"] and (evidence <= 0.05) != (told["low"] <= 0 <= told["high"]):
         sentence += f" (95% interval {texts['interval']})"
-    if not told["is_clear"]:
+    if not (told["is_clear"] or told["is_totals"]):
         how = "within" if evidence > 0.05 else "at the edge of"
         swings = ", given its ups and downs over time" * told["is_serial"]
         sentence += f". That is {how} chance{swings} (p = {p_value(evidence)})"
     yield Line("The change", f"{sentence}.", "comparison")
+    # A few segments catch only part of the shift of a number, or of the shifts of many columns.
+    finer, like = abs(told["adjusted"] - told["rate"]), ""
+    if finer > max(abs(change) / 4, (told["high"] - told["low"]) / 4) and told["shifts"]:
+        like = f" With all the columns held equal, the change is about {texts['adjusted']}."
     if len(segments) == 1:
         if told["is_clear"]:
-            yield Line("Why", "It is broad: no segment clearly accounts for it.", "comparison")
+            yield Line("Why", f"No one segment clearly accounts for it.{like}", "comparison")
         return
     why = f"Changes of mix add {texts['mix']}, and changes within the segments {texts['rate']}."
     way, other = ("rose", "fell") if change > 0 else ("fell", "rose")
@@ -169,9 +182,9 @@ def _change(told: Plain) -> Iterator[Line]:
         why = (
             f"This is a change of mix: the total {way}, although it {other} in every segment. {why}"
         )
-    elif told["is_clear"] and told["mix"] / change > 2 / 3:
+    elif told["is_clear"] and min(told["mix"] / change, 1 - told["adjusted"] / change) > 1 / 2:
         why = f"This is mostly a change of mix. {why}"
-    yield Line("Why", why, "comparison")
+    yield Line("Why", why + like, "comparison")
     for segment in [*segments[:-1][:_MAX_TOLD], *segments[-1:] * (len(segments) <= _MAX_TOLD)]:
         topic = {"mix": "Mix", "rate": "Where", None: "Elsewhere"}[segment["reason"]]
         yield Line(topic, segment["sentence"], "comparison")
