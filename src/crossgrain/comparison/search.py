@@ -25,7 +25,7 @@ from crossgrain.subgroups.targets.base import Outcome, Summary
 from crossgrain.table import Table
 
 _RATE_LEVEL, _MIX_LEVEL = 0.01, 0.005
-_MAX_OF_A_KIND = 3
+_MAX_RATES, _MAX_MIXES = 3, 2
 _MAX_DEPTH = 2
 _MAX_LABELS = 8
 _BEAM_WIDTH = 8
@@ -115,7 +115,7 @@ class SegmentSearch:
         with LazyWorkers(problem, self._n_jobs) as workers:
             outcome = _Effect((sample,), bool(coef[-1] > 0))
             selection = DiverseSelection(workers, outcome, _RATE_LEVEL, 0.0, True, self._seed)
-            selected = selection.run(_MAX_OF_A_KIND)
+            selected = selection.run(_MAX_RATES)
         found: list[Found] = []
         free = self._everything
         for each in selected:
@@ -131,7 +131,7 @@ class SegmentSearch:
     def _mixes(self, free: Mask) -> list[Found]:
         least = _LEAST_SHARE * abs(self._periods.change(self._everything).value)
         found: list[Found] = []
-        while len(found) < _MAX_OF_A_KIND and (best := self._mix(free, least, len(found))):
+        while len(found) < _MAX_MIXES and (best := self._mix(free, least, len(found))):
             found.append(best[0])
             free, least = free & ~best[0].mask, max(least, _LEAST_SHARE * best[1])
         return found
