@@ -224,7 +224,9 @@ def _own_views(
     known = np.flatnonzero(bins != NO_BIN)
     n_clusters = int(np.clip(1.4 * np.sqrt(len(known)), 1, _MOST_LOCAL_CLUSTERS))
     families: list[list[LocalView | KeyedView]] = [[]]
-    for size in _NEIGHBOURS if len(groupings) <= 2 * _BLOCK_COLUMNS else _NEIGHBOURS[1:2]:
+    # With many rows a view varies little, and two are as good as four.
+    sizes = _NEIGHBOURS if training.n_rows < 2 * _FIRST_ROWS else _NEIGHBOURS[1::2]
+    for size in sizes if len(groupings) <= 2 * _BLOCK_COLUMNS else _NEIGHBOURS[1:2]:
         tabulator = Tabulator(groupings, _neighbours(information, column, size, random))
         families[0].append(
             LocalView(tabulator, random.choice(known if len(known) else 1, n_clusters))
