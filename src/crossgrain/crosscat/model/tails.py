@@ -12,6 +12,8 @@ _ROWS_IN_A_TAIL = 60
 _ROWS_FOR_SLIPS = 20
 # So many of the outermost values, or a hundredth, may be slips and yet not hide each other.
 _SUSPECTS = 5
+# A tail is clearly thinner than its model if its spread falls to this share towards its end.
+_THIN = 0.7
 
 
 @saved("tail")
@@ -44,7 +46,7 @@ class Tail(NamedTuple):
 
 @saved("slips")
 class Slips(NamedTuple):
-    """The test of a misplaced decimal point, at one end of a column of positive numbers.
+    """The test of a misplaced decimal point, at one end of a column's positive numbers.
 
     Only a value past `limit`, which would be ordinary but for a factor of ten, is suspect. Its
     chance is that of a tail which is log-normal if `is_upper`, and else normal, in which `anchor`
@@ -88,10 +90,10 @@ def fit_tail(ordered: Floats, gaps: Floats, step: float) -> Tail:
 
 
 def fit_slips(ordered: Floats) -> tuple[Slips, ...]:
-    """Take each tail's spread from its quantiles, and more if the spread grows towards its end."""
+    """Take each tail's spread from its quantiles, and follow how that changes towards its end."""
     positive = ordered[ordered > 0]
     n_rows = len(positive)
-    if n_rows < _ROWS_FOR_SLIPS or ordered[len(ordered) // 50] < 0:
+    if n_rows < _ROWS_FOR_SLIPS:
         return ()
     n_suspects = min(max(_SUSPECTS, n_rows // 100), n_rows // 20)
     places = n_rows - 1 - np.array([n_rows // 2, min(8 * n_suspects, n_rows // 4), n_suspects])
@@ -100,7 +102,10 @@ def fit_slips(ordered: Floats) -> tuple[Slips, ...]:
         anchor, inmost = float(outwards[places[-1]]), float(outwards[n_rows // 100])
         scaled = np.log(outwards[places]) if is_upper else -outwards[places]
         body, end = (scaled[-1] - scaled[:-1]) / (scores[-1] - scores[:-1])
-        spread = body if end <= body else end * min(end / body, 2)
+        is_thin = end < _THIN * body
+        if ordered[len(ordered) // 50] < 0 and not (is_upper and is_thin):
+            continue  # Beside negative numbers a small one is ordinary, and logs say less.
+        spread = (body + end) / 2 if is_thin else body if end <= body else end * min(end / body, 2)
         limit = max(anchor, inmost * 9.9) if is_upper else min(anchor, inmost / 9.9)
         ends.append(Slips(is_upper, limit, anchor, float(scores[-1]), float(spread), n_rows / 2))
     return tuple(ends)
