@@ -113,3 +113,15 @@ def test_a_near_tautology_is_flagged_and_stays(columns, target, n_leaks):
     assert [set(leak.columns) for leak in roles.leaks] == [set(columns)] * n_leaks
     assert roles.with_target().schema.names == [c.name for c in roles.with_target().columns]
     assert not assign_roles(frame, "target", keep=list(columns)).leaks
+
+
+@pytest.mark.parametrize("others", [{}, {"noise": np.random.default_rng(0).normal(size=60)}])
+def test_the_year_of_a_trend_is_no_copy(others):
+    table = pl.DataFrame({"year": np.arange(1950, 2010), "sales": np.arange(60) ** 1.5} | others)
+    assert not assign_roles(table, "sales").copies
+
+
+def test_a_copy_stays_if_it_is_the_only_column():
+    income = np.random.default_rng(0).lognormal(size=60)
+    roles = assign_roles(pl.DataFrame({"income": income, "spent": 0.9 * income}), "spent")
+    assert [column.name for column in roles.features.columns] == ["income"]

@@ -40,8 +40,6 @@ class Roles:
         Why each other column is not a feature, by name.
     copies
         The columns that were left out because they all but copy the target.
-    unit_was_found
-        Whether the unit was recognised rather than named by the user.
     distinct_rows
         Every row's index or, where `units` are the sets of exact copies, the first of each set.
     names
@@ -59,7 +57,6 @@ class Roles:
     weights: Floats | None
     unit: str | None
     units: Ints | None
-    unit_was_found: bool
     distinct_rows: Ints
     copies: list[str]
     reasons: dict[str, str]
@@ -144,7 +141,10 @@ def assign_roles(
     reasons |= {name: f"the {what}" for what, name in role.items()}
 
     copies = find_copies(structure.table, outcome) if outcome else {}
-    copies = {name: how for name, how in copies.items() if name not in kept}
+    # A trend is no leak, and copies that are all there is hide nothing.
+    copies = {n: how for n, how in copies.items() if n not in kept and n != structure.time_name}
+    if len(copies) == len(structure.table.columns):
+        copies = {}
     features = structure.table.without(copies)
     reasons |= {c: f"all but copies the target, by its {how}" for c, how in copies.items()}
     _check_features(features, reasons)
@@ -158,7 +158,6 @@ def assign_roles(
         encode_weights(weights, frame.n_rows),
         structure.unit_name,
         structure.units,
-        units is None,
         np.arange(frame.n_rows) if structure.originals is None else structure.originals,
         list(copies),
         reasons,
