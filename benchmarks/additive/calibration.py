@@ -48,16 +48,17 @@ class Case(NamedTuple):
 
 @cache
 def real_columns():
-    """Sixty strongly correlated columns of a census, and the groups that they fall into."""
+    """Thirty strongly correlated columns of a census, and the groups that they fall into."""
     frame = pd.read_csv(DATA / "regression" / "communities.csv.gz").select_dtypes(float)
-    X = frame.dropna(axis=1).to_numpy()[:, :60]
+    X = frame.dropna(axis=1).to_numpy()[:, :30]
     return (X - X.mean(axis=0)) / X.std(axis=0), cg.FeatureGroups("correlation").fit(X).labels_
 
 
-def draw(setting, seed, n_rows=1000, n_groups=40):
+def draw(setting, seed, n_rows=1000, n_groups=None):
     """Three groups each add 0.25 to 0.5 times the noise, through one column or through all."""
     random = np.random.default_rng(seed)
     n = {"200 rows": 200, "wide": 80, "random walks": 300}.get(setting, n_rows)
+    n_groups = n_groups or (40 if setting in ("lines", "200 rows", "wide") else 10)
     groups, given, loss = np.arange(2 * n_groups) // 2, {}, "squared"
 
     def normal(*shape):
@@ -121,9 +122,10 @@ def main(n_runs=100, *settings):
     for setting in settings or SETTINGS:
         rows.append({"setting": setting})
         for kind in MODELS:
-            runs = [run(kind, draw(setting, seed), cv=3) for seed in range(int(n_runs))]
+            runs = [run(kind, draw(setting, seed), cv=2) for seed in range(int(n_runs))]
             shares = zip(("false", "found", "beats a constant"), np.mean(runs, axis=0), strict=True)
             rows[-1] |= {f"{kind}: {what}": f"{share:.0%}" for what, share in shares}
+        print(rows[-1], file=sys.stderr, flush=True)
     print_table(f"Significant groups, in {n_runs} runs", rows)
 
 

@@ -38,7 +38,7 @@ def methods(X: pd.DataFrame, y: Floats, learned: dict[str, Any]) -> dict[str, Ca
         "whole": partial(ours, groups=labels, l1_ratio=0),
         "half": partial(ours, groups=labels, l1_ratio=0.5),
         "orthonormal": partial(ours, groups=labels, orthonormalize=True),
-        "no verdict": partial(ours, groups=labels, significance=None),
+        "no null test": partial(ours, groups=labels, significance=None),
         "no groups": partial(ours, groups=None, l1_ratio=1),
         "lasso": partial(plain, LassoCV(cv=FOLDS), indicators(X), y),
         "elastic net": partial(plain, ElasticNetCV(cv=FOLDS), indicators(X), y),

@@ -22,7 +22,7 @@ from crossgrain.core.arrays import Floats
 
 SPLITS = {"30": 40, "100": 20, "all": 20}
 SOURCES = ("CrossCat", "correlation", "hierarchical", "random")
-SETTINGS = ("CrossCat", "labelled only", "whole", "half", "orthonormal", "no verdict")
+SETTINGS = ("CrossCat", "labelled only", "whole", "half", "orthonormal", "no null test")
 OTHERS = ("no groups", "elastic net", "imputed lasso", "CrossCat alone")
 SELECTING = (*SOURCES, "whole", "no groups", "lasso", "elastic net")
 

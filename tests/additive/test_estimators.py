@@ -96,9 +96,10 @@ def test_bands_cover_the_truth():
     assert 0.85 < np.mean(covered) < 0.995
 
 
-def test_effects_that_multiply_get_the_log_link_and_still_add_up():
+@pytest.mark.parametrize("unit", [1e5, 1e-300])
+def test_effects_that_multiply_get_the_log_link_and_still_add_up(unit):
     X, error, _ = noise(1000, 3)
-    price = 1e5 * np.exp(0.5 * X.x0 + 0.4 * X.x1)
+    price = unit * np.exp(0.5 * X.x0 + 0.4 * X.x1)
     model = regressor().fit(X, price * np.exp(0.1 * error))
     assert model.link_ == "log"
     assert np.median(np.abs(model.predict(X) / price - 1)) < 0.03

@@ -159,8 +159,9 @@ class Predictor:
 
     def mean(self, scores: Floats) -> Floats:
         """Turn scores into a number or a probability for each output."""
-        means = self.family.predict(squeezed(np.minimum(scores, self.ceiling)))
-        return means[..., -scores.shape[-1] :] if self.family.n_classes else means[..., None]
+        if self.family.n_classes:
+            return self.family.predict(squeezed(scores))[..., -scores.shape[-1] :]
+        return scores if self.family.is_quadratic else np.exp(np.minimum(scores, self.ceiling))
 
     def secants(self, scores: Floats) -> Floats:
         """How far each prediction is from the intercept's, for each unit of its score."""
