@@ -57,6 +57,14 @@ def test_an_unpatterned_column_is_found_beside_random_walks(estimator):
     assert found >= 8
 
 
+@pytest.mark.parametrize("estimator", [cg.GroupLassoCV, cg.AdditiveRegressor])
+@pytest.mark.parametrize("shape", [lambda t: t / 300, lambda t: 3 * (t > 200)])
+def test_a_curve_of_time_with_independent_noise_is_an_effect(estimator, shape):
+    X = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=365)})
+    y = shape(np.arange(365)) + np.random.default_rng(0).normal(size=365)
+    assert estimator(None, cv=2).fit(X, y).significant_groups_ == [["day"]]
+
+
 def test_a_printed_model_claims_only_the_significant_groups():
     random = np.random.default_rng(0)
     X = random.normal(size=(200, 30))

@@ -159,6 +159,9 @@ class GroupModel(Summarised, TableEstimator):
             rows=rows,
             n_input_rows=table.n_rows,
         )
+        has_time = any(column.name == structure.time_name for column in table.columns)
+        if has_time and outcomes.is_curve_of_time:  # Given that column, the rows are independent.
+            outcomes = replace(outcomes, time=None)
         labelled = table if len(rows) == table.n_rows else table.take(rows)
         return Labelled(labelled.with_parts(), outcomes, labels)
 

@@ -9,11 +9,14 @@ from scipy.sparse import csr_array
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.dependence.serial import Serial
+from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.design import winsorise
 from crossgrain.sparse.families import Family
 from crossgrain.sparse.solver import Problem
+from crossgrain.table import Column, Kind
 
-_SERIAL_Z = 2.5
+_SERIAL_Z, _FAINT = 2.5, 0.25
+_ROWS_PER_BEND = 20
 
 
 @dataclass(frozen=True)
@@ -97,12 +100,30 @@ class Outcomes:
     @cached_property
     def is_serial(self) -> bool:
         """Whether the target measurably resembles that of the row before it in time."""
+        return self.time is not None and self._memory(self._deviations())[1] > _SERIAL_Z
+
+    @property
+    def is_curve_of_time(self) -> bool:
+        """Whether a smooth curve of time leaves independent residuals, as no random walk does."""
         if self.time is None:
             return False
-        residuals = self.derivatives(self.constant(np.arange(len(self))))[0]
+        basis, residuals = Basis.of(Column("time", 0, Kind.NUMBER), self.time), self._deviations()
+        places, count = basis.locate(self.time), 1 + len(self) // _ROWS_PER_BEND
+        shapes = np.hstack([basis.straight, basis.curve, basis.detail])[:, :count]
+        totals = np.column_stack([places.total(own, len(shapes)) for own in residuals.T])
+        slopes = shapes.T @ totals / (len(self) * basis.shares @ shapes**2)[:, None].clip(1e-100)
+        correlation, z = self._memory(residuals - places.read(shapes @ slopes))
+        return correlation < _FAINT and z <= _SERIAL_Z
+
+    def _deviations(self) -> Floats:
+        return self.derivatives(self.constant(np.arange(len(self))))[0]
+
+    def _memory(self, residuals: Floats) -> tuple[float, float]:
+        """The correlation of neighbours in time, and its z statistic."""
         earlier, later = Serial(self.time).neighbours()
         products = np.vecdot(residuals[earlier], residuals[later])
-        return bool(products.sum() > _SERIAL_Z * np.sqrt(products @ products))
+        sizes = np.sum(residuals**2) / 2, np.sqrt(products @ products)
+        return products.sum() / (sizes[0] or 1), products.sum() / (sizes[1] or 1)
 
     @cached_property
     def unit_numbers(self) -> Ints:
