@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import crossgrain as cg
 from crossgrain.additive import fitting, terms
@@ -136,6 +138,15 @@ def test_classes(n_classes):
     effect = model.effects_["x0"]
     expected = expit(effect.cells**2 - 1) - expit(scores[:, 1]).mean()
     assert effect.shares @ np.abs(effect.change[:, 0] - expected) < 0.03
+
+
+def test_many_classes_are_fitted_about_as_well_as_by_logistic_regression():
+    X, _, random = noise(3000, 4)
+    y = random.integers(0, 15, 3000)
+    X += random.normal(size=(15, 4))[y]
+    ours, plain = (m.fit(X[:600], y[:600]) for m in (classifier(), LogisticRegression()))
+    losses = [log_loss(y[600:], model.predict_proba(X[600:])) for model in (ours, plain)]
+    assert losses[0] < 1.08 * losses[1]
 
 
 def test_every_kind_of_column_has_its_effect():

@@ -14,11 +14,11 @@ from scipy.special import chdtrc
 from crossgrain.additive.plots import draw_effect, draw_pair
 from crossgrain.additive.terms import Predictor, Rows, Term
 from crossgrain.core.arrays import Floats, Ints, Mask
-from crossgrain.core.records import require_shape, saved
+from crossgrain.core.records import require_indices, require_shape, saved
 from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.training import Outcomes
 from crossgrain.subgroups.conditions import Condition
-from crossgrain.table import Column, Schema, encode
+from crossgrain.table import MISSING, Column, Schema, encode
 from crossgrain.table.binning import quantile_cuts
 from crossgrain.table.schema import Value
 
@@ -68,6 +68,9 @@ class Effect:
     outputs: tuple[str, ...]
 
     def check_loaded(self) -> None:
+        require_shape(self.cells, (None,), "effect")
+        if self.column.is_labelled:
+            require_indices(self.cells, len(self.column.levels), "effect", MISSING)
         for by_value in (self.shares, self.is_amount):
             require_shape(by_value, self.cells.shape, "effect")
         for by_output in (self.scores, self.change, self.low, self.high):

@@ -18,9 +18,11 @@ from scipy.linalg import cholesky, solve_triangular
 from crossgrain.additive.terms import Predictor, Rows, Term, features_of
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.dependence.serial import variance_inflation
+from crossgrain.sparse.families import Logistic
 from crossgrain.sparse.solver import minimise_quadratic
 from crossgrain.sparse.training import Outcomes
 
+FEW_OUTPUTS = 12
 _TOL = 0.05
 # The Hessian is taken again when the rows' curvature has moved by this share.
 _MAX_DRIFT = 0.2
@@ -74,12 +76,13 @@ class Fit:
         self.coefs: dict[Block, Floats] = {}
         self.variances: dict[Block, Floats] = {}
         self._data = self.family.arrange(outcomes.target, self.weights)
+        self._turn = -1
         self.freedom = np.ones(self.family.n_outputs)
 
     def derivatives(self, output: int) -> tuple[Floats, Floats, float]:
         """Each row's weighted residual and curvature, and the ratio of variance to curvature."""
-        residual, curvature = (part[:, output] for part in self.outcomes.derivatives(self.scores))
-        curvature = curvature + 1e-12 * self.weights
+        _, gradient, curvature = self._evaluate(output)
+        residual, curvature = -gradient[0], curvature[0] + 1e-12 * self.weights
         if self.family.name in ("squared", "poisson"):
             spread = residual @ residual / self.spare_freedom
         else:
@@ -96,7 +99,8 @@ class Fit:
 
     def estimated_error(self) -> float:
         """The loss on new rows, by generalised cross-validation."""
-        return self._loss(0) / self.spare_freedom**2
+        scores = self.outcomes.with_offset(slice(None), self.scores)
+        return self.family.evaluate(self._data, scores)[0] / self.spare_freedom**2
 
     def residuals(self) -> list[Residuals]:
         """Those of each output, the least certain first."""
@@ -123,7 +127,7 @@ class Fit:
         coef = np.vstack([self.coefs.get(b, np.zeros((b.size, n_outputs))) for b in blocks])
         variances = np.array([self.variances.get(b, np.zeros(n_outputs)) for b in blocks])
         costs = np.array([max(block.cost, toll) for block in blocks])
-        sweeps = [n_steps] if n_outputs == 1 else [2, 2]
+        sweeps = [n_steps] if n_outputs == 1 else [2, 2] if n_outputs <= FEW_OUTPUTS else [1] * 7
         for (sweep, count), output in product(enumerate(sweeps, 1), range(n_outputs)):
             residual, curvature, dispersion = self.derivatives(output)
             # Rows that repeat each other, or are noisier than the rest, are less evidence.
@@ -131,13 +135,15 @@ class Fit:
             noise = (squares @ residual**2 / (dispersion * squares @ curvature + 1e-100)).clip(1)
             own, variance = coef[:, output], variances[:, output]
             newton = _Newton.of(matrix, curvature)
-            for _ in range(count):
+            for step in range(1, count + 1):
                 hessian = newton.hessian / dispersion
                 traces = _unexplained(hessian, groups, variance)
                 penalties = np.sqrt(strictness * repeats * traces + _PRIOR_RATE)
                 self._step(output, matrix, newton, residual, dispersion, own, groups, penalties)
                 variance[:] = np.sqrt(np.bincount(groups, own**2)) / penalties
                 self.freedom[output] = 1 + np.minimum(variance * traces, sizes) @ repeats
+                if step == count and sweep < len(sweeps):
+                    break
                 residual, curvature, dispersion = self.derivatives(output)
                 if newton.has_drifted(curvature):
                     newton = _Newton.of(matrix, curvature)
@@ -164,11 +170,30 @@ class Fit:
             coefs += np.split(coef, np.cumsum([term.size for term in block.terms])[:-1])
         return Predictor(self.family, tuple(terms), tuple(coefs), self.intercept.copy())
 
+    def _evaluate(self, output: int, change: Floats | float = 0.0) -> tuple[float, Floats, Floats]:
+        """The loss and its derivatives in one output's scores, were they changed."""
+        scores = self.scores[:, output] + change
+        if self.family.n_outputs == 1:
+            return self.family.evaluate(self._data, self.outcomes.with_offset(slice(None), scores))
+        if output != self._turn:
+            self._begin_turn(output)
+        return Logistic().evaluate(self._own_data, scores - self._others)
+
+    def _begin_turn(self, output: int) -> None:
+        """With the other classes held, one is logistic, against the logarithm of their odds."""
+        if output == 0 or self._turn < 0:
+            self._odds = np.exp(self.scores.T.clip(-300, 300))
+            self._total = self._odds.sum(axis=0)
+        else:
+            self._total -= self._odds[self._turn]
+            self._odds[self._turn] = np.exp(self.scores[:, self._turn].clip(-300, 300))
+            self._total = self._total.clip(0) + self._odds[self._turn]
+        own, self._turn = self._odds[output], output
+        self._others = np.log(np.maximum(self._total - own, 1e-12 * own))
+        self._own_data = Logistic().arrange(self.outcomes.target == output, self.weights)
+
     def _loss(self, output: int, change: Floats | float = 0.0) -> float:
-        """Half the deviance, were one output's scores changed."""
-        scores = self.scores.copy()
-        scores[:, output] += change
-        return self.family.evaluate(self._data, self.outcomes.with_offset(slice(None), scores))[0]
+        return self._evaluate(output, change)[0]
 
     def _step(
         self,
@@ -275,7 +300,7 @@ def refit(fit: Fit, outcomes: Outcomes, rows: Rows) -> tuple[Predictor, list[Flo
     coef = np.vstack([*predictor.coefs, predictor.intercept])
     variances = np.repeat([fit.variances[b] for b in blocks], [b.size for b in blocks], axis=0)
     scores, covariances = predictor.scores(rows), []
-    weights = outcomes.weights_of(slice(None))
+    weights, derivatives = outcomes.weights_of(slice(None)), outcomes.derivatives(scores)
     for output, variance in enumerate(variances.T):
         used = np.flatnonzero(np.append(variance, 1))
         dispersion = fit.derivatives(output)[2]
@@ -283,7 +308,7 @@ def refit(fit: Fit, outcomes: Outcomes, rows: Rows) -> tuple[Predictor, list[Flo
             dispersion = weights @ weights / weights.sum()
         ridge = np.append(dispersion / variance[used[:-1]], 0)
         for _ in range(_MAX_NEWTON_STEPS):
-            residual, curvature = (part[:, output] for part in outcomes.derivatives(scores))
+            residual, curvature = (part[:, output] for part in derivatives)
             hessian, slope = np.diag(ridge), -ridge * coef[used, output]
             hessian[-1, -1] = 1e-12
             for run, piece in rows.pieces():
@@ -293,7 +318,7 @@ def refit(fit: Fit, outcomes: Outcomes, rows: Rows) -> tuple[Predictor, list[Flo
                 matrix *= np.sqrt(curvature[run, None])
                 hessian += matrix.T @ matrix
             inverse = np.linalg.inv(hessian)
-            if outcomes is fit.outcomes:
+            if outcomes is fit.outcomes or outcomes.family.n_outputs > FEW_OUTPUTS:
                 break
             move = np.zeros_like(coef)
             move[used, output] = inverse @ slope
@@ -301,6 +326,7 @@ def refit(fit: Fit, outcomes: Outcomes, rows: Rows) -> tuple[Predictor, list[Flo
             reach = 0 if outcomes.family.is_quadratic else np.abs(change).max()
             coef += move / max(reach / _MAX_MOVE, 1)
             scores += change / max(reach / _MAX_MOVE, 1)
+            derivatives = outcomes.derivatives(scores)
             if reach < _MAX_MOVE / 3:
                 break
         covariances.append(np.zeros((len(variance), len(variance))))

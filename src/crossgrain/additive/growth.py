@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.additive.evidence import Block, Fit, Residuals
+from crossgrain.additive.evidence import FEW_OUTPUTS, Block, Fit, Residuals
 from crossgrain.additive.rules import Rules
 from crossgrain.additive.terms import Rows
 from crossgrain.additive.vocabulary import Vocabulary
@@ -49,6 +49,8 @@ class Recipe(NamedTuple):
         fits = [self._start(outcomes, cells) for outcomes in self._on_each_scale(own)]
         margins = [1, 1 + _LOG_MARGIN]
         fit = fits[np.argmin([_squared_error(f) * m for f, m in zip(fits, margins, strict=False)])]
+        if fit.family.n_outputs > FEW_OUTPUTS:  # Each class costs as much as a whole model.
+            return fit
         for _ in range(_ROUNDS):
             residuals, before = fit.residuals(), fit.estimated_error()
             found = self._search(fit, rows, residuals[:_MAX_SEARCHED_OUTPUTS])
@@ -81,8 +83,9 @@ class Recipe(NamedTuple):
     def _offer(
         self, fit: Fit, residuals: list[Residuals], found: list[Block], n_steps: int
     ) -> None:
-        own = self.vocabulary.promising(fit, residuals)
+        own = self.vocabulary.promising(fit, residuals[:FEW_OUTPUTS])
         most = np.clip(_OFFERED_CELLS // fit.rows.count, _MIN_OFFERED, _MAX_OFFERED)
+        most = most if fit.family.n_outputs <= FEW_OUTPUTS else _MIN_OFFERED
         own = own[: np.cumsum([block.size for block in own]).searchsorted(most, "right")]
         fit.offer(own + found, _STRICTNESS + _STRICTNESS_IF_WIDE * self._width(fit), n_steps)
 
