@@ -78,7 +78,7 @@ def test_planted_subgroups_are_recovered():
 
 def test_intervals_cover_and_estimates_lose_their_optimism():
     trials = np.array(
-        [t for seed in range(30) for t in calibration.interval_trials("classes", seed)]
+        [t for seed in range(40) for t in calibration.interval_trials("classes", seed)]
     )
     coverage, usual_coverage, raw_bias, bias = trials.mean(axis=0)
     assert coverage >= 0.9 > usual_coverage

@@ -11,11 +11,14 @@ import numpy as np
 
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, seed_sequence
+from crossgrain.subgroups.search.codes import NONE
 from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
 
-_BEAM_WIDTH = 5
+_BEAM_WIDTH = 6
+# A lone condition has its column's test too, so here its bound counts this many times.
+_LONE = 4
 _MAX_PERMUTATIONS = 999
 # Beyond this many cells, the permutations would cost more than the rest of the fit many times over.
 _MAX_CELLS = 5_000_000
@@ -50,8 +53,9 @@ class PermutationTest:
             and workers.shared.language.bins.cells.size <= _MAX_CELLS
         )
 
-    def p_value(self, bound: float) -> float:
+    def p_value(self, bound: float, n_conditions: int) -> float:
         """Test a description by its union bound. It is infinite if it cannot reach the level."""
+        bound *= _LONE if n_conditions == 1 else 1
         if not self.is_available or bound > _HOPELESS * self._level:
             return math.inf
         if self._observed is None:
@@ -83,4 +87,5 @@ def _least_bound(problem: Problem, task: tuple[bool, np.random.SeedSequence | No
     )
     found = list(search.beam(_BEAM_WIDTH) | search.best)
     evidence = sample.test(language.covers(found, sample.known), scope, sample.is_one_sided)
-    return float(evidence.p_values(problem.costs(found)).min(initial=np.inf))
+    factors = [_LONE if len(codes) - codes.count(NONE) == 1 else 1 for codes in found]
+    return float((evidence.p_values(problem.costs(found)) * factors).min(initial=np.inf))

@@ -66,9 +66,9 @@ class Significance:
         permuted = _PERMUTATIONS if self._test and is_first else 0
         return bounds / self._shares[0] / (1 - _COLUMNS - permuted)
 
-    def of_permutations(self, bound: float) -> float:
+    def of_permutations(self, bound: float, n_conditions: int) -> float:
         """The p-value of a first finding with this union bound in the first sample."""
-        p_value = self._test.p_value(bound) if self._test else math.inf
+        p_value = self._test.p_value(bound, n_conditions) if self._test else math.inf
         return p_value if p_value == math.inf else min(p_value / self._permuted, self.level)
 
     def of_column(

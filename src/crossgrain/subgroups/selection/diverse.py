@@ -194,6 +194,8 @@ class DiverseSelection:
             p_value, margin = significance_of(shorter, editor, significance)
         if p_value > level or not self._has_weight(shorter, 1.0):
             return None
+        if sharper != candidate:  # The cut that it had is a rival, which it beat narrowly.
+            margin = min(margin, 1.0)
         cover = editor.cover(shorter.draft)
         figures = editor.score(cover), min(p_value, 1.0), margin
         return Finding(Selected(in_order(shorter.draft), cover, *figures), candidate.sample)

@@ -40,7 +40,7 @@ def significance_of(candidate: Candidate, editor: Editor, significance: Signific
         of_column = tries * significance.of_column(candidate.new, cover, rows, inner)
         p_value = min(p_value, max(of_column, floor))
     if index == 0 and n_parts == 1 and p_value > level:
-        p_value = min(p_value, significance.of_permutations(bounds[0]))
+        p_value = min(p_value, significance.of_permutations(bounds[0], len(candidate.new)))
     return Test(p_value, min(float(evidence.margins(cost, level)[0]) for evidence, cost in tests))
 
 

@@ -64,6 +64,6 @@ def select_top(
         p_values = np.minimum(p_values, significance.of_bound(index, bounds, True))
         margins = np.maximum(margins, evidence.margins(costs, significance.level))
     for i in np.flatnonzero(p_values > significance.level):
-        p_values[i] = min(p_values[i], significance.of_permutations(bounds[i]))
+        p_values[i] = min(p_values[i], significance.of_permutations(bounds[i], len(conditions[i])))
     fields = conditions, covers, search.best.values(), p_values.tolist(), margins.tolist()
     return [each for each in map(Selected, *fields) if each.p_value <= (level or 1)], optimal
