@@ -70,7 +70,7 @@ class Segment:
     @property
     def words(self) -> str:
         """The description in plain words."""
-        return self.spell(lambda part: part.words, ", but not where {}")
+        return self.spell(lambda part: part.words, " (but not where {})")
 
     def spell(self, word: Callable[[Condition], str], exception: str) -> str:
         if not self.conditions:

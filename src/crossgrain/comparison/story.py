@@ -82,7 +82,7 @@ def _describe(
     unit: str,
 ) -> Plain:
     before, after = segment.before, segment.after
-    words = segment.spell(condition_words, ", but not where {}")
+    words = segment.spell(condition_words, " (but not where {})")
     values, shares = pair(before.value, after.value), percents(before.share, after.share)
     mix, rate = signed(segment.mix), signed(segment.rate)
     if rest and not segment.conditions:
