@@ -81,6 +81,8 @@ CALLS: dict[str, Setup] = {
     "CrossCat.sample": querying("CrossCat", lambda m, X, y: m.sample(len(y))),
     "CrossCat.score_samples": querying("CrossCat", lambda m, X, y: m.score_samples(X)),
     "CrossCat.surprising_cells": querying("CrossCat", lambda m, X, y: m.surprising_cells(X)),
+    "Imputer.fit": fitting("Imputer"),
+    "ColumnGraph.fit": fitting("ColumnGraph"),
     "FeatureGroups.fit": fitting("FeatureGroups"),
     "FeatureGroups.transform": querying("FeatureGroups", lambda m, X, y: m.transform(X)),
     "group_lasso_path": path,
@@ -90,6 +92,9 @@ CALLS: dict[str, Setup] = {
     "LogisticGroupLasso.fit": fitting("LogisticGroupLasso", classes=True),
     "LogisticGroupLassoCV.fit": fitting("LogisticGroupLassoCV", classes=True),
     "GroupLars.fit": fitting("GroupLars"),
+    "AdditiveRegressor.fit": fitting("AdditiveRegressor"),
+    "AdditiveRegressor.predict": querying("AdditiveRegressor", lambda m, X, y: m.predict(X)),
+    "AdditiveClassifier.fit": fitting("AdditiveClassifier", classes=True),
     "save and load": querying("CrossCat", save_and_load),
     "analyze and to_html": page,
 }

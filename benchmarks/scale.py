@@ -31,7 +31,7 @@ def crosscat(X: np.ndarray, y: np.ndarray, n_jobs: int) -> object:
 
 
 def crosscat_sweeps(X: np.ndarray, y: np.ndarray, n_jobs: int) -> object:
-    return cg.CrossCat(n_chains=4, n_sweeps=10, n_jobs=n_jobs).fit(X)
+    return cg.CrossCat(n_chains=4, n_sweeps=10, joint=False, n_jobs=n_jobs).fit(X)
 
 
 def path(X: np.ndarray, y: np.ndarray, n_jobs: int) -> object:
@@ -40,6 +40,14 @@ def path(X: np.ndarray, y: np.ndarray, n_jobs: int) -> object:
 
 def folds(X: np.ndarray, y: np.ndarray, n_jobs: int) -> object:
     return cg.LogisticGroupLassoCV(np.arange(X.shape[1]) // 5, n_jobs=n_jobs).fit(X, y > 0.5)
+
+
+def additive(X: np.ndarray, y: np.ndarray, n_jobs: int) -> object:
+    return cg.AdditiveRegressor(n_jobs=n_jobs).fit(X, y)
+
+
+def imputer(X: np.ndarray, y: np.ndarray, n_jobs: int) -> object:
+    return cg.Imputer(n_jobs=n_jobs).fit_transform(np.where(X > 2, np.nan, X))
 
 
 def measure(engine: Engine, shape: tuple[int, int], n_jobs: int) -> tuple[float, float]:
@@ -57,6 +65,8 @@ def growth() -> None:
         (crosscat_sweeps, 50_000),
         (path, 300_000),
         (folds, 100_000),
+        (additive, 100_000),
+        (imputer, 30_000),
     ):
         small, large = (measure(engine, (n, 20), 1) for n in (n_rows, 10 * n_rows))
         rows.append(
@@ -75,6 +85,8 @@ def threads() -> None:
         (subgroups, (2_000_000, 30)),
         (crosscat, (50_000, 50)),
         (folds, (30_000, 300)),
+        (additive, (100_000, 30)),
+        (imputer, (100_000, 25)),
     ):
         engine(*factors(3000, 20), 2)
         X, y = factors(*shape, seed=22)

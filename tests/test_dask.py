@@ -49,13 +49,13 @@ def graph():
 
 
 def additive():
-    X, y = factors(5000, 10)
-    return cg.AdditiveRegressor(None).fit(X, y).predict(X).tolist()
+    X, y = factors(10_000, 10)
+    return cg.AdditiveRegressor(None, cv=2).fit(X, y).predict(X).tolist()
 
 
 def imputer():
-    X = factors(3000, 10)[0]
-    return cg.Imputer().fit_transform(np.where(X > 1.5, np.nan, X)).tolist()
+    X = factors(17_000, 5)[0]
+    return cg.Imputer().fit(X[:300]).transform(np.where(X > 1.5, np.nan, X)).tolist()
 
 
 def folds():
