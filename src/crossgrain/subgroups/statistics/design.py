@@ -133,10 +133,10 @@ class Design:
             changes = contrast[later] - contrast[earlier]
             changes *= residuals[later] - residuals[earlier]
             if changes.sum() * (contrast @ residuals) > 0:
-                variance = changes @ changes
+                variance = float(changes @ changes)
                 if self.units is not None:  # The changes within one unit may still be alike.
                     by_unit = np.bincount(self.units[rows[later]], changes - changes.mean())
-                    variance = max(variance, by_unit @ by_unit)
+                    variance = max(variance, float(by_unit @ by_unit))
                 # This second chance doubles the p-value.
                 of_changes = changes.sum() ** 2 / variance - 2 * np.log(2)
                 factor = min(factor, max(1.0, statistic / max(of_changes, 1e-9)))
