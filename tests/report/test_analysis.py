@@ -125,6 +125,11 @@ def test_the_planted_columns_and_cell_are_found(report, table):
     assert cell["identifier"] == str(table["customer_id"][7])
 
 
+def test_many_true_groups_bring_no_false_pair():
+    found = case("300 columns")[1].to_dict()["columns"]
+    assert (len(found["groups"]), found["uncorrelated_pairs"]) == (30, [])
+
+
 def test_the_fitted_estimators_are_kept():
     report = case("numbers")[1]
     assert isinstance(report.model, cg.AdditiveRegressor)

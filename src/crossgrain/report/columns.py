@@ -22,6 +22,7 @@ _MAX_MAPPED = 400
 # An uncorrelated pair has at most this correlation, and beyond it as much information as a
 # correlation of _HIDDEN carries.
 _MAX_CORRELATION, _HIDDEN = 0.25, 0.3
+_DOUBT = 0.05
 _MAX_PAIRS, _MAX_CANDIDATES = 3, 200
 _MIN_SHARED_ROWS, _MAX_POINTS = 30, 400
 
@@ -76,7 +77,9 @@ def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> 
             "direct": [names[j] for j in order[links[i, order]]],
             "group": label if label < len(groups) else None,
         }
-    pairs = _uncorrelated_pairs(sample.table, ties)
+    # Among many true associations a few false ones pass, and those are never correlated.
+    is_sure = (1 - found.dependence_[block]) * np.count_nonzero(ties) < _DOUBT
+    pairs = _uncorrelated_pairs(sample.table, ties * is_sure)
     return {
         "headlines": _headlines(names, ties, signs, groups, pairs),
         "notes": [],

@@ -74,7 +74,10 @@ def describe_drivers(
         if drivers and (is_echo or importance < _LEAST_IMPORTANCE or effect < _LEAST_EFFECT):
             continue
         least = _LEADING[sum(other["leads"] for other in drivers)]
-        driver["leads"] = bool(importance >= least) and not any(other["leads"] for other in retold)
+        # It leads with its observed figures, so those too must be of weight.
+        driver["leads"] = bool(min(importance, importance**2 / effect) >= least) and not any(
+            other["leads"] for other in retold
+        )
         drivers.append(driver)
     return drivers[:_MAX_DRIVERS]
 

@@ -37,13 +37,13 @@ def tell(summary: Plain) -> list[Line]:
     checks = list(_check(summary))
     if not (subgroups or model):
         return [*_columns(summary.get("columns")), *checks]
-    # An experiment is about its effect, so one driver of the outcome is enough.
+    # An experiment is about its effect, so one driver of the outcome is all that it needs.
     drivers = summary.get("drivers", [])
     told = [driver for driver in drivers if driver["leads"]][: 1 if effects else None]
     main = [Line(topic, _driver(d), "drivers") for topic, d in zip(_TOPICS, told, strict=False)]
     who = list(_who(subgroups, told, is_effect=bool(effects), count=1 if told else 3))
     quality = [Line("Prediction", model["headlines"][0], "model")] if model else []
-    lines = [*effects[:3], *who, *main, *quality] if effects else [*main, *who, *quality]
+    lines = [*effects[:3], *who, *main] if effects else [*main, *who, *quality]
     if not effects and len(lines) + len(checks) < _MAX_LINES:
         lines[len(main) : len(main)] = _others(drivers, told)
     return lines[: _MAX_LINES - len(checks)] + checks
