@@ -67,6 +67,15 @@ def test_drivers_have_their_shape_and_say_when_the_model_disagrees():
     assert high["adjusted"] - low["adjusted"] == pytest.approx(ends[1] - ends[0], rel=0.2)
 
 
+def test_a_series_opens_with_its_course():
+    days = np.datetime64("2020-01-01") + np.arange(400)
+    sales = 10 + np.random.default_rng(0).normal(0.2, 1, 400).cumsum()
+    first = summarise({"day": days, "sales": sales}, "sales", **MODEL)["summary"][0]
+    cut = np.datetime64(first.split("“day” is before ")[1][:10])
+    assert first.startswith(f"“sales” averages {sales[days < cut].mean():.3g} where")
+    assert "rising to" in first
+
+
 def test_the_rarer_or_the_chosen_class_leads(table, report):
     assert all("is no for" not in sentence for sentence in report.to_dict()["summary"])
     summary = summarise(table.head(600), "churned", search={"target_class": "no"})

@@ -202,7 +202,7 @@ class _Analysis:
             self.sampled("columns", "How the columns go together was learned", n_rows)
 
     def model(self, on_sample: bool) -> None:
-        from crossgrain.report.drivers import describe_drivers
+        from crossgrain.report.drivers import describe_course, describe_drivers
         from crossgrain.report.prediction import describe_model, fit_model, sampled_target
 
         question, groups = self.question, self.fitted["groups"]
@@ -213,6 +213,7 @@ class _Analysis:
             drivers = describe_drivers(question, model, groups)
             self.summary |= {"drivers": drivers, "model": describe_model(question, model, self.run)}
         self.fitted["model"] = model
+        self.summary["table"]["course"] = describe_course(question)
         if (n_rows := int(target.known.sum())) < question.target.known.sum():
             self.sampled("model", "The model was fitted and tried", n_rows)
         if names := list(model.wild_cells_):

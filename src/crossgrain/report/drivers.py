@@ -27,6 +27,8 @@ _LEFT_OVER = 0.15
 # A curve turns if both its ends are clearly this share of its range from its extreme.
 _TURN = 0.25
 _SOLID = 15
+# A course over time is plain if it is this share of the variation, and far beyond a shuffle.
+_PLAIN, _PLAIN_CHI2 = 0.1, 30
 # The observed and the adjusted effect disagree if one is this many times the other.
 _DISAGREEMENT = 2.5
 _STAND_IN = 0.7
@@ -70,7 +72,8 @@ def describe_drivers(
             driver[key] / found[0]["importance"] for key in ("importance", "effect")
         )
         retold = [other for other in drivers if name in other["stand_ins"]]
-        is_echo = retold and driver["disagreement"] == "weaker"
+        is_slight = any(_DISAGREEMENT * driver["effect"] < other["effect"] for other in retold)
+        is_echo = is_slight and driver["disagreement"] == "weaker"
         if drivers and (is_echo or importance < _LEAST_IMPORTANCE or effect < _LEAST_EFFECT):
             continue
         least = _LEADING[sum(other["leads"] for other in drivers)]
@@ -80,6 +83,20 @@ def describe_drivers(
         )
         drivers.append(driver)
     return drivers[:_MAX_DRIVERS]
+
+
+def describe_course(question: Question) -> str | None:
+    """Word the target's course over time if it is plain to see. That is no claim of a cause."""
+    for column, cells in question.features:
+        if column.name == question.roles.time_name and not question.has_many_classes:
+            measure, bands = question.measure, cut(column, cells)
+            seen = measure.by(bands.codes, len(bands.labels))
+            ordered = np.flatnonzero(seen.masses[: bands.n_ordered])
+            if len(ordered) > 1 and seen.z @ seen.z > max(_PLAIN * seen.masses.sum(), _PLAIN_CHI2):
+                shape, named = _shape(seen, ordered, ordered.tolist())
+                figures = [(seen.values[i], bands.labels[i]) for i in named]
+                return _sentence(column, measure, shape, figures)
+    return None
 
 
 def _describe(

@@ -39,7 +39,7 @@ _SERIOUS_SHIFT = 0.2
 def sampled_target(question: Question, run: dict[str, Any]) -> Target:
     """Hide the target of all but as many rows as a report's model needs."""
     target, known = question.target, np.flatnonzero(question.target.known)
-    n_cases = np.count_nonzero(question.measure.amounts) or 1
+    n_cases = int(np.count_nonzero(question.measure.amounts)) or 1
     n_columns = len(question.features.columns)
     limit = max(_MODEL_ROWS, _MODEL_CELLS // n_columns, _MODEL_CASES * len(known) // n_cases)
     rows = known[sample_rows(len(known), limit, run["random_state"])]
@@ -61,6 +61,8 @@ def fit_model(
     groups = [kept for names in groups if (kept := [name for name in names if name in used])]
     if question.kind == "rate":
         extra["exposure"] = np.where(question.spans > 0, question.spans, np.nan)
+    if target.known.sum() < len(_TENTHS):  # No test of a model holds on so few rows.
+        run = run | {"significance": 1e-12}
     loss = {"number": "squared", "rate": "poisson", "survival": "cox"}.get(question.kind)
     model = AdditiveRegressor(groups, loss, **run) if loss else AdditiveClassifier(groups, **run)
     y = np.column_stack([target.cells, question.spans]) if loss == "cox" else target

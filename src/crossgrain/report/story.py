@@ -11,6 +11,7 @@ _MAX_CHECKS = 3
 # A subgroup with under this share of the best score is no news for the first screen.
 _WEAK = 0.25
 _TOPICS = ("Main driver", "Second driver", "Third driver")
+_IN_TIME = " Rows near in time count as little evidence, so that is only a description."
 _CHANCE = " Chance could explain that."
 _ASIDES = {
     "reversed": "; but with other columns held equal, it is the other way round",
@@ -41,6 +42,10 @@ def tell(summary: Plain) -> list[Line]:
     drivers = summary.get("drivers", [])
     told = [driver for driver in drivers if driver["leads"]][: 1 if effects else None]
     main = [Line(topic, _driver(d), "drivers") for topic, d in zip(_TOPICS, told, strict=False)]
+    course, time = summary["table"].get("course"), summary["table"]["time"]
+    if course and not effects and all(driver["column"] != time for driver in drivers):
+        line = Line("Over time", course + _IN_TIME, "problems")
+        main = [*main[:2], line]
     who = list(_who(subgroups, told, is_effect=bool(effects), count=1 if told else 3))
     quality = [Line("Prediction", model["headlines"][0], "model")] if model else []
     lines = [*effects[:3], *who, *main] if effects else [*main, *who, *quality]
