@@ -62,8 +62,8 @@ class Search:
         n_best: int,
     ) -> None:
         self._workers, self._task, self._scope = workers, task, scope
-        self._max_depth, self._n_best = max_depth, n_best
         language = workers.shared.language
+        self._max_depth, self._n_best = min(max_depth, language.max_depth), n_best
         self._bins = language.bins
         self._root = (NONE,) * language.max_depth
         self._wanted: Mask = np.ones(self._bins.starts[-1], dtype=np.bool_)
