@@ -192,7 +192,9 @@ def _p_value(
     inflation = outcomes.serial.inflation(features.T, raw)[:, 0]
     sums = residuals @ features
     share = np.sum(sums**2 / inflation) / (residuals @ residuals) / len(raw) * inflation.mean()
-    by_model = _beta_tail(share, len(sums), (1 - used) * len(raw) / inflation.mean())
+    # Other series with as long a memory use up the effective rows, and not the nominal ones.
+    left = 1 - used * (inflation.mean() if outcomes.units is None else 1)
+    by_model = _beta_tail(share, len(sums), left * len(raw) / inflation.mean())
     by_unit = outcomes.unit_sums(features * residuals[:, None])
     scatter = by_unit.T @ by_unit
     share = sums @ np.linalg.solve(scatter + 1e-10 * scatter.max() * np.eye(len(sums)), sums)
