@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -49,6 +49,7 @@ _SCALES = [
         "underweight normal(.weight)? overweight obese",
     )
 ]
+_ANY_STEP = [re.compile("|".join(step.pattern for step in scale)) for scale in _SCALES]
 _CREDIT_RATINGS = _SCALES[7]
 # A rating such as "somewhat unlikely" is a strength times a pole.
 _POLES = {
@@ -98,7 +99,8 @@ _RANKED = re.compile(
 )
 
 
-def evident_order(name: str, levels: Sequence[Level]) -> tuple[list[int], list[int]] | None:
+@lru_cache(maxsize=1)  # A column is recognised, and then fitted.
+def evident_order(name: str, levels: tuple[Level, ...]) -> tuple[list[int], list[int]] | None:
     """Return the indices of the labels in order, and of those off the scale, such as "refused"."""
     if not 3 <= len(levels) <= _MAX_LABELS:
         return None
@@ -130,7 +132,10 @@ def _words(text: str) -> str:
 
 
 def _on_a_scale(texts: list[str], is_ranked: bool) -> list[Any] | None:
-    for scale in _SCALES:
+    first = _words(texts[0]).rstrip(".")
+    for scale, any_step in zip(_SCALES, _ANY_STEP, strict=True):
+        if not any_step.fullmatch(first):
+            continue
         if scale is _CREDIT_RATINGS and not any(text[:2] in ("aa", "bb") for text in texts):
             continue
         keys = []

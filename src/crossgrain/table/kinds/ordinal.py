@@ -50,4 +50,4 @@ class Ordinal(Category):
 def _evident(profile: Profile) -> tuple[list[int], list[int]] | None:
     levels = profile.labels.levels
     # Numbers that were made a category on purpose are codes.
-    return evident_order(profile.name, levels) if str in map(type, levels) else None
+    return evident_order(profile.name, tuple(levels)) if str in map(type, levels) else None
