@@ -1,5 +1,6 @@
 """Saved models: the values that they may hold, damaged files, and those of every release."""
 
+import io
 import json
 import zipfile
 from datetime import UTC, date, datetime, time, timedelta
@@ -16,8 +17,9 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, Repeated
 from sklearn.pipeline import make_pipeline
 
 import crossgrain as cg
+from crossgrain.saving import FORMAT_VERSION
 from crossgrain.table import Column, Kind
-from tests.fixtures.models import outputs, small_table
+from tests.fixtures.models import NAMES, outputs, small_table
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SAVED = sorted(FIXTURES.glob("format-*/*.crossgrain"))
@@ -190,6 +192,37 @@ def test_a_parameter_newer_than_the_file_takes_its_default(path):
     cg.save(fitted("GroupLasso", alpha=0.25), path)
     rewrite(path, b'"alpha":0.25,', b"")
     assert cg.load(path).alpha == cg.GroupLasso().alpha
+
+
+def damaged_arrays(content):
+    """Yield an array with one axis cut short, and one of integers with a wild index."""
+    array = np.load(io.BytesIO(content))
+    for axis in range(array.ndim):
+        if array.shape[axis] > 1:
+            yield np.delete(array, -1, axis)
+    if array.dtype.kind == "i" and array.size:
+        array.flat[0] = np.iinfo(array.dtype).max
+        yield array
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_array_that_does_not_fit_is_refused_or_harmless(name, path):
+    file = FIXTURES / f"format-{FORMAT_VERSION}" / f"{name}.crossgrain"
+    rows = cg.read_table(file.parent / "rows.csv")
+    with zipfile.ZipFile(file) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    arrays = sorted(members.keys() - {"model.json"})
+    for member in np.random.default_rng(0).permutation(arrays)[:40].tolist():
+        for array in damaged_arrays(members[member]):
+            np.save(content := io.BytesIO(), array)
+            with zipfile.ZipFile(path, "w") as archive:
+                for other, unchanged in members.items():
+                    archive.writestr(other, content.getvalue() if other == member else unchanged)
+            try:
+                model = cg.load(path)
+            except cg.InputError:
+                continue
+            assert outputs(model, rows).keys() == outputs(cg.load(file), rows).keys()
 
 
 def assert_close(found, expected):
