@@ -6,13 +6,12 @@ either the propensity or the model of the outcome is right (Robins, Mark and New
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.seeds import sample_rows
-from crossgrain.sparse.families import Cox, Family, Poisson, Squared
 from crossgrain.subgroups.bits import Bits, count, rows_of
 from crossgrain.subgroups.statistics.design import Design
 from crossgrain.subgroups.statistics.hazards import FollowUp, log_hazard_ratio, log_rate
@@ -21,6 +20,9 @@ from crossgrain.subgroups.statistics.regression import Regression
 from crossgrain.subgroups.statistics.sample import Evidence
 from crossgrain.subgroups.statistics.scores import ScoreSample, U, V
 from crossgrain.table import Table
+
+if TYPE_CHECKING:
+    from crossgrain.sparse.families import Family
 
 # The models of the outcome and of the arm read about so many cells, from at least so many rows.
 _FITTED_CELLS = 500_000
@@ -48,8 +50,11 @@ class Response(NamedTuple):
     def is_ratio(self) -> bool:
         return self.exposure is not None or self.follow_up is not None
 
-    def model(self, rows: Ints) -> tuple[Family, Floats, Floats | None]:
+    def model(self, rows: Ints) -> tuple["Family", Floats, Floats | None]:
         """The family, the target and the offset of a regression on some rows."""
+        # A search without a treatment should not wait for the solver to be imported.
+        from crossgrain.sparse.families import Cox, Poisson, Squared
+
         if self.follow_up is not None:
             return Cox(), np.column_stack([self.values[rows], self.follow_up.durations[rows]]), None
         if self.exposure is not None:

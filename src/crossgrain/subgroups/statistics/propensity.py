@@ -9,7 +9,6 @@ from scipy.special import expit
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.core.text import listing
-from crossgrain.sparse.families import Logistic
 from crossgrain.subgroups.statistics.regression import Regression, Term
 from crossgrain.table import Table
 from crossgrain.table.schema import Level
@@ -85,6 +84,8 @@ def assignment(
     own = list(dict.fromkeys(sure + regression.select(y - share, ones)))
     terms = list(dict.fromkeys(own + of_outcome))
     features = regression.features(terms)
+    from crossgrain.sparse.families import Logistic
+
     coef = regression.fit(Logistic(), treated.astype(np.int64), features)
     fitted, names = expit(coef[0] + coef[1:] @ features), regression.names(sure)
     overlap = np.average(fitted * (1 - fitted), weights=regression.weights) / share / (1 - share)

@@ -8,15 +8,17 @@ down (Foster and Stine).
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.families import Family
 from crossgrain.table import Column, Table
 from crossgrain.table.binning import pool_rare_levels
+
+if TYPE_CHECKING:
+    from crossgrain.sparse.families import Family
 
 # Bin 0 holds the cells that are no amount or label.
 _N_BINS = 64
@@ -175,7 +177,7 @@ class Regression:
         return terms
 
     def select_for(
-        self, family: Family, y: Floats, given: Floats, offset: Floats | None = None
+        self, family: "Family", y: Floats, given: Floats, offset: Floats | None = None
     ) -> list[Term]:
         """Choose the terms that predict `y`, beside `given`."""
         start = family.intercept(y, self.weights, offset) + (0 if offset is None else offset)
@@ -188,7 +190,7 @@ class Regression:
         return lines.reshape(len(terms), self._own.n_rows)
 
     def fit(
-        self, family: Family, y: Floats, features: Floats, offset: Floats | None = None
+        self, family: "Family", y: Floats, features: Floats, offset: Floats | None = None
     ) -> Floats:
         """Return the intercept and the coefficients, by Newton's method with a faint ridge."""
         weights = self.weights
