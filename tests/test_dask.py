@@ -54,7 +54,7 @@ def additive():
 
 
 def imputer():
-    X = factors(17_000, 5)[0]
+    X = factors(17_000, 6)[0]
     return cg.Imputer().fit(X[:300]).transform(np.where(X > 1.5, np.nan, X)).tolist()
 
 
@@ -134,8 +134,8 @@ def test_one_worker_left_is_enough(client):
 
 
 def test_the_command_line_takes_a_scheduler(client, tmp_path, capsys):
-    customers(3000).write_csv(tmp_path / "customers.csv")
-    command = ["columns", str(tmp_path / "customers.csv"), "--json"]
+    customers(12_000).write_csv(tmp_path / "customers.csv")
+    command = ["select", str(tmp_path / "customers.csv"), "--target", "churned", "--json"]
     assert main([*command, "--scheduler", client.scheduler.address]) == 0
     remote = capsys.readouterr().out
     assert tasks_run(client) > 0

@@ -253,7 +253,7 @@ def test_ranks_parts_special_values_and_flags_are_features():
     X = pd.DataFrame({"grade": pd.Categorical.from_codes(grade, list("vwxyz"), ordered=True)})
     X["dose"], X["flag"] = np.where(np.arange(900) < 90, -200, dose), random.integers(0, 2, 900)
     X["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 700, 900), "D")
-    y = grade + np.where(X.dose < 0, 13, dose) + 2 * X.flag + (X.day.dt.weekday == 6)
+    y = grade + np.where(X.dose < 0, 13, dose) + 2 * X.flag + (X.day.dt.day_of_week == 6)
     model = cg.GroupLasso(None, 1e-3, l1_ratio=1).fit(X, y)
     coef = dict(zip(model.coef_names_, model.coef_, strict=True))
     names = ["grade (rank)", "dose", "dose=-200", "weekday(day)=Sun"]
