@@ -24,6 +24,9 @@ EXEMPTIONS = {
         "Weights are relative, not counts of rows: tests of significance, folds and learned "
         "groups all count the rows themselves."
     ),
+    "check_sample_weight_equivalence_on_sparse_data": (
+        "scikit-learn 1.6 runs it although the tags say that sparse matrices are refused."
+    ),
 }
 TRANSFORMERS = [name for name in NAMES if hasattr(getattr(cg, name), "transform")]
 

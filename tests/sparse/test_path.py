@@ -51,6 +51,8 @@ def test_equals_scikit_learns_sparse_logistic_regression(loss):
     X, y = scale(X), np.array(["b", "a", "a" if loss == "logistic" else "c"])[y]
     path = group_lasso_path(X, y, alphas=0.03, loss=loss, l1_ratio=1, tol=1e-8)
     options = {"l1_ratio": 1, "solver": "saga", "tol": 1e-9, "max_iter": 10**5, "random_state": 0}
+    if LogisticRegression().get_params().get("penalty") == "l2":  # Before scikit-learn 1.8.
+        options["penalty"] = "elasticnet"
     model = LogisticRegression(C=1 / (0.03 * len(y)), **options).fit(X, y)
     assert_allclose(path.linear_predictor(X)[:, 0], model.decision_function(X), atol=1e-4)
 
