@@ -5,8 +5,11 @@ import sys
 from contextlib import nullcontext
 from unittest.mock import Mock
 
+import crossgrain as cg
 from crossgrain.cli import compiling, main
+from crossgrain.cli.demo import members
 from crossgrain.core import kernel_cache
+from crossgrain.subgroups.search.expansion import _expand
 
 
 def test_nothing_is_compiled_after_warming(tmp_path):
@@ -28,3 +31,8 @@ def test_the_solver_starts_at_the_first_miss_and_is_awaited_at_its_own(monkeypat
         assert process.wait.call_count == 1
     assert not kernel_cache.on_miss
     assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_a_whole_report_compiles_the_search_once():
+    cg.analyze(members(1500), "left", n_jobs=1)
+    assert len(_expand.signatures) == 1

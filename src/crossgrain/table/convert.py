@@ -12,6 +12,8 @@ from crossgrain.table.cells import Cells, Labels, Numbers, as_labels, look_up
 from crossgrain.table.schema import KINDS, MISSING, UNSEEN, Column, Kind, Level
 from crossgrain.table.spellings import folded, is_missing_word, meaning
 
+_CELLS_IN_CACHE = 2**15
+
 
 def to_labels(cells: Cells) -> Labels:
     """Read any cells as labels."""
@@ -29,7 +31,13 @@ def tidy_labels(labels: Labels) -> tuple[Labels, int]:
 
     Also return the number of cells that are not missing.
     """
-    counts, levels = np.bincount(np.add(labels.codes, 1, dtype=np.intp)), labels.levels
+    codes, levels = labels.codes, labels.levels
+    counts = np.zeros(len(levels) + 1, np.intp)
+    step = max(_CELLS_IN_CACHE, 8 * len(levels))
+    for start in range(0, len(codes), step):
+        counts += np.bincount(
+            np.add(codes[start : start + step], 1, dtype=np.intp), None, len(counts)
+        )
     kept = np.flatnonzero(counts[1:]).tolist()
     if not labels.ordered:
         try:
@@ -41,6 +49,9 @@ def tidy_labels(labels: Labels) -> tuple[Labels, int]:
 
 def reorder(labels: Labels, kept: Sequence[int]) -> Labels:
     """Keep the levels with these codes, in this order. The others become missing."""
+    if list(kept) == list(range(len(labels.levels))):
+        codes = np.ascontiguousarray(labels.codes, _code_type(len(kept)))
+        return labels._replace(codes=codes, levels=list(labels.levels))
     new_code: np.ndarray = np.full(len(labels.levels), MISSING, dtype=_code_type(len(kept)))
     new_code[kept] = np.arange(len(kept))
     levels = [labels.levels[code] for code in kept]

@@ -62,8 +62,8 @@ class Problem:
             aim.bounds,
             aim.class_scores,
             sample.is_one_sided,
-            self.min_rows,
-            self.max_rows,
+            float(self.min_rows),
+            float(self.max_rows),
             np.where(costs < np.inf, rates * np.minimum(costs, 1e9), np.inf),
             rates.min() * self.language.depth_costs,
         )
