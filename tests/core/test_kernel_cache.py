@@ -2,13 +2,16 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 import crossgrain
+from crossgrain.core.kernels import _interruptible
 
 CALLER = """from crossgrain.core.kernels import kernel
 from crossgrain.toy.inner import answer
@@ -61,3 +64,21 @@ def test_folders_that_cannot_be_written(package):
     assert run(package) == (1, False)
     (package / "home").unlink()
     assert [run(package), run(package)] == [(1, False), (1, True)]
+
+
+def test_ctrl_c_inside_llvm_is_raised_after_it():
+    inside = {"__name__": "llvmlite.binding.executionengine", "signal": signal}
+
+    def compile_():
+        with _interruptible():
+            exec("signal.raise_signal(signal.SIGINT); went_on = True", inside)
+            for _ in range(3000):
+                time.sleep(0.01)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            compile_()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert inside["went_on"]

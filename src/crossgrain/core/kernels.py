@@ -5,8 +5,12 @@ row's arithmetic and double the time to compile. One that does allocate says `al
 """
 
 import gc
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from traceback import walk_stack
 from typing import Any
 
 from numba import njit
@@ -33,10 +37,33 @@ def _without_collection(compile_: Callable[[Any], Any], signature: Any) -> Any:
     was_enabled = gc.isenabled()
     gc.disable()
     try:
-        return compile_(signature)
+        with _interruptible():
+            return compile_(signature)
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Hold Ctrl-C back while LLVM has control, since its callbacks would swallow the exception."""
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+
+    def handle(number: int, frame: Any) -> None:
+        modules = (caller.f_globals.get("__name__", "") for caller, _ in walk_stack(frame))
+        if any(module.startswith("llvmlite.binding") for module in modules):
+            threading.Timer(0.01, signal.raise_signal, [number]).start()
+        else:
+            previous(number, frame)
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def helper(function: Callable[..., Any]) -> Any:
