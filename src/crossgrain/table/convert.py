@@ -50,7 +50,7 @@ def tidy_labels(labels: Labels) -> tuple[Labels, int]:
 def reorder(labels: Labels, kept: Sequence[int]) -> Labels:
     """Keep the levels with these codes, in this order. The others become missing."""
     if list(kept) == list(range(len(labels.levels))):
-        codes = np.ascontiguousarray(labels.codes, _code_type(len(kept)))
+        codes: np.ndarray = np.ascontiguousarray(labels.codes, _code_type(len(kept)))
         return labels._replace(codes=codes, levels=list(labels.levels))
     new_code: np.ndarray = np.full(len(labels.levels), MISSING, dtype=_code_type(len(kept)))
     new_code[kept] = np.arange(len(kept))
