@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 from benchmarks.subgroups.tables import mixed_noise
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import pack
 from crossgrain.subgroups.rules import RuleSearch
 from crossgrain.subgroups.search.language import Grammar, make_language
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.selection.top import select_top
 from crossgrain.subgroups.statistics.design import Design
@@ -29,7 +29,7 @@ def test_top_equals_brute_force(counts, only_up, top_k):
         infer_table(frame), Grammar(True, False, None, slice(None), None), 3, 1
     )
     sample = ScoreSample(Design(np.ones(len(u), bool), weights), u, v, only_up, counts)
-    workers = LazyWorkers(Problem(language, (sample,), 1.0, np.inf), 1)
+    workers = Workers(Problem(language, (sample,), 1.0, np.inf), 1)
     found, optimal = select_top(workers, top_k, None, 1, 0)
     expected = naive.shift_scores(frame, weights * u, weights * v, 3, counts, only_up)[:top_k]
     assert optimal

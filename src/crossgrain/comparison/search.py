@@ -9,11 +9,11 @@ import numpy as np
 from crossgrain.comparison.periods import Periods, split
 from crossgrain.core.arrays import Floats, Mask
 from crossgrain.core.seeds import Seed, sample_rows
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import Bits, pack, unpack
 from crossgrain.subgroups.conditions import Condition, Values, opposites
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
 from crossgrain.subgroups.search.language import Grammar, make_language
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem, rows_for_cuts
 from crossgrain.subgroups.search.strategy import Description, Search
 from crossgrain.subgroups.selection.diverse import DiverseSelection
@@ -112,7 +112,7 @@ class SegmentSearch:
         if not sample.varies(sample.known):
             return []
         problem = Problem(self.language, (sample,), 1, np.inf)
-        with LazyWorkers(problem, self._n_jobs) as workers:
+        with Workers(problem, self._n_jobs) as workers:
             outcome = _Effect((sample,), bool(coef[-1] > 0))
             selection = DiverseSelection(workers, outcome, _RATE_LEVEL, 0.0, True, self._seed)
             selected = selection.run(_MAX_RATES)
@@ -183,7 +183,7 @@ class SegmentSearch:
 
     def _candidates(self, sample: ScoreSample, n_singles: int) -> list[Description]:
         problem = Problem(self.language, (sample,), 1, sample.design.known.sum() - 1)
-        workers, task = LazyWorkers(problem, 1), problem.task(0, None, 1.0)
+        workers, task = Workers(problem, 1), problem.task(0, None, 1.0)
         singles = Search(workers, task, sample.known, 1, n_singles)
         singles.exact(np.inf)
         pairs = Search(workers, task, sample.known, self.language.max_depth, 1)

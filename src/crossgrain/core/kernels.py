@@ -28,11 +28,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     compiled = njit(nogil=True, **_COMMON)(function)
     if is_jitted(compiled):
         compiled._cache = KernelCache(function)  # Numba has no public way to choose a cache.
-        compiled.compile = partial(_without_collection, compiled.compile)
+        compiled.compile = partial(_compile_undisturbed, compiled.compile)
     return compiled
 
 
-def _without_collection(compile_: Callable[[Any], Any], signature: Any) -> Any:
+def _compile_undisturbed(compile_: Callable[[Any], Any], signature: Any) -> Any:
     """Pause the garbage collector, whose scans of Numba's objects take a quarter of the time."""
     was_enabled = gc.isenabled()
     gc.disable()

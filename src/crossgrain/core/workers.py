@@ -1,19 +1,21 @@
-"""Independent tasks on joblib's threads, or on whatever back end the caller has configured."""
+"""Independent tasks on threads, or on whatever joblib back end the caller has configured."""
 
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic, Self, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+_Spread = Callable[[Callable[..., Any], list[Any]], Iterable[Any]]
 
 _blas_lock = threading.Lock()
 _blas_holders: set[object] = set()
@@ -32,31 +34,22 @@ class Workers(Generic[Shared]):
     shared
         What every task reads. It goes to a cluster once, and not with each task.
     n_jobs
-        As in scikit-learn: -1 is every core. Each `map` on several threads costs about 10 ms,
-        so pass 1 for work that is smaller than that.
+        As in scikit-learn: -1 is every core. The workers start with the first `map` of several
+        tasks, and stop at the end of the `with` block, which one thread can do without.
     """
 
     def __init__(self, shared: Shared, n_jobs: int | None) -> None:
-        self._shared = _Parcel(shared)
-        self._sent: Any = self._shared
+        self.shared = shared
         self._n_jobs = n_jobs
-        self._parallel: Parallel | None = None
+        self._spread: _Spread | None = None
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
         self._stack.enter_context(one_blas_thread())
-        if self._n_jobs != 1 and effective_n_jobs(self._n_jobs) > 1:
-            backend = get_active_backend(prefer="threads")[0]
-            results = "generator" if backend.supports_return_generator else "list"
-            self._parallel = self._stack.enter_context(
-                Parallel(self._n_jobs, prefer="threads", batch_size=1, return_as=results)
-            )
-            if hasattr(backend, "client"):
-                self._sent = _send_to_cluster(backend.client, self._shared)
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self._sent = self._shared
+        self._spread = None
         self._stack.__exit__(*error)
 
     def map(
@@ -66,16 +59,40 @@ class Workers(Generic[Shared]):
         after_each: Callable[[], object] = lambda: None,
     ) -> list[Result]:
         """Run the tasks, calling `after_each` in this thread as each result arrives."""
-        calls = ((function, self._sent, _Parcel(task)) for task in tasks)
-        if self._parallel is None:
-            outcomes = (_run(*call) for call in calls)
+        tasks = list(tasks)
+        if self._n_jobs == 1 or len(tasks) < 2:
+            outcomes = self._in_turn(function, tasks)
         else:
-            outcomes = self._parallel(delayed(_run)(*call) for call in calls)
+            self._spread = self._spread or self._start()
+            outcomes = self._spread(function, tasks)
         results = []
         for outcome in outcomes:
             results.append(outcome)
             after_each()
         return results
+
+    def _in_turn(self, function: Callable[..., Any], tasks: list[Any]) -> Iterable[Any]:
+        return (function(self.shared, task) for task in tasks)
+
+    def _start(self) -> _Spread:
+        backend, n_workers = get_active_backend(prefer="threads")[0], effective_n_jobs(self._n_jobs)
+        if n_workers == 1:
+            return self._in_turn
+        if isinstance(backend, ThreadingBackend):
+            # joblib polls for its results, which would add 10 ms to each map.
+            pool = ThreadPoolExecutor(n_workers)
+            self._stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+            return lambda function, tasks: pool.map(partial(function, self.shared), tasks)
+        results = "generator" if backend.supports_return_generator else "list"
+        parallel = self._stack.enter_context(
+            Parallel(self._n_jobs, batch_size=1, return_as=results)
+        )
+        sent = _Parcel(self.shared)
+        if hasattr(backend, "client"):
+            sent = _send_to_cluster(backend.client, sent)
+        return lambda function, tasks: parallel(
+            delayed(_run)(function, sent, _Parcel(task)) for task in tasks
+        )
 
 
 @contextmanager

@@ -15,14 +15,13 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.records import require, require_shape
 from crossgrain.core.seeds import Seed
-from crossgrain.core.workers import one_blas_thread
+from crossgrain.core.workers import Workers, one_blas_thread
 from crossgrain.subgroups.bits import Bits, count_shared
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
 from crossgrain.subgroups.findings import Remainder, Subgroup, describe, findings_frame
 from crossgrain.subgroups.inference.serial import calendar_columns, serial_note, serial_time
 from crossgrain.subgroups.measures import make_measure
 from crossgrain.subgroups.search.language import MAX_CUTS, Grammar, Language, make_language
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem, rows_for_cuts
 from crossgrain.subgroups.selection.diverse import DiverseSelection
 from crossgrain.subgroups.selection.top import Selected, select_top
@@ -238,7 +237,7 @@ class SubgroupEstimator(TableEstimator):
         calendar = calendar_columns(language.columns, time_name)
         problem = Problem(language, outcome.samples, *support, calendar)
         level, seed = self.significance and self.significance / n_lists, self.random_state
-        with LazyWorkers(problem, self.n_jobs) as workers:
+        with Workers(problem, self.n_jobs) as workers:
             if self.selection == "top":
                 return select_top(workers, self.top_k, level, self.effort, seed)
             fine = self.cut_points == "auto"

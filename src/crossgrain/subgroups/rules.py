@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Mask
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import pack, unpack
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.cuts import AUTO_QUANTILES
 from crossgrain.subgroups.search.language import Grammar, make_language
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem, rows_for_cuts
 from crossgrain.subgroups.search.strategy import Description, Search
 from crossgrain.subgroups.selection.pruning import in_order
@@ -55,7 +55,7 @@ class RuleSearch:
             problem = Problem(language, (sample,), min_rows, design.known.sum() - min_rows)
             if len(rules) % _RULES_PER_SEARCH == 0:
                 task = problem.task(0, None, 1.0)
-                search = Search(LazyWorkers(problem, 1), task, design.bits, language.max_depth, 1)
+                search = Search(Workers(problem, 1), task, design.bits, language.max_depth, 1)
                 pool = list(search.beam(_BEAM_WIDTH) | search.best)
                 covers, costs = language.covers(pool, self._all), problem.costs(pool)
             gains = sample.scores(sample.totals(covers))

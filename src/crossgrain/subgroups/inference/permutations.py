@@ -11,8 +11,8 @@ import numpy as np
 
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, seed_sequence
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.search.codes import NONE
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
 
@@ -37,9 +37,7 @@ class PermutationTest:
         Whether rows are compared with the other rows even if a reference was stated.
     """
 
-    def __init__(
-        self, workers: LazyWorkers[Problem], level: float, centred: bool, seed: Seed
-    ) -> None:
+    def __init__(self, workers: Workers[Problem], level: float, centred: bool, seed: Seed) -> None:
         self._workers, self._level, self._centred = workers, level, centred
         self._seed = seed_sequence(seed)
         # The fewest with which a finding may be outdone once.
@@ -83,7 +81,7 @@ def _least_bound(problem: Problem, task: tuple[bool, np.random.SeedSequence | No
         sample = sample.redrawn(np.random.default_rng(seed))
     problem, scope = replace(problem, samples=(sample,)), sample.known if centred else None
     search = Search(
-        LazyWorkers(problem, 1), problem.task(0, scope, 1.0), sample.known, language.max_depth, 1
+        Workers(problem, 1), problem.task(0, scope, 1.0), sample.known, language.max_depth, 1
     )
     found = list(search.beam(_BEAM_WIDTH) | search.best)
     evidence = sample.test(language.covers(found, sample.known), scope, sample.is_one_sided)

@@ -14,11 +14,11 @@ from scipy.special import ndtr
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.seeds import Seed
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import Bits, rows_of
 from crossgrain.subgroups.conditions import Condition, Missing, simpler
 from crossgrain.subgroups.inference.permutations import PermutationTest
 from crossgrain.subgroups.search.codes import INTERVALS
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.statistics.sample import Evidence
 from crossgrain.table.binning import class_scores
@@ -51,7 +51,7 @@ class Significance:
     """Search-wide p-values. A `level` of None turns the permutations off."""
 
     def __init__(
-        self, workers: LazyWorkers[Problem], level: float | None, centred: bool, seed: Seed
+        self, workers: Workers[Problem], level: float | None, centred: bool, seed: Seed
     ) -> None:
         self._problem, self.level = workers.shared, level or USUAL_LEVEL
         self._shares = sample_shares(len(self._problem.samples))

@@ -19,6 +19,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import Bits, empty_bitsets, n_words, pack, pack_codes
 from crossgrain.subgroups.conditions import (
     Condition,
@@ -43,7 +44,6 @@ from crossgrain.subgroups.search.codes import (
     SETS,
 )
 from crossgrain.subgroups.search.counting import Bins, fill_covers
-from crossgrain.subgroups.search.parallel import map_columns
 from crossgrain.table import Column, Table
 from crossgrain.table.cells import look_up
 
@@ -55,6 +55,7 @@ _MAX_LISTED = 6
 # Finer cuts share an eighth of the prior as the usual ones share seven.
 _FINE_COST = math.log(7)
 _MAX_REMEMBERED = 128
+_MIN_CELLS_FOR_THREADS = 500_000
 
 
 class Grammar(NamedTuple):
@@ -255,7 +256,9 @@ class Language:
 
 def make_language(table: Table, grammar: Grammar, max_depth: int, n_jobs: int | None) -> Language:
     """Bin a table that has at least one column."""
-    by_column = map_columns(_bin_column, table, grammar, n_jobs)
+    n_numbers = table.n_rows * sum(column.is_numeric for column in table.columns)
+    with Workers(grammar, n_jobs if n_numbers >= _MIN_CELLS_FOR_THREADS else 1) as workers:
+        by_column = workers.map(_bin_column, table)
     # The parts of a column are missing together, so only the first of them says so.
     first_part = {column.source: column for column in reversed(table.columns)}
     binned = [
@@ -291,9 +294,8 @@ def make_language(table: Table, grammar: Grammar, max_depth: int, n_jobs: int | 
     )
 
 
-def _bin_column(
-    column: Column, cells: np.ndarray, grammar: Grammar
-) -> list[tuple[View, np.ndarray]]:
+def _bin_column(grammar: Grammar, task: tuple[Column, np.ndarray]) -> list[tuple[View, np.ndarray]]:
+    column, cells = task
     if column.is_numeric and not column.special:
         return [_amounts(column, cells, grammar)]
     if column.is_numeric:

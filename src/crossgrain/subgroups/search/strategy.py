@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import Bits, pack, rows_of
 from crossgrain.subgroups.search.codes import EQUALS, NONE, column_of, last_of_run
 from crossgrain.subgroups.search.counting import Bins, restricted
 from crossgrain.subgroups.search.expansion import Expansion, Step, expand
 from crossgrain.subgroups.search.heap import rank
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem, Task
 from crossgrain.subgroups.search.scanning import ROUNDING
 
@@ -55,7 +55,7 @@ class Search:
 
     def __init__(
         self,
-        workers: LazyWorkers[Problem],
+        workers: Workers[Problem],
         task: Task,
         scope: Bits,
         max_depth: int,

@@ -16,10 +16,10 @@ from scipy.special import chdtrc
 from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import Bits, count, pack
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Description, Search
 from crossgrain.subgroups.selection.objective import Draft, Finding, Listing, emphasis, value
@@ -51,7 +51,7 @@ class DiverseSelection:
 
     def __init__(
         self,
-        workers: LazyWorkers[Problem],
+        workers: Workers[Problem],
         outcome: Outcome,
         level: float | None,
         effort: float,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import Bits, count, pack
 from crossgrain.subgroups.conditions import (
     Condition,
@@ -20,7 +21,6 @@ from crossgrain.subgroups.conditions import (
 )
 from crossgrain.subgroups.search.codes import INTERVALS
 from crossgrain.subgroups.search.language import Language
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
 from crossgrain.subgroups.selection.objective import DISCOUNT, Draft, Listing, value
@@ -132,7 +132,7 @@ class Editor:
             narrow = replace(self.problem, language=self._language.refined(column), min_rows=1e-9)
             task = narrow.task(candidate.sample, scope, price)
             search = Search(
-                LazyWorkers(narrow, 1),
+                Workers(narrow, 1),
                 task.toward(sample.direction(cover & scope, scope)),
                 self.cover(others) & scope,
                 max_depth=1,

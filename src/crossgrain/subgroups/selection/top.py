@@ -7,10 +7,10 @@ import numpy as np
 
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
+from crossgrain.core.workers import Workers
 from crossgrain.subgroups.bits import Bits, pack
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
-from crossgrain.subgroups.search.parallel import LazyWorkers
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
 
@@ -38,7 +38,7 @@ class Selected(NamedTuple):
 
 
 def select_top(
-    workers: LazyWorkers[Problem], top_k: int, level: float | None, effort: float, seed: Seed
+    workers: Workers[Problem], top_k: int, level: float | None, effort: float, seed: Seed
 ) -> tuple[list[Selected], bool]:
     """Return the significant ones among the `top_k` best, and whether those are proven best."""
     problem = workers.shared
