@@ -68,8 +68,10 @@ def _table() -> tuple[Any, Any]:
 
 def _solver() -> None:
     from crossgrain.sparse.solver import minimise_quadratic
+    from crossgrain.table.knots import between_knots
 
     minimise_quadratic(np.eye(2), np.ones(2), np.array([2]), np.ones(1), np.zeros(2), 1e-3)
+    between_knots(np.ones(1), np.ones(1))
 
 
 def _paths() -> None:

@@ -16,6 +16,7 @@ from crossgrain.core.records import require, require_shape, saved
 from crossgrain.sparse.design import standardise, winsorise
 from crossgrain.table import MISSING, Column
 from crossgrain.table.binning import distinct_values, mid_ranks, nearest_places
+from crossgrain.table.knots import between_knots
 
 _MAX_KNOTS = 128
 _MAX_LABELS = 200
@@ -36,17 +37,22 @@ class Places(NamedTuple):
         """Return a table's row for each cell."""
         rows = table.take(self.point, axis=0)
         if self.fraction is not None:
-            rises = (np.roll(table, -1, axis=0) - table).take(self.point, axis=0)
+            rises = (table[1:] - table[:-1]).take(self.point, axis=0, mode="clip")
             rises *= self.fraction[:, None]
             rows += rises
         return rows
 
     def total(self, values: Floats, n_points: int) -> Floats:
         """Add each cell's value to its points. This is the transpose of `read`."""
-        if self.fraction is None:
-            return np.bincount(self.point, values, n_points).astype(float)
-        passed = np.bincount(self.point, values * self.fraction, n_points)
-        return np.bincount(self.point, values, n_points) - passed + np.roll(passed, 1)
+        totals = np.bincount(self.point, values, n_points).astype(float, copy=False)
+        if self.fraction is not None:
+            passed = np.bincount(self.point, values * self.fraction, n_points)
+            totals -= passed
+            totals[1:] += passed[:-1]
+        return totals
+
+    def take(self, rows: Ints) -> "Places":
+        return Places(self.point[rows], None if self.fraction is None else self.fraction[rows])
 
 
 @saved("points")
@@ -63,7 +69,9 @@ class Points:
         require(bool(len(self.knots)) == self.column.is_numeric, "knots")
 
     def __len__(self) -> int:
-        return len(self.cells) + 1
+        column = self.column
+        n_own = len(column.levels) if column.is_labelled else len(self.knots) + len(column.special)
+        return n_own + 2
 
     @property
     def cells(self) -> np.ndarray:
@@ -75,13 +83,12 @@ class Points:
     def locate(self, cells: np.ndarray) -> Places:
         if self.column.is_labelled:  # UNSEEN and MISSING are negative, and so come last.
             return Places(cells.astype(np.int64) % len(self), None)
-        position = np.interp(cells, self.knots, np.arange(len(self.knots)))
-        position[np.isnan(cells)] = len(self) - 1
-        for point, value in enumerate(self.column.special, len(self.knots)):
-            position[cells == value] = point
-        index = position.astype(np.int64)
-        position -= index
-        return Places(index, position if position.any() else None)
+        point, fraction = between_knots(cells, self.knots)
+        point[np.isnan(cells)] = len(self) - 1
+        for own, value in enumerate(self.column.special, len(self.knots)):
+            is_special = cells == value
+            point[is_special], fraction[is_special] = own, 0
+        return Places(point, fraction if fraction.any() else None)
 
 
 @dataclass(frozen=True, eq=False)
