@@ -52,6 +52,7 @@ def shuffled(labels):
         "Low risk|Medium risk|High risk|Very_high risk",
         "poor|fair|good|very good|excellent",
         "XS|S|M|L|XL",
+        "1. < HS Grad|2. HS Grad|3. Some College|4. College Grad|5. Advanced Degree",
     ],
 )
 def test_an_evident_order_is_found(labels):

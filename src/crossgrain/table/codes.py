@@ -28,11 +28,11 @@ def find_codes(columns: Columns) -> Columns:
     Such a column rises down the table or leaves no number out. Either it has one row at each time,
     or other columns are constant within it without rising or falling with it.
     """
-    clocks, found, n_tried = clocks_of(columns), [], 0
-    rows = paired_sample(len(columns[0][1])) if columns else np.arange(0)
-    for column, cells in columns:
-        if column.kind is not Kind.COUNT or is_measure_name(column.name):
-            continue
+    counts = [(c, x) for c, x in columns if c.kind is Kind.COUNT and not is_measure_name(c.name)]
+    if not counts:
+        return []
+    clocks, rows, found, n_tried = clocks_of(columns), paired_sample(len(counts[0][1])), [], 0
+    for column, cells in counts:
         some = cells[rows]
         distinct = np.unique(some)
         if not MIN_CODES <= len(distinct) <= 0.99 * len(some) or np.isnan(distinct[-1]):

@@ -12,7 +12,8 @@ from crossgrain.table.cells import Cells, Labels, Numbers, as_labels, look_up
 from crossgrain.table.schema import KINDS, MISSING, UNSEEN, Column, Kind, Level
 from crossgrain.table.spellings import folded, is_missing_word, meaning
 
-_CELLS_IN_CACHE = 2**15
+_SAMPLE = 256
+_MAX_SOUGHT = 16
 
 
 def to_labels(cells: Cells) -> Labels:
@@ -32,19 +33,26 @@ def tidy_labels(labels: Labels) -> tuple[Labels, int]:
     Also return the number of cells that are not missing.
     """
     codes, levels = labels.codes, labels.levels
-    counts = np.zeros(len(levels) + 1, np.intp)
-    step = max(_CELLS_IN_CACHE, 8 * len(levels))
-    for start in range(0, len(codes), step):
-        counts += np.bincount(
-            np.add(codes[start : start + step], 1, dtype=np.intp), None, len(counts)
-        )
-    kept = np.flatnonzero(counts[1:]).tolist()
+    kept = _codes_in_use(codes, len(levels))
     if not labels.ordered:
         try:
             kept.sort(key=levels.__getitem__)
         except TypeError:  # Text among numbers.
             kept.sort(key=lambda code: (type(levels[code]) is str, levels[code]))
-    return reorder(labels, kept), int(counts[1:].sum())
+    return reorder(labels, kept), int(np.count_nonzero(codes >= 0))
+
+
+def _codes_in_use(codes: np.ndarray, n_levels: int) -> list[int]:
+    """A sample shows most levels, and a few rare ones are quicker to look for than to count."""
+    is_used = np.zeros(n_levels + 1, np.bool_)  # MISSING marks the last place.
+    is_used[codes[:: len(codes) // _SAMPLE | 1]] = True
+    unseen = (~is_used[:-1]).nonzero()[0].tolist()
+    if len(unseen) > _MAX_SOUGHT:
+        is_used[codes] = True
+    else:
+        for code in unseen:
+            is_used[code] = (codes == code).any()
+    return is_used[:-1].nonzero()[0].tolist()
 
 
 def reorder(labels: Labels, kept: Sequence[int]) -> Labels:

@@ -163,8 +163,7 @@ def infer_table(data: Any, column_types: ColumnTypes = None, target: str | None 
     check_shape(frame.n_rows, len(frame.names))
     chosen = _by_name(frame.names, column_types, [target])
     inferred, raw = {}, {}
-    for position, name in enumerate(frame.names):
-        cells = frame.cells(position)
+    for position, (name, cells) in enumerate(zip(frame.names, frame.all_cells(), strict=True)):
         inferred[name] = infer_column(name, position, cells, chosen.get(name))
         if inferred[name][1] is None:
             raw[name] = cells

@@ -63,7 +63,7 @@ def encode_target(
     cells = promote_text(cells) if target_type == "auto" else cells
     if isinstance(cells, Numbers) and cells.kind is Kind.DATE:
         raise InputError(f"The target {name!r} holds dates; it must hold classes or numbers.")
-    if np.isnan(Profile(name, -1, cells).range[0]):
+    if (np.isnan(cells.values) if isinstance(cells, Numbers) else cells.codes < 0).all():
         raise InputError(f"The target {name!r} is missing in every row.")
     if target_type == "number" or (target_type == "auto" and isinstance(cells, Numbers)):
         numbers = _numbers(name, cells, chosen)

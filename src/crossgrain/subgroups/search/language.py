@@ -120,10 +120,11 @@ class Language:
     table: Table
     grammar: Grammar
     _remembered: dict[Any, Any] = field(default_factory=dict)
+    _decoded: dict[int, tuple[Condition, float]] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers search the bins alone."""
-        return vars(self) | {"table": None, "_remembered": {}}
+        return vars(self) | {"table": None, "_remembered": {}, "_decoded": {}}
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -140,6 +141,11 @@ class Language:
 
     def decode(self, code: int) -> tuple[Condition, float]:
         """Turn a kernel's condition into a user's, with its cost."""
+        if code not in self._decoded:
+            self._decoded[code] = self._decode(code)
+        return self._decoded[code]
+
+    def _decode(self, code: int) -> tuple[Condition, float]:
         index, members = codes.column_of(code), codes.bins_of(code)
         column, form, n_values, edges, *_ = self.views[index]
         shape = codes.shape_of(code, form, n_values)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from crossgrain.table.names import is_code_name, plain_name
 from crossgrain.table.schema import Level
 from crossgrain.table.spellings import folded, is_missing_word
+
+Order = tuple[list[int], list[int]]
 
 _MAX_LABELS = 2000
 _OFF_SCALE = re.compile(
@@ -38,10 +41,10 @@ _SCALES = [
         "unacc(eptable)? acc(eptable)? good v.?good",
         "d c cc ccc- ccc ccc\\+ b- b b\\+ bb- bb bb\\+ bbb- bbb bbb\\+ a- a a\\+ aa- aa aa\\+ aaa",
         "none|no.(formal.)?(education|degree) primary.*|elementary.* "
-        "(less.than|lt|some|below).(high.?school|hs).*|middle.school "
+        "(less.than.|lt.|some.|below.|<.?)(high.?school|hs).*|middle.school "
         "secondary.*|(high.?school|hs).* some.college.* (associate|junior.college).* "
-        "tertiary|(bachelor|college|university|undergrad).* (master|graduate|post.?grad).* "
-        "(doctor|ph.?d).*",
+        "tertiary|(bachelor|college|university|undergrad).* "
+        "(master|graduate|post.?grad|advanced.degree).* (doctor|ph.?d).*",
         "freshman sophomore junior senior",
         "beginner|novice|basic|entry|junior intermediate|mid advanced|senior expert|lead",
         "bronze silver gold platinum diamond",
@@ -99,11 +102,16 @@ _RANKED = re.compile(
 )
 
 
-@lru_cache(maxsize=1)  # A column is recognised, and then fitted.
-def evident_order(name: str, levels: tuple[Level, ...]) -> tuple[list[int], list[int]] | None:
+def evident_order(name: str, levels: Sequence[Level]) -> Order | None:
     """Return the indices of the labels in order, and of those off the scale, such as "refused"."""
-    if not 3 <= len(levels) <= _MAX_LABELS:
+    # Numbers that were made a category on purpose are codes.
+    if not 3 <= len(levels) <= _MAX_LABELS or str not in map(type, levels):
         return None
+    return _read_order(name, tuple(levels))
+
+
+@lru_cache(maxsize=256)  # A column is recognised, then fitted, and again in each fold.
+def _read_order(name: str, levels: tuple[Level, ...]) -> Order | None:
     texts = [re.sub(r"[\s_]+", " ", folded(level)) for level in levels]
     off = [
         i
@@ -128,7 +136,7 @@ def evident_order(name: str, levels: tuple[Level, ...]) -> tuple[list[int], list
 
 def _words(text: str) -> str:
     """Drop the numbering of a label such as "2. Somewhat-likely"."""
-    return re.sub(r"(?<=\w)[-.](?=\w)", " ", re.sub(r"^\(?\d+ ?[-.:=)] ?(?=[a-z])", "", text))
+    return re.sub(r"(?<=\w)[-.](?=\w)", " ", re.sub(r"^\(?\d+ ?[-.:=)] ?(?=[a-z<])", "", text))
 
 
 def _on_a_scale(texts: list[str], is_ranked: bool) -> list[Any] | None:

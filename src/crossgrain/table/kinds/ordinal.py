@@ -19,9 +19,10 @@ class Ordinal(Category):
     def recognises(self, profile: Profile) -> bool:
         if profile.form is not Kind.CATEGORY or not 3 <= len(profile.labels.levels) <= MAX_LEVELS:
             return False
-        if profile.labels.ordered:  # An Enum of names is ordered too.
-            return not KINDS[Kind.IDENTIFIER].recognises(profile) or _evident(profile) is not None
-        return _evident(profile) is not None
+        # An Enum of names is ordered too.
+        if profile.labels.ordered and not KINDS[Kind.IDENTIFIER].recognises(profile):
+            return True
+        return evident_order(profile.name, profile.labels.levels) is not None
 
     def fit(self, profile: Profile) -> tuple[Column, np.ndarray | None]:
         labels, off = profile.labels, []
@@ -32,7 +33,7 @@ class Ordinal(Category):
                 absent = labels.levels[int(places.argmin())]
                 raise InputError(f"The order of column {profile.name!r} leaves out {absent!r}.")
             on = np.argsort(places, kind="stable").tolist()
-        elif found := _evident(profile):
+        elif found := evident_order(profile.name, labels.levels):
             # A declared order stands, unless it is merely the alphabet's.
             is_declared = labels.ordered and list(labels.levels) != sorted(labels.levels, key=str)
             off = found[1]
@@ -45,9 +46,3 @@ class Ordinal(Category):
         return self._fitted(
             profile, labels, special=special, notes=(note,) * (not profile.declared)
         )
-
-
-def _evident(profile: Profile) -> tuple[list[int], list[int]] | None:
-    levels = profile.labels.levels
-    # Numbers that were made a category on purpose are codes.
-    return evident_order(profile.name, tuple(levels)) if str in map(type, levels) else None
