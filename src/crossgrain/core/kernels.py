@@ -17,9 +17,10 @@ from numba import njit
 from numba.extending import is_jitted, register_jitable
 
 from crossgrain.core.kernel_cache import KernelCache
+from crossgrain.core.kernel_parts import HelperCompiler
 
 _COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_HELPER = _COMMON | {"no_cpython_wrapper": True}
+_HELPER = _COMMON | {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 _INLINED = _HELPER | {"forceinline": True}
 
 

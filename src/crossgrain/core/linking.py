@@ -1,6 +1,6 @@
 """Kernels that other kernels call by address.
 
-LLVM optimises a helper again in every function above it. A linked kernel is compiled and cached
+LLVM optimises a helper again in every kernel that uses it. A linked kernel is compiled and cached
 by itself, once, and only when a call needs it. Its caller need not know which one it is given.
 """
 
