@@ -45,7 +45,8 @@ def find_codes(columns: Columns) -> Columns:
         if is_serial and not is_code and (n_tried := n_tried + 1) <= MAX_CANDIDATES:
             traits = constant_within(cells, columns, rows)
             is_code = sum(not _is_function(values) for _, values in traits) >= 2
-        found += [(column, cells)] * is_code
+        if is_code:
+            found.append((column, cells))
     return found
 
 
@@ -82,10 +83,9 @@ def constant_within(
     if len(pairs) < _MIN_DIFFERENCES:
         return
     for column, cells in columns[:_MAX_COLUMNS]:
-        if (
-            cells is codes
-            or np.count_nonzero(np.abs(cells[first[:64]] - cells[second[:64]]) > 0) > 32
-        ):
+        # The first few pairs rule out most columns.
+        n_changes = np.count_nonzero(np.abs(cells[first[:64]] - cells[second[:64]]) > 0)
+        if cells is codes or n_changes > 32:
             continue
         one, other = (
             np.where(x >= 0, x, np.nan) if column.is_labelled else x

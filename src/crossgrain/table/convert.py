@@ -14,6 +14,7 @@ from crossgrain.table.spellings import folded, is_missing_word, meaning
 
 _SAMPLE = 256
 _MAX_SOUGHT = 16
+_FEW_NUMBERS = 20
 
 
 def to_labels(cells: Cells) -> Labels:
@@ -93,17 +94,21 @@ def to_values(name: str, cells: Cells, kind: Kind) -> Floats:
         parsed, example = _parse(cells.levels, kind)
         if example is not None:
             raise InputError(f"Column {name!r} should hold a {kind}, but holds {example!r}.")
-        values = look_up(parsed, cells.codes, np.nan)
-    else:
-        values = cells.values
-        if (cells.kind is Kind.DATE) != (kind is Kind.DATE) and not np.isnan(values).all():
-            raise InputError(f"Column {name!r} should hold a {kind}, but holds {cells.kind}s.")
+        cells = Numbers(look_up(parsed, cells.codes, np.nan), kind)
+    check_values(name, cells, kind)
+    return cells.values
+
+
+def check_values(name: str, cells: Numbers, kind: Kind) -> None:
+    """Refuse infinity, dates where numbers are due, and numbers where dates are."""
+    values = cells.values
+    if (cells.kind is Kind.DATE) != (kind is Kind.DATE) and not np.isnan(values).all():
+        raise InputError(f"Column {name!r} should hold a {kind}, but holds {cells.kind}s.")
     if np.isinf(values).any():
         raise InputError(
             f"Column {name!r} holds infinity in row {np.isinf(values).argmax() + 1}. "
             "Replace it with a number, or declare it missing."
         )
-    return values
 
 
 def promote_text(cells: Cells) -> Cells:
@@ -120,20 +125,17 @@ def promote_text(cells: Cells) -> Cells:
         return cells
     kind = Kind.DATE if first[4:5] == "-" else Kind.TIME if ":" in first else Kind.NUMBER
     parsed, unread = _parse(cells.levels, kind)
+    if unread is not None or (kind is Kind.NUMBER and _are_codes(cells.levels, parsed)):
+        return cells
     storage = "text with blanks" if np.isnan(parsed).any() else "text"
-    if kind is Kind.NUMBER and unread is None:
-        is_few = len(parsed) <= 20 and float not in map(type, cells.levels)
-        if (
-            is_few
-            or np.isinf(parsed).any()
-            or _spellings(cells.levels).str.contains(r"^0\d|^\d{16,}$").any()
-        ):
-            return cells
-    return (
-        cells
-        if unread is not None
-        else Numbers(look_up(parsed, cells.codes, np.nan), kind, storage=storage)
-    )
+    return Numbers(look_up(parsed, cells.codes, np.nan), kind, storage=storage)
+
+
+def _are_codes(levels: Sequence[Level], numbers: Floats) -> bool:
+    """Whether some labels that spell numbers are few, or would lose digits as numbers."""
+    if np.isinf(numbers).any() or (len(levels) <= _FEW_NUMBERS and float not in map(type, levels)):
+        return True
+    return bool(_spellings(levels).str.contains(r"^0\d|^\d{16,}$").any())
 
 
 def _parse(levels: Sequence[Level], kind: Kind) -> tuple[Floats, Level | None]:

@@ -38,9 +38,8 @@ def find_time(table: Table) -> tuple[str, Floats] | None:
             continue
         some = times[:: len(times) // 5000 | 1]
         known = some[~np.isnan(some)]
-        if (n_times := len(np.unique(known))) >= _MIN_TIMES and len(known) >= _MIN_FILLED * len(
-            some
-        ):
+        n_times = len(np.unique(known))
+        if n_times >= _MIN_TIMES and len(known) >= _MIN_FILLED * len(some):
             steps = np.diff(known)
             is_sorted = min((steps < 0).mean(), (steps > 0).mean()) <= 0.01
             found.append((is_sorted * n_times, column.name, times))

@@ -34,7 +34,8 @@ class Profile:
 
     def __post_init__(self) -> None:
         self.form = self.cells.kind if isinstance(self.cells, Numbers) else Kind.CATEGORY
-        self.values: np.ndarray = self.cells[0]
+        # One copy of a column of a wide array is quicker than each of several passes over it.
+        self.values: np.ndarray = np.ascontiguousarray(self.cells[0])
         # An odd step does not fall in with the periods of most sorted tables.
         self.sample = self.values[:: len(self.values) // _SAMPLE | 1]
 

@@ -21,13 +21,14 @@ MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 _EPOCH = datetime(1970, 1, 1)
 # The last microsecond of the year 9999, a usual placeholder, rounds up to this in float64.
 _END_OF_9999 = 253_402_300_800
-_ISO_MOMENTS: tuple[str, ...] = (
+_ISO_MOMENTS = (
     "%Y-%m-%d",
     "%Y-%m-%d %H:%M:%S%.f",
     "%Y-%m-%dT%H:%M:%S%.f",
     "%Y-%m-%d %H:%M",
+    "%Y-%m-%dT%H:%M",
+    "%Y-%m-%dT%H:%M:%S%.fZ",
 )
-_ISO_MOMENTS += ("%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S%.fZ")
 _PLACEHOLDER = re.compile(
     r"(000\d|1753|1800|190[014]|1970|2[1-9]00)-01-01|(1899|\d[01]?9+)-12-3[01]|([3-9]|10)\d{3}-.*"
 )

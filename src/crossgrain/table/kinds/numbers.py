@@ -10,7 +10,7 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.text import listing, number, plural
 from crossgrain.table.cells import Cells, Numbers
 from crossgrain.table.containers import vector_cells
-from crossgrain.table.convert import to_values
+from crossgrain.table.convert import check_values, to_values
 from crossgrain.table.kinds.base import ColumnKind, Profile, is_whole
 from crossgrain.table.schema import LARGEST_EXACT_INTEGER, Column, Kind, Value
 from crossgrain.table.special import find_special
@@ -26,18 +26,26 @@ class Number(ColumnKind):
         return profile.form is self.kind
 
     def fit(self, profile: Profile) -> tuple[Column, np.ndarray | None]:
-        cells, values = profile.cells, to_values(profile.name, profile.cells, self.kind)
-        zone, storage = cells[2:] if isinstance(cells, Numbers) else (None, "text with blanks")
-        if not isinstance(cells, Numbers):
+        if isinstance(cells := profile.cells, Numbers):
+            values, _, zone, storage = cells
+            check_values(profile.name, cells._replace(values=profile.values), self.kind)
+        else:
+            values, zone, storage = (
+                to_values(profile.name, cells, self.kind),
+                None,
+                "text with blanks",
+            )
             profile = replace(profile, cells=Numbers(values, self.kind))
-        whole = is_whole(values, self.unit)
+        whole = is_whole(profile.values, self.unit)
         column = profile.column(self.kind, whole=whole, time_zone=zone, storage=storage)
         if profile.special is not None:
             given = self.encode(column, vector_cells(profile.special))
             given = given.astype(np.float32 if storage == "float32" else float)
             return replace(column, special=tuple(sorted(set(given.tolist())))), values
         if not profile.declared and (
-            found := find_special(values, profile.sample, profile.range, self.is_placeholder)
+            found := find_special(
+                profile.values, profile.sample, profile.range, self.is_placeholder
+            )
         ):
             listed = listing([column.format(value) for value in found], len(found), str)
             note = (
