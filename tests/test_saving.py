@@ -225,16 +225,18 @@ def test_an_array_that_does_not_fit_is_refused_or_harmless(name, path):
             assert outputs(model, rows).keys() == outputs(cg.load(file), rows).keys()
 
 
-def assert_close(found, expected):
+def assert_close(found, expected, rel=1e-9):
     """Compare outputs across machines. A later release may add to them."""
     if isinstance(expected, dict):
         for key, value in expected.items():
-            assert_close(found[key], value)
+            assert_close(
+                found[key], value, 1e-6 if key == "score_samples" else rel
+            )  # It is float32.
     elif isinstance(expected, list):
         for pair in zip(found, expected, strict=True):
-            assert_close(*pair)
+            assert_close(*pair, rel)
     elif isinstance(expected, float):
-        assert found == pytest.approx(expected, rel=1e-9, abs=1e-12)
+        assert found == pytest.approx(expected, rel=rel, abs=1e-12)
     else:
         assert found == expected
 

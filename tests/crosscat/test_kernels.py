@@ -5,7 +5,7 @@ import pytest
 from numba import njit
 from scipy import stats
 
-from crossgrain.crosscat.sampler import simd
+from crossgrain.crosscat import simd
 from crossgrain.crosscat.sampler.column_moves import chain_log_marginal
 from crossgrain.crosscat.sampler.convergence import (
     compare_starts,

@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-from crossgrain.core.seeds import Seed, sample_rows
+from crossgrain.core.seeds import Seed
 from crossgrain.crosscat.model.fitting import fit_joint
 from crossgrain.crosscat.query.completion import Model
 from crossgrain.crosscat.query.surprise import find_surprises
 from crossgrain.dependence.formulas import Formula
 from crossgrain.table import Column, Table
 
-_SCREENED_CELLS = 3_000_000
 _SIGNIFICANCE = 0.05
 
 
@@ -27,18 +26,12 @@ class WrongCell(NamedTuple):
 def wrong_cells(
     table: Table, formulas: list[Formula], top_k: int, seed: Seed, n_jobs: int | None
 ) -> list[WrongCell]:
-    """List what `surprising_cells` would, from a model of whole rows that needs no sampler.
-
-    Tails and formulas are checked on every row, and contradictions on a sample of a huge table's.
-    """
+    """List what `surprising_cells` would, from a model of whole rows that needs no sampler."""
     positions, joint = fit_joint(table, None, seed, n_jobs, forecasts=False)
     table = table.select([table.schema.columns[position] for position in positions])
-    screened = sample_rows(table.n_rows, _SCREENED_CELLS // len(positions), seed)
     model = Model(joint, table.columns, formulas)
     return [
         WrongCell(row, table.columns[place], table.cells[place][row].item(), due, p_value, reason)
-        for p_value, row, place, due, reason in find_surprises(
-            model, table.cells, top_k, n_jobs, screened
-        )
+        for p_value, row, place, due, reason in find_surprises(model, table.cells, top_k, n_jobs)
         if p_value <= _SIGNIFICANCE
     ]

@@ -7,8 +7,9 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.crosscat.model.joint import Joint
-from crossgrain.crosscat.model.marginals import LabelMarginal, Marginal
-from crossgrain.crosscat.model.mixture import Ellipsoids, Mixture, Rows, Tables
+from crossgrain.crosscat.model.kernels import LogTables, padded
+from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, Marginal
+from crossgrain.crosscat.model.mixture import Ellipsoids, Mixture, Rows, Tables, memberships_of
 
 _NUMBER_GROUPS = 24
 # A view's own column counts this many times when its rows are clustered.
@@ -26,18 +27,15 @@ class Grouping(NamedTuple):
     of_bin
         The group of each bin and then of a missing cell, which is -1 as an unseen label's is.
     smoother
-        (group, group): how a row's count is spread over the groups beside its own.
-    indicators
-        (group, row), for the rows to fit.
+        (group, group): spreads a count over the groups beside its own, relative to their masses.
     """
 
     of_bin: Ints
     masses: np.ndarray
     smoother: np.ndarray
-    indicators: np.ndarray
 
 
-def group_bins(marginal: Marginal, bins: Ints) -> Grouping:
+def group_bins(marginal: Marginal) -> Grouping:
     masses, codes = marginal.masses, marginal.code_of_bin
     if codes is None:
         middles = (np.cumsum(masses) - masses / 2) * _NUMBER_GROUPS
@@ -51,64 +49,70 @@ def group_bins(marginal: Marginal, bins: Ints) -> Grouping:
         middles = (np.cumsum(masses) - masses / 2) * _NUMBER_GROUPS
         smoother = np.exp(-np.abs(middles[:, None] - middles)) * masses
         smoother /= smoother.sum(axis=1, keepdims=True)
-    indicators = of_bin[bins] == np.arange(len(masses))[:, None]
-    return Grouping(of_bin, (masses / masses.sum()).astype("f4"), smoother.astype("f4"), indicators)
+    masses /= masses.sum()
+    return Grouping(of_bin, masses, (smoother / masses).T.astype("f4", "C"))
 
 
 class Tabulator:
-    """Turns weighted rows into the `Tables` of some columns."""
+    """Turns (slot, cluster) counts into the `Tables` of some columns. The last slot is for gaps."""
 
     def __init__(self, groupings: list[Grouping], columns: Ints) -> None:
         own = [groupings[column] for column in columns]
-        starts = np.cumsum([0] + [len(grouping.masses) for grouping in own])
-        self.columns, self.owners = columns, np.repeat(np.arange(len(own)), np.diff(starts))
+        starts = np.cumsum([0] + [len(grouping.masses) for grouping in own]).tolist()
+        self.columns, self.n_slots = columns, starts[-1] + 1
+        self.parts = list(map(slice, starts, starts[1:]))
+        self._smoothers = [grouping.smoother for grouping in own]
+        self._owners = np.repeat(np.arange(len(own) + 1), np.diff([*starts, self.n_slots]))
+        self._totals = (self._owners == np.arange(len(own) + 1)[:, None]).astype("f4")
         self.slots = [
             np.where(grouping.of_bin < 0, starts[-1], start + grouping.of_bin)
             for grouping, start in zip(own, starts, strict=False)
         ]
-        self.masses = np.concatenate([np.empty(0, "f4"), *(g.masses for g in own)])
-        self.indicators = np.vstack([groupings[0].indicators[:0], *(g.indicators for g in own)])
-        self._membership = (self.owners[:, None] == np.arange(len(own))).astype("f4")
-        self._smoothers = [
-            (slice(*starts[index : index + 2]), grouping.smoother)
-            for index, grouping in enumerate(own)
-            if grouping.smoother[0, 0] < 1
-        ]
+
+    def indicators(self, bins: Ints) -> np.ndarray:
+        """Return (slot, row) for (column, row) bins."""
+        found, every = np.zeros((self.n_slots, bins.shape[1]), "f4"), np.arange(bins.shape[1])
+        for column, slots in zip(self.columns, self.slots, strict=True):
+            found[slots[bins[column]], every] = 1
+        found[-1] = 0
+        return found
 
     def ratios(self, counts: np.ndarray) -> np.ndarray:
-        """Smooth (cluster, slot) counts, and add one row that follows the marginals."""
-        for slots, smoother in self._smoothers:
-            counts[:, slots] = counts[:, slots] @ smoother
-        return (counts / self.masses + 1) / (counts @ self._membership + 1)[:, self.owners]
+        """Smooth the counts, and add one row that follows the marginals."""
+        ratios = np.empty_like(counts)
+        for part, smoother in zip(self.parts, self._smoothers, strict=True):
+            np.dot(smoother, counts[part], out=ratios[part])
+        ratios[-1] = counts[-1]
+        ratios += 1
+        ratios /= (self._totals @ counts + 1)[self._owners]
+        return ratios
 
     def tables(self, ratios: np.ndarray) -> Tables:
-        return Tables.of(self.columns, self.slots, np.column_stack([ratios, np.ones(len(ratios))]))
+        return Tables.of(self.columns, self.slots, ratios.T)
 
 
 class LocalView:
     """Many small clusters over a column and its neighbours, fitted to forecast that column."""
 
-    def __init__(self, tabulator: Tabulator, seeds: Ints) -> None:
+    def __init__(self, rows: Rows, tabulator: Tabulator, seeds: Ints) -> None:
         """Start each cluster at a row."""
-        self._tabulator, is_own = tabulator, tabulator.owners == 0
-        self._known = np.flatnonzero(tabulator.indicators[is_own].any(axis=0))
-        self._indicators = tabulator.indicators.take(self._known, axis=1).astype("f4")
-        self._powers = np.where(is_own, _TARGET_WEIGHT, 1).astype("f4")
-        self._ratios = tabulator.ratios(2 * tabulator.indicators[:, seeds].T.astype("f4"))
-        self._sizes = np.ones(len(seeds), "f4")
+        self._bins, self._tabulator, self._sizes = rows.bins, tabulator, np.ones(len(seeds))
+        self._known = np.flatnonzero(rows.bins[tabulator.columns[0]] != NO_BIN)
+        self._ratios = tabulator.ratios(padded(2 * tabulator.indicators(rows.bins[:, seeds])))
+        self._layout = tabulator.tables(self._ratios[:, :0])
 
     def fit(self, n_rows: int, n_steps: int) -> Mixture:
         """Go on fitting, to the leading rows."""
-        indicators = self._indicators[:, : np.searchsorted(self._known, n_rows)]
+        chosen, own = self._known[: self._known.searchsorted(n_rows)], self._tabulator.parts[0]
+        layout, size = self._layout, len(self._sizes)
         for _ in range(n_steps):
-            odds = (np.log(self._ratios) * self._powers) @ indicators
-            odds += np.log(self._sizes)[:, None]
-            odds -= odds.max(axis=0)
-            np.exp(np.maximum(odds, -30, out=odds), out=odds)
-            odds /= odds.sum(axis=0)
-            self._ratios = self._tabulator.ratios(odds @ indicators.T)
-            self._sizes = odds.sum(axis=1) + 0.1
-        sizes, tables = self._sizes.astype(float), self._tabulator.tables(self._ratios)
+            logs, counts = np.log(self._ratios), np.zeros_like(self._ratios)
+            logs[own] *= _TARGET_WEIGHT
+            step = LogTables(layout.columns, layout.starts, layout.slots, logs)
+            memberships_of(step, self._bins, chosen, np.log(self._sizes)[:, None], counts)
+            self._sizes = counts[own, :size].sum(axis=0, dtype=float) + 0.1
+            self._ratios = self._tabulator.ratios(counts)
+        sizes, tables = self._sizes, replace(layout, ratios=self._ratios[:, :size].T.copy())
         return Mixture(sizes / sizes.sum(), sizes, tables, None, tables.columns[:1], np.ones(1))
 
 
@@ -161,7 +165,7 @@ class CorrelatedView:
     ) -> None:
         """Start from k-means. `lines` gives the coordinates of each correlated column."""
         self._rows, self._tabulator = rows, tabulator
-        self._indicators = tabulator.indicators.astype("f4")
+        self._indicators = tabulator.indicators(rows.bins)
         columns = np.array(list(lines), np.int64)
         coordinates = np.concatenate([np.empty(0, np.int64), *lines.values()])
         starts = np.cumsum([0, *map(len, lines.values())])
@@ -199,7 +203,9 @@ class CorrelatedView:
             if (normal := given.normal) is None:
                 points, pulls, unknown = given.points[None], given.memberships, np.zeros((1, 0, 0))
             else:
-                points, unknown = normal.means - self._center, normal.covariance
+                points = np.repeat((given.points - self._center)[None], len(normal.means), axis=0)
+                (rows, lines), unknown = np.nonzero(np.isnan(given.points)), normal.covariances
+                points[:, rows, lines] = normal.means - self._center[lines]
                 freedom = self._shape.freedom
                 pulls = given.memberships * (freedom + given.n_known) / (freedom + normal.distances)
             self.mixture = self._maximise(points, pulls, unknown)
@@ -211,10 +217,10 @@ class CorrelatedView:
         weights, shape = self._weights[:, :n_rows], None
         sizes = weights.sum(axis=1, dtype=float) + 0.1
         if size:
-            weighted = points * pulls[:, :, None]
             totals = (pulls[:, None] @ points)[:, 0]
             means = totals / (pulls.sum(axis=1)[:, None] + 0.5)
-            scatter = weighted.mT @ points + unknown - totals[:, :, None] * means[:, None]
+            points = points * np.sqrt(pulls)[:, :, None]
+            scatter = points.mT @ points + unknown - totals[:, :, None] * means[:, None]
             # The ridge follows each coordinate's own residual variance, so tight relations stay.
             ridge = (size + 1) * self._noise / n_rows
             pooled = scatter.sum(axis=0) / n_rows + np.diag(ridge + self._floors)
@@ -226,7 +232,7 @@ class CorrelatedView:
             )
             precisions = (precisions + precisions.mT) / 2
             shape = replace(self._shape, means=means + self._center, precisions=precisions)
-        ratios = self._tabulator.ratios(weights @ self._indicators[:, :n_rows].T)
+        ratios = self._tabulator.ratios(self._indicators[:, :n_rows] @ weights.T)
         tables, nothing = self._tabulator.tables(ratios), np.empty(0, np.int64)
         return Mixture(sizes / sizes.sum(), sizes, tables, shape, nothing, np.empty(0))
 

@@ -117,11 +117,10 @@ class Joint:
         if not len(scale):
             return
         if isinstance(marginal, NumberMarginal) and marginal.is_scaled:
-            edges = marginal.edges
-            past = (cells - np.clip(cells, edges[0], edges[-1])) / (edges[-1] - edges[0])
-            for line, knots in zip(lines, scale, strict=True):
-                points = np.interp(cells, edges, knots) + past * (knots[-1] - knots[0])
-                line[chosen] = np.clip(points, -_FURTHEST, _FURTHEST)
+            starts, widths = _pieces(marginal.edges)
+            along = (cells - starts[bins]) / widths[bins]
+            for line, (starts, widths) in zip(lines, map(_pieces, scale), strict=True):
+                line[chosen] = (starts[bins] + along * widths[bins]).clip(-_FURTHEST, _FURTHEST)
         else:
             is_silent = (bins == NO_BIN) | (marginal.counts[bins] == 0)
             lines[:, chosen] = np.where(is_silent, np.nan, scale[:, bins])
@@ -132,6 +131,10 @@ class Joint:
 
     def hide(self, rows: Rows, column: int, chosen: Ints) -> None:
         rows.bins[column, chosen] = NO_BIN
-        rows.points[self.first_coordinate[column] : self.first_coordinate[column + 1], chosen] = (
-            np.nan
-        )
+        rows.points[slice(*self.first_coordinate[column : column + 2]), chosen] = np.nan
+
+
+def _pieces(edges: Floats) -> tuple[Floats, Floats]:
+    """Each bin's start and width. The outer bins continue the line through the outer edges."""
+    span = [edges[-1] - edges[0]]
+    return np.concatenate([edges[:1], edges]), np.concatenate([span, edges[1:] - edges[:-1], span])

@@ -1,5 +1,6 @@
 """Build the joint model: choose its mixtures, fit them, and weigh them on held-out rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -37,6 +38,7 @@ _NEIGHBOURS, _MOST_LOCAL_CLUSTERS = (4, 6, 8, 12), 80
 # Steps of EM before the views are weighed, and after, when the held-out rows have joined.
 _LOCAL_STEPS, _CORRELATED_STEPS, _LAST_STEPS = 3, 7, 2
 _FIRST_ROWS = 2_500
+_COLUMNS_PER_TASK = 16
 _LEAST_KEYS = 12
 _N_SWEEPS = 1
 _MOST_IN_LEAVES = 8_000
@@ -45,17 +47,35 @@ _CELLS_WORTH_THREADS = 100_000
 _SCALES = (8.0, 30.0)
 
 
-class _Block(NamedTuple):
+class _Correlated(NamedTuple):
+    """A correlated view to fit. A `linear` one has one cluster, and indicators for labels.
+
+    That gives forecasts but no density. In the others, labels are independent inside a cluster.
+    """
+
+    block: int
+    lines: dict[int, Ints]
+    tabulated: Ints
+    n_clusters: int
+    scale: int
+    linear: bool
+
+
+class _Columns(NamedTuple):
+    """Columns to learn to forecast, with their block's correlated views of the fitted rows."""
+
     columns: Ints
-    seed: np.random.SeedSequence
+    views: list[Mixture]
+    seeds: list[np.random.SeedSequence]
 
 
 class _Learned(NamedTuple):
-    """A block's view in each state, the other mixtures that forecast it, and its columns' tails."""
+    """A column's share and gains in each correlated view, its own views, and its `Joint.tails`."""
 
+    shares: Floats
+    gains: list[Floats]
     views: list[Mixture]
-    others: list[Mixture]
-    tails: Floats
+    tail: float
 
 
 class _Training(NamedTuple):
@@ -92,21 +112,36 @@ def learn_joint(
     cells, nothing = [column[order] for column in cells], np.empty(0)
     joint = Joint(marginals, make_scales(marginals, blocks), (), (), nothing, nothing, _N_SWEEPS)
     rows = joint.encode(cells)
-    groupings = list(map(group_bins, marginals, rows.bins))
-    n_fitted = n_rows - min(n_rows // 5, _MOST_HELD_OUT)
+    groupings = list(map(group_bins, marginals))
+    n_fitted = n_rows - forecasts * min(n_rows // 5, _MOST_HELD_OUT)
     training = _Training(joint, cells, rows, groupings, information, n_fitted)
-    is_large = len(blocks) > 1 and n_rows * len(cells) > _CELLS_WORTH_THREADS
-    tasks = list(map(_Block, blocks, root.spawn(len(blocks))))
+    plans = [plan for item in enumerate(blocks) for plan in _plan_correlated(training, *item)]
+    plans = [plan for plan in plans if forecasts or not plan.linear]
+    is_large = n_rows * len(cells) > _CELLS_WORTH_THREADS
     with (
-        stage("Fitting the joint model", len(tasks)) as advance,
+        stage("Fitting the joint model", len(plans) + forecasts * len(blocks)) as advance,
         Workers(training, n_jobs if is_large else 1) as workers,
     ):
-        fitted = workers.map(_learn_block if forecasts else _learn_states, tasks, advance)
+        tasks = zip(plans, root.spawn(len(plans)), strict=True)
+        early, views = map(list, zip(*workers.map(_fit_correlated, tasks, advance), strict=True))
+        mixtures, tails = [], np.full(len(cells), TAIL)
+        for index, block in enumerate(blocks if forecasts else []):
+            own = [place for place, plan in enumerate(plans) if plan.block == index]
+            parts = np.array_split(block, max(len(block) // _COLUMNS_PER_TASK, 2))
+            groups = [_Columns(p, [early[i] for i in own], root.spawn(len(p))) for p in parts]
+            learned = [each for part in workers.map(_learn_columns, groups) for each in part]
+            for index, place in enumerate(own):
+                views[place] = _with_targets(views[place], index, block, learned)
+            mixtures += [view for each in learned for view in each.views]
+            tails[block] = [each.tail for each in learned]
+            advance()
 
-    mixtures = [mixture for block in fitted for mixture in block.others]
-    states = list(zip(*(block.views for block in fitted), strict=True))
-    tails = np.concatenate([block.tails for block in fitted])[np.argsort(np.concatenate(blocks))]
     joint = replace(joint, tails=tails)
+    mixtures += [view for view in views if len(view.targets)]
+    states = [
+        tuple(v for v, plan in zip(views, plans, strict=True) if (plan.scale, plan.linear) == kind)
+        for kind in ((scale, False) for scale in range(len(_SCALES)))
+    ]
     if sampled is not None:
         unused = [replace(m, targets=m.targets[:0], shares=m.shares[:0]) for m in sampled.mixtures]
         states += [tuple(unused[index] for index in state) for state in sampled.states]
@@ -114,7 +149,6 @@ def learn_joint(
     with one_blas_thread():
         rivals = _assembled(joint, [], states, np.ones(len(states)))
         weights = weigh_states(condition_states(rivals, checked, joint.encode(checked))[1])
-        mixtures += [view for state in states for view in state if len(view.targets)]
         joint = _assembled(joint, mixtures, list(compress(states, weights)), weights[weights > 0])
         return joint if sampled is None else _with_leaves(joint, cells, blocks, shuffler)
 
@@ -139,51 +173,71 @@ def _assembled(
     return replace(joint, mixtures=tuple(every), states=members, state_weights=weights)
 
 
-def _learn_states(training: _Training, task: _Block) -> _Learned:
-    """Fit only what models whole rows."""
-    views = _correlated_views(training, task.columns, np.random.default_rng(task.seed), False)
-    fitted = [_first_fit(view, training.n_rows, _CORRELATED_STEPS) for view in views]
-    return _Learned(fitted, [], np.full(len(task.columns), TAIL))
+def _plan_correlated(training: _Training, index: int, block: Ints) -> Iterator[_Correlated]:
+    """Yield the views of a whole block, on each scale."""
+    joint, first = training.joint, training.joint.first_coordinate
+    is_scaled = np.array([joint.marginals[column].is_scaled for column in block])
+    n_clusters = int(np.clip(np.sqrt(training.n_rows / (is_scaled.sum() + 4)) * 0.6, 1, 8))
+    labels = {c: np.arange(*first[c : c + 2]) for c in block[~is_scaled] if len(joint.scales[c])}
+    for scale in range(len(_SCALES)):
+        numbers = {column: first[column : column + 1] + scale for column in block[is_scaled]}
+        yield _Correlated(index, numbers, block[~is_scaled], n_clusters, scale, False)
+        if (labels and not scale) or (numbers and (labels or n_clusters > 1)):
+            yield _Correlated(index, numbers | labels, block[:0], 1, scale, True)
 
 
-def _learn_block(training: _Training, task: _Block) -> _Learned:
-    """Fit the views, weigh them for each column, and let those that count see all the rows."""
-    block, generator = task.columns, np.random.default_rng(task.seed)
-    joint, rows, n_rows = training.joint, training.rows, training.n_rows
-    views = [
-        v for linear in (False, True) for v in _correlated_views(training, block, generator, linear)
-    ]
-    mixtures = [_first_fit(view, training.n_fitted, _CORRELATED_STEPS) for view in views]
-    checked = Rows(rows.bins[:, -_MOST_CHECKED:], rows.points[:, -_MOST_CHECKED:])
-    forecaster = Forecaster(joint, checked, leave_out=True)
-    first_held_out = checked.bins.shape[1] - (n_rows - training.n_fitted)
+def _fit_correlated(
+    training: _Training, task: tuple[_Correlated, np.random.SeedSequence]
+) -> tuple[Mixture, Mixture]:
+    """Return a view of the fitted rows, and of all."""
+    plan, random = task[0], np.random.default_rng(task[1])
+    tabulator = Tabulator(training.groupings, plan.tabulated)
+    shape = plan.lines, plan.n_clusters, _SCALES[plan.scale]
+    view = CorrelatedView(training.joint, training.rows, tabulator, *shape, random)
+    early = _first_fit(view, training.n_fitted, _CORRELATED_STEPS)
+    return early, _last_fit(view, training) if training.n_fitted < training.n_rows else early
 
-    n_last = _LAST_STEPS if n_rows < 2 * _FIRST_ROWS else 1
-    shares, others = np.zeros((len(views), len(block))), []
-    tails = np.empty(len(block))
-    for place, column in enumerate(block.tolist()):
+
+def _learn_columns(training: _Training, task: _Columns) -> list[_Learned]:
+    """Fit each column's own views, and weigh them against the correlated ones on held-out rows."""
+    checked = training.joint.encode([cells[-_MOST_CHECKED:] for cells in training.cells])
+    forecaster, learned = Forecaster(training.joint, checked, leave_out=True), []
+    first_held_out = checked.bins.shape[1] - (training.n_rows - training.n_fitted)
+    for column, seed in zip(task.columns.tolist(), task.seeds, strict=True):
         known = np.flatnonzero(checked.bins[column] != NO_BIN)
         held_out = known[known >= first_held_out]
-        families = _own_views(training, column, generator)
-        able = [index for index, mixture in enumerate(mixtures) if column in mixture.columns]
-        rivals = [calibrated(forecaster, column, known, mixtures[index]) for index in able]
-        rivals = [forecast.take(known >= first_held_out) for forecast in rivals]
+        able = [index for index, view in enumerate(task.views) if column in view.columns]
+        rivals, gains = [], [np.empty(0)] * len(task.views)
+        for index in able:
+            forecast = forecaster.forecast(column, known, [(task.views[index], 1.0)])
+            forecast, gains[index] = calibrated(forecast, checked.bins[column, known])
+            rivals.append(forecast.take(known >= first_held_out))
+        families = _own_views(training, column, np.random.default_rng(seed))
         for family in families:
             members = [(_first_fit(view, training.n_fitted, _LOCAL_STEPS), 1.0) for view in family]
             rivals.append(forecaster.forecast(column, held_out, members))
-        weights = stack(rivals, checked.bins[column, held_out])
+        weights, shares = stack(rivals, checked.bins[column, held_out]), np.zeros(len(task.views))
+        shares[able] = weights[: len(able)]
+        views = [
+            replace(_last_fit(view, training), shares=np.array([weight / len(family)]))
+            for family, weight in zip(families, weights[len(able) :], strict=True)
+            for view in family
+            if weight
+        ]
         truths = training.cells[column][-_MOST_CHECKED:][held_out]
-        tails[place] = interval_tail(pool(rivals, weights), truths)
-        shares[able, place] = weights[: len(able)]
-        for family, weight in zip(families, weights[len(able) :], strict=True):
-            share = np.array([weight / len(family)])
-            others += [replace(view.fit(n_rows, n_last), shares=share) for view in family if weight]
-    mixtures = [
-        replace(view.fit(n_rows, n_last), targets=block[own > 0], shares=own[own > 0])
-        for view, own in zip(views, shares, strict=True)
-    ]
-    others += [mixture for mixture in mixtures[len(_SCALES) :] if len(mixture.targets)]
-    return _Learned(mixtures[: len(_SCALES)], others, tails)
+        learned.append(_Learned(shares, gains, views, interval_tail(pool(rivals, weights), truths)))
+    return learned
+
+
+def _with_targets(view: Mixture, index: int, block: Ints, learned: list[_Learned]) -> Mixture:
+    """Give a block's correlated view what its columns have learned of it."""
+    shares, shape = np.array([each.shares[index] for each in learned]), view.ellipsoids
+    if shape is not None:
+        shape = replace(shape, gains=shape.gains.copy())
+        for column, each in zip(block.tolist(), learned, strict=True):
+            if len(own := each.gains[index]):
+                shape.gains[shape.place_of[column], : len(own)] = own
+    return replace(view, ellipsoids=shape, targets=block[shares > 0], shares=shares[shares > 0])
 
 
 def _first_fit(view: LocalView | KeyedView | CorrelatedView, n_rows: int, n_steps: int) -> Mixture:
@@ -192,27 +246,8 @@ def _first_fit(view: LocalView | KeyedView | CorrelatedView, n_rows: int, n_step
     return view.fit(n_rows, 1)
 
 
-def _correlated_views(
-    training: _Training, block: Ints, random: np.random.Generator, linear: bool
-) -> list[CorrelatedView]:
-    """Return a view of the whole block on each scale.
-
-    A `linear` one has one cluster and indicators for labels, which gives forecasts but no density.
-    In the others, labels are independent inside a cluster.
-    """
-    joint, first = training.joint, training.joint.first_coordinate
-    is_scaled = np.array([joint.marginals[column].is_scaled for column in block])
-    n_clusters = int(np.clip(np.sqrt(training.n_rows / (is_scaled.sum() + 4)) * 0.6, 1, 8))
-    labels = {c: np.arange(first[c], first[c + 1]) for c in block[~is_scaled] if linear}
-    labels = {column: lines for column, lines in labels.items() if len(lines)}
-    tabulator = Tabulator(training.groupings, block[:0] if linear else block[~is_scaled])
-    views = []
-    for scale, freedom in enumerate(_SCALES):
-        numbers = {column: first[column : column + 1] + scale for column in block[is_scaled]}
-        if not linear or (labels and not scale) or (numbers and (labels or n_clusters > 1)):
-            shape = (numbers | labels, 1 if linear else n_clusters, freedom)
-            views.append(CorrelatedView(joint, training.rows, tabulator, *shape, random))
-    return views
+def _last_fit(view: LocalView | KeyedView | CorrelatedView, training: _Training) -> Mixture:
+    return view.fit(training.n_rows, _LAST_STEPS if training.n_rows < 2 * _FIRST_ROWS else 1)
 
 
 def _own_views(
@@ -229,7 +264,7 @@ def _own_views(
     for size in sizes if len(groupings) <= 2 * _BLOCK_COLUMNS else _NEIGHBOURS[1:2]:
         tabulator = Tabulator(groupings, _neighbours(information, column, size, random))
         families[0].append(
-            LocalView(tabulator, random.choice(known if len(known) else 1, n_clusters))
+            LocalView(rows, tabulator, random.choice(known if len(known) else 1, n_clusters))
         )
     is_key = marginal.counts > 1
     if not isinstance(marginal, LabelMarginal):

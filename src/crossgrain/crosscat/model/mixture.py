@@ -13,11 +13,18 @@ from scipy.special import gammaln
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.records import require, require_indices, require_shape, saved
-from crossgrain.crosscat.model.kernels import Conditionals, add_looked_up, condition_normal
+from crossgrain.crosscat.model.kernels import (
+    Conditionals,
+    LogTables,
+    NormalRows,
+    condition_normal,
+    condition_tables,
+    padded,
+)
 
 _SMALL_CLUSTER_PENALTY = 30.0
-# This keeps float32 clear of underflow.
-_LEAST_LOG_MEMBERSHIP = -50.0
+# So many coordinates of rows stay in the processor's cache while all clusters read them.
+_POINTS_IN_CACHE = 40_000
 
 
 class Rows(NamedTuple):
@@ -55,6 +62,7 @@ class Tables:
         require(self.ratios.ndim == 2 and self.ratios.dtype == np.float32, "ratios")
         require((self.ratios > 0).all() and np.isfinite(self.ratios).all(), "ratios")
         require_shape(self.starts, (len(self.columns) + 1,), "starts")
+        require(self.starts[0] == 0, "starts")
         require_shape(self.slots, (self.starts[-1],), "slots")
         require_indices(self.slots, self.ratios.shape[1], "slots")
 
@@ -64,8 +72,28 @@ class Tables:
         return dict(zip(self.columns.tolist(), parts, strict=False))
 
     @cached_property
-    def log_ratios(self) -> np.ndarray:
-        return np.log(self.ratios)
+    def logs(self) -> LogTables:
+        indices = (self.columns.astype(np.int64), self.starts.astype(np.int64))
+        return LogTables(*indices, self.slots.astype(np.uint32), padded(np.log(self.ratios.T)))
+
+
+def memberships_of(
+    tables: LogTables,
+    bins: Ints,
+    chosen: Ints,
+    priors: np.ndarray,
+    counts: np.ndarray | None = None,
+) -> tuple[np.ndarray, Floats]:
+    """Return the chosen rows' (cluster, row) memberships and log densities, given log `priors`.
+
+    With (slot, cluster) `counts`, the memberships are added to those, and not kept.
+    """
+    lines = padded(priors.T, -np.inf)
+    found = np.empty((len(chosen) if counts is None else 1, lines.shape[1]), np.float32)
+    log_densities, slots = np.empty(len(chosen)), np.empty(len(tables.columns), np.int64)
+    counts = found[:0] if counts is None else counts
+    condition_tables(tables, bins, chosen, lines, found, log_densities, counts, slots)
+    return found[:, : len(priors)].T, log_densities
 
 
 @saved("cluster ellipsoids")
@@ -112,27 +140,47 @@ class Ellipsoids:
     def condition(
         self, points: Floats, leave_out: bool = False, weights: np.ndarray | None = None
     ) -> Conditionals:
-        """Condition each cluster on (row, coordinate) points. Results have clusters first."""
+        """Condition each cluster on (row, coordinate) points."""
         gaps = np.ascontiguousarray(np.isnan(points))
         n_clusters, (n_rows, size) = len(self.means), points.shape
-        means = np.ascontiguousarray(np.where(gaps, 0, points - self.means[:, None]))
-        pulls = means @ self.precisions
+        places = np.arange(gaps.size) if leave_out else np.cumsum(gaps) - 1
+        means, variances = np.empty((2, n_clusters, places[-1] + 1 if n_rows else 0), np.float32)
+        distances, logs = np.empty((2, n_clusters, n_rows))
+        covariances = np.zeros((n_clusters, size, size))
         found = Conditionals(
-            means,
-            np.ones_like(means),
-            np.einsum("kri,kri->kr", means, pulls),
-            np.empty((n_clusters, n_rows)),
-            np.zeros((n_clusters, size, size)),
+            places.reshape(gaps.shape), means, variances, distances, logs, covariances
         )
-        starts = self.starts if leave_out else self.starts[:0]
-        missing, work = np.zeros(size, np.int64), np.empty((3, size, size))
-        for k, precision in enumerate(np.ascontiguousarray(self.precisions)):
-            own = Conditionals(*(field[k] for field in found))
-            weight = np.zeros(n_rows) if weights is None else weights[k].astype(float)
-            condition_normal(precision, starts, gaps, pulls[k], weight, own, missing, work)
-        np.add(means, self.means[:, None], out=means)
-        np.maximum(found.distances, 0, out=found.distances)
+        weights = np.empty((n_clusters, 0)) if weights is None else weights.astype(float, "C")
+        starts, step = (
+            np.array(self.starts if leave_out else [], np.int64),
+            _POINTS_IN_CACHE // size,
+        )
+        missing, work = np.zeros(size, np.int64), np.empty((4, size, size))
+        clusters = list(zip(self.means.copy(), self.precisions.copy(), strict=True))
+        for first in range(0, n_rows, step):
+            own = gaps[first : first + step]
+            filled = np.where(own, 0, points[first : first + step]).astype(float, "C", copy=False)
+            for k, (mean, precision) in enumerate(clusters):
+                rows = NormalRows(first, own, centred := filled - mean, centred @ precision, starts)
+                condition_normal(k, mean, precision, rows, weights[k], found, missing, work)
         return found
+
+    def cell_densities(self, given: "Conditioned") -> np.ndarray:
+        """Return (row, coordinate): each point's density given the rest, once all are left out."""
+        assert given.normal is not None
+        points, freedom = given.points.astype(np.float32), self.freedom + given.n_known[:, None]
+        powers, total = (-freedom / 2).astype(np.float32), np.zeros_like(points)
+        sizes = (self.freedom + given.normal.distances[:, :, None]).astype(np.float32)
+        for k, size in enumerate(sizes):
+            variances = given.normal.variances[k].reshape(points.shape) * size
+            # The share of the row's distance, with the degrees of freedom, that the others leave.
+            left = 1 - np.square(points - given.normal.means[k].reshape(points.shape)) / variances
+            left = np.log(np.maximum(left, 1e-7, out=left), out=left)
+            left *= powers + np.float32(0.5)
+            left += np.log(given.memberships[k, :, None])
+            np.exp(np.minimum(left, 60, out=left), out=left)
+            total += left * np.sqrt(variances, out=variances)
+        return np.sqrt((freedom - 1.5) / (2 * np.pi), dtype=np.float32) / total
 
     def cluster(self, k: int) -> "Ellipsoids":
         return replace(self, means=self.means[k : k + 1], precisions=self.precisions[k : k + 1])
@@ -200,26 +248,16 @@ class Mixture:
         The density is over the marginals' for tabulated columns, and in coordinates for the rest.
         """
         priors = np.log(self.weights) - _SMALL_CLUSTER_PENALTY * (self.sizes < least_size)
-        shape, normal = self.ellipsoids, None
-        if shape is None:
-            points, n_known = np.empty((len(chosen), 0)), np.zeros(len(chosen), np.int64)
-            odds = np.repeat(priors.astype(np.float32)[:, None], len(chosen), axis=1)
-        else:
-            points = rows.points[shape.coordinates[:, None], chosen].T
-            normal = shape.condition(points, leave_out, weights)
-            n_known, half = np.count_nonzero(points == points, axis=1), shape.freedom / 2
-            odds = (priors + shape.log_determinants / 2)[:, None] - normal.log_determinants / 2
-            odds += shape.log_kernels(normal.distances, n_known)
-            odds += gammaln(half + n_known / 2) - gammaln(half)
-            odds -= n_known / 2 * np.log(2 * np.pi * half)
-        tabulated = odds if shape is None else np.zeros(odds.shape, np.float32)
-        for column, slots in self.tables.slots_of.items():
-            add_looked_up(tabulated, self.tables.log_ratios, slots[rows.bins[column, chosen]])
-        odds = odds if shape is None else odds + tabulated
-        peak = odds.max(axis=0)
-        odds -= peak
-        np.exp(np.maximum(odds, _LEAST_LOG_MEMBERSHIP, out=odds), out=odds)
-        total = odds.sum(axis=0)
-        odds /= total
-        memberships = odds.astype(np.float32, copy=False)
-        return Conditioned(memberships, peak + np.log(total, dtype=float), points, n_known, normal)
+        if (shape := self.ellipsoids) is None:
+            found = memberships_of(self.tables.logs, rows.bins, chosen, priors[:, None])
+            return Conditioned(*found, np.empty((len(chosen), 0)), chosen[:0], None)
+        points = np.stack([rows.points[line][chosen] for line in shape.coordinates], axis=1)
+        normal = shape.condition(points, leave_out, weights)
+        n_known, half = np.count_nonzero(points == points, axis=1), shape.freedom / 2
+        odds = (priors + shape.log_determinants / 2)[:, None] - normal.log_determinants / 2
+        odds += shape.log_kernels(normal.distances, n_known)
+        peak, sizes = odds.max(axis=0), np.arange(points.shape[1] + 1) / 2
+        memberships, log_density = memberships_of(self.tables.logs, rows.bins, chosen, odds - peak)
+        constants = gammaln(half + sizes) - gammaln(half) - sizes * np.log(2 * np.pi * half)
+        log_density += peak + constants[n_known]
+        return Conditioned(memberships.copy(), log_density, points, n_known, normal)

@@ -5,10 +5,9 @@ from scipy.optimize import nnls
 from scipy.special import softmax
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.crosscat.model.forecast import Forecast, Forecaster
+from crossgrain.crosscat.model.forecast import Forecast
 from crossgrain.crosscat.model.joint import TAIL
 from crossgrain.crosscat.model.marginals import LabelMarginal
-from crossgrain.crosscat.model.mixture import Mixture
 
 # A view or state with less weight than this is dropped, which saves its time in every query.
 _LEAST_SHARE = 0.03
@@ -19,26 +18,26 @@ _SHRINKAGE = 3.0
 _STATE_STEPS = 30
 
 
-def calibrated(forecaster: Forecaster, column: int, known: Ints, mixture: Mixture) -> Forecast:
-    """Forecast known cells, and set a number's gains so that the forecasts add up to its counts."""
-    forecast, shape = forecaster.forecast(column, known, [(mixture, 1.0)]), mixture.ellipsoids
+def calibrated(forecast: Forecast, bins: Ints) -> tuple[Forecast, Floats]:
+    """Find the gains under which a number's forecasts add up to its counts, and apply them."""
     marginal, chances = forecast[:2]
-    if shape is None or not marginal.is_scaled:
-        return forecast
-    counts = np.bincount(forecaster.rows.bins[column, known], minlength=chances.shape[1])
-    gains = shape.gains[shape.place_of[column], : len(counts)]
+    if not marginal.is_scaled:
+        return forecast, np.empty(0)
+    counts, gains = np.bincount(bins, minlength=chances.shape[1]), np.ones(chances.shape[1], "f4")
     for _ in range(_GAIN_STEPS):
         expected = gains * ((1 / (chances @ gains)) @ chances)
         gains *= (counts + _GAIN_PRIOR) / (expected + _GAIN_PRIOR)
-    return forecast._replace(chances=chances * gains / (chances @ gains)[:, None])
+    return forecast._replace(chances=chances * gains / (chances @ gains)[:, None]), gains.astype(
+        float
+    )
 
 
 def interval_tail(forecast: Forecast, cells: np.ndarray) -> float:
     """Choose how much to leave out on each side, so that intervals cover 90% of held-out cells."""
     if isinstance(forecast.marginal, LabelMarginal) or not len(cells):
         return TAIL
-    low, high = np.split(forecast.quantiles(np.r_[_TAILS, 1 - _TAILS][:, None]), 2)
-    missed = ((cells < low) | (cells > high)).mean(axis=1)
+    low, high = np.split(forecast.quantiles(np.r_[_TAILS, 1 - _TAILS[::-1]][:, None]), 2)
+    missed = ((cells < low) | (cells > high[::-1])).mean(axis=1)
     best = np.interp(2 * TAIL, missed + 1e-3 * _TAILS, _TAILS)
     return float(TAIL + (best - TAIL) * len(cells) / (len(cells) + _CELLS_IN_PRIOR))
 
@@ -51,13 +50,13 @@ def stack(rivals: list[Forecast], bins: Ints) -> Floats:
     if not isinstance(marginal, LabelMarginal):
         widths = np.gradient(marginal.edges)
         widths = np.minimum(widths / np.quantile(widths, 0.9), 1)  # Outliers must not decide.
-        chances = np.cumsum(chances, axis=2)[:, :, :-1] * np.sqrt(widths)
+        chances = chances @ (np.tri(len(widths), len(widths) + 1).T * np.sqrt(widths)).astype("f4")
     errors = chances.reshape(n_members, -1)
-    gram = errors @ errors.T
+    gram = (errors @ errors.T).astype(float)
     least = gram.diagonal().min()
     if not least > 0:
         return np.full(n_members, 1 / n_members)
-    gram = gram / least + (_SHRINKAGE / n_cells + 1e-9 * gram.max() / least) * np.eye(n_members)
+    gram = gram / least + (_SHRINKAGE / n_cells + 1e-5 * gram.max() / least) * np.eye(n_members)
     # Minimising w'Gw − 2 Σ w over w ≥ 0 gives the direction of the best weights that sum to 1.
     root = np.linalg.cholesky(gram)
     weights = nnls(root.T, np.linalg.solve(root, np.ones(n_members)))[0]

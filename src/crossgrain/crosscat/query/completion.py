@@ -74,8 +74,8 @@ def guess_rows(model: Model, cells: Cells) -> list[Guesses]:
                 values[chosen] = forecast.guess()
                 doubt[2, chosen] = forecast.chances[:, :-1].max(axis=1)
             else:
-                levels = np.array([[0.5], [tail := model.joint.tails[column]], [1 - tail]])
-                values[chosen], doubt[0, chosen], doubt[1, chosen] = forecast.quantiles(levels)
+                levels = np.array([[tail := model.joint.tails[column]], [0.5], [1 - tail]])
+                doubt[0, chosen], values[chosen], doubt[1, chosen] = forecast.quantiles(levels)
         guessed.append(values)
         doubts.append(doubt)
     found, settled = [], _Keeper(model, keeper.cells).settle(guessed, None)

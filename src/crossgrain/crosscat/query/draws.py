@@ -103,7 +103,9 @@ def _draw_points(
     for k in np.unique(clusters):
         own, root = clusters == k, np.linalg.cholesky(shape.precisions[k])
         noise = random.standard_normal(points[own].shape) @ np.linalg.inv(root)
-        points[own] = noise + shape.cluster(k).condition(points[own] - noise).means[0]
+        moved = points[own] - noise
+        moved[np.isnan(moved)] = shape.cluster(k).condition(moved).means[0]
+        points[own] = noise + moved
     return points
 
 

@@ -1,5 +1,6 @@
 """Densities and similarities, on encoded cells in the model's order of columns."""
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -15,8 +16,7 @@ from crossgrain.crosscat.model.mixture import Conditioned, Rows
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
 
-_ROWS_PER_BLOCK, _NUMBERS_PER_BLOCK = 4096, 10_000_000
-_BLOCKS_WORTH_THREADS = 4
+_ROWS_PER_BLOCK, _NUMBERS_PER_BLOCK = 16_384, 12_000_000
 
 
 def in_blocks(
@@ -26,10 +26,12 @@ def in_blocks(
     step: int,
     n_jobs: int | None,
 ) -> dict[int, Result]:
-    """Apply a function to blocks of `step` rows, and key its results by their first rows."""
-    starts = range(0, max(len(cells[0]), 1), step)
+    """Apply a function to equal blocks of at most `step` rows; key the results by first rows."""
+    n_rows = max(len(cells[0]), 1)
+    step = math.ceil(n_rows / math.ceil(n_rows / step))
+    starts = range(0, n_rows, step)
     blocks = ([column[start : start + step] for column in cells] for start in starts)
-    with Workers(shared, n_jobs if len(starts) >= _BLOCKS_WORTH_THREADS else 1) as workers:
+    with Workers(shared, n_jobs if len(starts) > 1 else 1) as workers:
         return dict(zip(starts, workers.map(function, blocks), strict=True))
 
 

@@ -3,7 +3,7 @@
 The p-values allow for every cell of the table.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.crosscat.model.forecast import Forecaster
 from crossgrain.crosscat.model.joint import Cells, Joint
 from crossgrain.crosscat.model.marginals import NO_BIN, Marginal, NumberMarginal
+from crossgrain.crosscat.model.mixture import Mixture, Rows
 from crossgrain.crosscat.model.special import with_states
 from crossgrain.crosscat.query.completion import Model
 from crossgrain.crosscat.query.queries import block_rows, in_blocks, log_densities
@@ -45,23 +46,18 @@ class _Screened(NamedTuple):
     powers: Floats
 
 
-def find_surprises(
-    model: Model, cells: Cells, top_k: int, n_jobs: int | None, screened: Ints | None = None
-) -> list[Surprise]:
+def find_surprises(model: Model, cells: Cells, top_k: int, n_jobs: int | None) -> list[Surprise]:
     """Return the `top_k` cells with the least p-values, Bonferroni-corrected.
 
-    Formulas and tails are checked on all rows. The search for cells that contradict their row is
-    dearer, and can be kept to the `screened` rows. One wrong cell makes its neighbours look wrong
-    too, so the other cells of a row are tested again without the worst, and must fail both times.
+    One wrong cell makes its neighbours look wrong too, so the other cells of a row are tested again
+    without the worst, and must fail both times.
     """
     joint, count = model.joint, _CANDIDATES_PER_FINDING * top_k
     amounts = _amounts(model, cells)
-    some = amounts if screened is None else [values[screened] for values in amounts]
     search = partial(_screen, count=count, n_columns=len(cells))
-    blocks = in_blocks(search, joint, some, block_rows(joint), n_jobs)
+    blocks = in_blocks(search, joint, amounts, block_rows(joint), n_jobs)
     parts = [
-        [promise, start + rows if screened is None else screened[start + rows], columns]
-        for start, (promise, rows, columns, _) in blocks.items()
+        [promise, start + rows, columns] for start, (promise, rows, columns, _) in blocks.items()
     ]
     for column, values in enumerate(amounts[: len(cells)]):
         chances = _outlier_chances(joint.marginals[column], values)
@@ -159,21 +155,47 @@ def _screen(joint: Joint, cells: Cells, count: int, n_columns: int) -> _Screened
     are cheap. Their geometric mean ranks the cells. Where many cells of a correlated column are
     too surprising, the model's tails are too thin, and a power makes up for it (genomic control).
     """
-    rows = joint.encode(cells)
-    forecaster, bins = Forecaster(joint, rows, True, _LEAST_CLUSTER), rows.bins[:n_columns]
-    promise, powers = np.empty(bins.shape), np.ones(n_columns)
-    for column, (own, members) in enumerate(zip(bins, joint.state_members, strict=False)):
-        ratios = forecaster.own_ratios(column, members)
-        promise[column] = ratios * np.sqrt(joint.marginals[column].masses[own])
-        known = promise[column, own != NO_BIN]
-        rank = max(_SUSPECTS, len(known) // 500)
-        if len(known) > 4 * rank and any(view.ellipsoids for view, _ in members):
-            due = rank / len(known)
-            powers[column] = np.log(due) / np.log(min(np.partition(known, rank)[rank], due))
-    ranked, places = (promise ** powers[:, None]).ravel(), np.flatnonzero(bins != NO_BIN)
-    best = places[_least(ranked[places], count)]
-    columns, offsets = np.divmod(best, max(bins.shape[1], 1))
+    rows, state = joint.encode(cells), joint.states[joint.state_weights.argmax()]
+    promise: np.ndarray = np.full(rows.bins.shape, np.inf, np.float32)
+    powers = np.ones(len(promise))
+    for view in (joint.mixtures[index] for index in state):
+        for column, ratios in _own_ratios(joint, view, rows):
+            own, masses = rows.bins[column], joint.marginals[column].masses
+            known = (ratios * np.sqrt(masses, dtype=np.float32)[own])[own != NO_BIN]
+            rank = max(_SUSPECTS, len(known) // 500)
+            if len(known) > 4 * rank and view.ellipsoids:
+                due = rank / len(known)
+                least = np.partition(known, rank)[rank].clip(1e-30, due)
+                powers[column] = np.log(due) / np.log(least)
+            promise[column, own != NO_BIN] = known ** np.float32(powers[column])
+    ranked = promise[:n_columns].ravel()
+    best = _least(ranked, count)
+    best = best[np.isfinite(ranked[best])]
+    columns, offsets = np.divmod(best, max(promise.shape[1], 1))
     return _Screened(ranked[best], offsets, columns, powers)
+
+
+def _own_ratios(joint: Joint, view: Mixture, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each column, with about the chance of each row's own bin over its mass.
+
+    One over a cell's chance given the rest of its row is the mean of the same within each cluster,
+    weighted by the memberships of the whole row.
+    """
+    given = view.condition(rows, np.arange(rows.bins.shape[1]), True, _LEAST_CLUSTER)
+    memberships = np.ascontiguousarray(given.memberships)
+    for column, slots in view.tables.slots_of.items():
+        own = view.tables.ratios.take(slots[rows.bins[column]], axis=1)
+        yield column, 1 / np.divide(memberships, own, out=own).sum(axis=0)
+    if (shape := view.ellipsoids) is None:
+        return
+    densities = shape.cell_densities(given).T
+    for place, column in enumerate(shape.columns.tolist()):
+        masses, knots = (
+            joint.marginals[column].masses,
+            joint.knots(column, shape.coordinates[place]),
+        )
+        widths = np.r_[1, np.diff(knots).clip(max=1), 1] * shape.gains[place, : len(masses)]
+        yield column, densities[place] * (widths / masses).astype(np.float32)[rows.bins[column]]
 
 
 def _least(values: Floats, count: int) -> Ints:

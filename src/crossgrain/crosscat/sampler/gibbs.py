@@ -17,8 +17,7 @@ import numpy as np
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import uniform
 from crossgrain.core.kernels import helper, inlined
-from crossgrain.crosscat.sampler import simd
-from crossgrain.crosscat.sampler.simd import VECTOR_SIZE, if_equal, load
+from crossgrain.crosscat import simd
 from crossgrain.crosscat.sampler.state import (
     COUNT,
     DIRICHLET_MASSES,
@@ -39,6 +38,7 @@ from crossgrain.crosscat.sampler.state import (
     Hints,
     Stats,
 )
+from crossgrain.crosscat.simd import VECTOR_SIZE, if_equal, load
 
 # How many columns' factors can be multiplied within the range of float32.
 _NUMBERS_PER_LOG = 8

@@ -1,8 +1,8 @@
 """Sixteen float32 numbers that Numba treats as one value.
 
-The sampler scores one row against all clusters of a view. That loop is too short for LLVM's
-vectoriser, so it is written on explicit vectors, one cluster to an element. LLVM maps them to
-whatever registers the processor has. Arithmetic mixes vectors and scalars freely.
+A row is scored against all clusters of a view, or a forecast is cut into all bins of a column. Such
+loops are too short for LLVM's vectoriser, so they are written on explicit vectors, which LLVM maps
+to whatever registers the processor has. Arithmetic mixes vectors and scalars freely.
 """
 
 import operator
@@ -125,21 +125,36 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def highest(_: Any, value: Any) -> Any:
-    """Return the largest element."""
+def larger(_: Any, left: Any, right: Any) -> Any:
+    """Return the larger of each two elements."""
+    return _vector(left, right), _elementwise(_larger)
 
+
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
     def build(builder: Any, vector: Any) -> Any:
         for distance in (8, 4, 2, 1):
             partners = _INTEGERS([slot ^ distance for slot in range(VECTOR_SIZE)])
-            vector = _larger(builder, vector, builder.shuffle_vector(vector, vector, partners))
+            vector = combine(builder, vector, builder.shuffle_vector(vector, vector, partners))
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return types.float32(value), _elementwise(build)
+    return _elementwise(build)
+
+
+@intrinsic
+def highest(_: Any, value: Any) -> Any:
+    """Return the largest element."""
+    return types.float32(value), _reduction(_larger)
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """Return the sum of the elements."""
+    return types.float32(value), _reduction(ir.IRBuilder.fadd)
 
 
 @intrinsic
 def _floor(_: Any, value: Any) -> Any:
-    """Round down to an exponent that float32 can hold. Values must be below 1."""
+    """Round down to an exponent that float32 can hold. Values must be below 128."""
 
     def build(builder: Any, vector: Any) -> Any:
         bias = _FLOATS(float(_EXPONENT_BIAS))
@@ -186,7 +201,7 @@ def log(value: Any, excess: Any) -> Any:
 
 @inlined
 def exp(value: Any) -> Any:
-    """Return e to a power of at most 0; below −88 that is exactly 0."""
+    """Return e to a power of at most 88; below −88 that is exactly 0."""
     exponent = _floor(value * (1 / _LOG_2) + 0.5)
     x = if_equal(exponent, -127.0, 0.0, value - exponent * _LOG_2)
     series = 1.0 + x * (
