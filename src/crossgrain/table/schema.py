@@ -121,6 +121,10 @@ class Column:
         if self.part is None:
             object.__setattr__(self, "source", self.name)
 
+    def __hash__(self) -> int:
+        """Hashing every field, the levels too, would slow each look-up of a condition."""
+        return hash(self.name)
+
     def check_loaded(self) -> None:
         require(self.is_labelled == bool(self.levels), "levels")
         require(len(set(self.levels)) == len(self.levels), "levels")
