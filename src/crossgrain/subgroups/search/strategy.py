@@ -22,9 +22,13 @@ Description = tuple[int, ...]
 
 # Work is roughly nanoseconds. A step starts in this thread, and only a long one goes to workers.
 _FIRST_WORK = 5_000_000
-_TASK_WORK = 40_000_000
-_MOST_TASK_WORK = 200_000_000
+_TASK_WORK = 100_000_000
+_MOST_SHARE = 800_000_000
 _TASKS_PER_ROUND = 8
+# A round spends about one of this many parts of the work that is left.
+_ROUNDS_AHEAD = 8
+# A depth is given up once even this share of its forecast would pass the limit.
+_TRUST = 0.75
 
 _CHILDREN_PER_TASK = 1 << 18
 _MAX_NODES = 10_000_000
@@ -146,6 +150,7 @@ class Search:
             np.full(len(nodes), np.inf),
             n_best,
             best_only=best_only,
+            max_work=_TASK_WORK,
         )
         while pending:
             results, pending = self._round(step, pending)
@@ -162,15 +167,17 @@ class Search:
 
         The children are None if there is no `room` for them, or if the work would pass `limit`.
         """
-        n_nodes, start = len(frontier.nodes), self.work
-        pending, complete, n_children = [(0, n_nodes)], True, 0
+        start, sizes = self.work, self._running_sizes(frontier.nodes)
+        pending, complete, n_children = [(0, len(frontier.nodes))], True, 0
         parts: list[_Frontier] = []
         step = Step(self._scope, self._wanted, *frontier, self._n_best, exact=True)
         while pending:
+            share = int(min(max(0, limit - self.work) / _TASKS_PER_ROUND, _MOST_SHARE))
             step = step._replace(
                 floor=self._floor(),
                 max_children=_CHILDREN_PER_TASK if n_children < room else 0,
-                work_limit=int(min(max(0, limit - self.work) / _TASKS_PER_ROUND, 20 * _TASK_WORK)),
+                max_work=share // _ROUNDS_AHEAD,
+                work_limit=share,
             )
             results, pending = self._round(step, pending)
             for result in results:
@@ -178,16 +185,22 @@ class Search:
                 complete = complete and result.complete
                 n_children += len(result.children)
                 parts.append(_Frontier(result.children, result.child_bounds))
-            n_left = sum(stop - first for first, stop in pending)
-            # The first nodes cost the most: they have the most columns after theirs.
-            outlook = (self.work - start) * n_left / (n_nodes - n_left) / 5
-            if pending and self.work + outlook * (len(results) > 1) > limit:
+            # A round of several tasks has drawn from all over the frontier, and so tells its cost.
+            left = sum(sizes[stop] - sizes[first] for first, stop in pending)
+            outlook = (self.work - start) * left / (sizes[-1] - left) * (len(results) > 1)
+            if pending and self.work + _TRUST * outlook > limit:
                 return None, False
         if n_children >= room:
             return None, complete
         if len(parts) == 1:
             return parts[0], complete
         return _Frontier(*map(np.concatenate, zip(*parts, strict=True))), complete
+
+    def _running_sizes(self, nodes: Ints) -> Ints:
+        """The total size of the histograms of the first 0, 1, 2, ... nodes of one depth."""
+        starts, depth = self._bins.starts, np.count_nonzero(nodes[0] != NONE)
+        later = starts[-1] - starts[column_of(nodes[:, depth - 1]) + 1] if depth else starts[-1:]
+        return np.cumsum(np.append(0, later + 1))
 
     def _round(
         self, step: Step, pending: list[tuple[int, int]]
@@ -200,17 +213,14 @@ class Search:
                 break
             middle = (first + stop) // 2
             pending = sorted({*pending, (first, middle), (middle, stop)} - {longest})
-        # Each round costs the threads some waiting, so a large table gets fewer and longer ones.
-        task_work = max(
-            _TASK_WORK, min(_MOST_TASK_WORK, _TASK_WORK * self._bins.cells.size // 10**7)
-        )
+        task_work = _FIRST_WORK if is_first else min(step.max_work, _TASK_WORK)
         tasks = [
             (
                 self._task,
                 step._replace(
                     nodes=step.nodes[first:stop],
                     node_bounds=step.node_bounds[first:stop],
-                    max_work=_FIRST_WORK if is_first else task_work,
+                    max_work=task_work,
                 ),
             )
             for first, stop in pending
