@@ -42,6 +42,21 @@ def wide(n=120, p=300):
     return pl.DataFrame(values, schema=[f"a rather long name of question {j}" for j in range(p)])
 
 
+def damaged():
+    """One of each problem: copied rows, empty and wrong cells, codes and a broken formula."""
+    table = trial(900).select("age", "region", "spend", "years", "claims")
+    row, rng = pl.int_range(pl.len()), np.random.default_rng(1)
+    table = table.with_columns(net=rng.integers(100, 900, 900), tax=rng.integers(10, 90, 900))
+    table = table.with_columns(
+        gross=pl.col("net") + pl.col("tax") + 300 * row.is_in([40, 50]),
+        age=pl.when(row == 11).then(430).otherwise("age"),
+        years=pl.when(row % 30 == 0).then(-999).otherwise("years"),
+        region=pl.when(row % 4 > 0).then("region"),
+        spend=pl.when(row % 41 > 0).then("spend"),
+    )
+    return pl.concat([table, table.slice(100, 300)])
+
+
 def _of_trial(target, *names, **roles):
     return lambda: (trial().select("age", "region", target, *names, *roles.values()), target, roles)
 
@@ -54,6 +69,8 @@ CASES = {
     "experiment": _of_trial("bought", treatment="arm"),
     "rate": _of_trial("claims", exposure="years"),
     "survival": _of_trial("died", duration="days"),
+    "survival trial": _of_trial("died", duration="days", treatment="arm"),
+    "wrong cells": lambda: (damaged(), "spend", {}),
     "no target": lambda: (customers(600), None, {}),
     "300 columns": lambda: (wide(), None, {}),
     "hostile": lambda: (hostile_table(), "<b>target</b>", {"title": "</title><script>1</script>"}),

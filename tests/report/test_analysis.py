@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import matplotlib
 import numpy as np
@@ -41,7 +42,7 @@ def test_the_demo_tells_its_story():
     assert "age" not in directions
     assert summary["summary"][-1] == (
         "“card returned on” all but copies the target and is left out; “age” holds 999, taken as a "
-        "code; 1 cell looks wrong."
+        "code."
     )
     found = problems(summary)
     assert found["Wrong cells"]["items"][0].startswith("Row 1,208 (")
@@ -100,6 +101,72 @@ def test_a_leak_is_flagged_and_does_not_lead():
     assert [driver["column"] for driver in summary["drivers"]] == ["income"]
     assert summary["summary"][-1] == "“balance” is a likely leak (left out)."
     assert summarise(table, "paid", keep="balance", **MODEL)["drivers"][0]["column"] == "balance"
+
+
+def test_what_is_worked_out_from_a_leak_is_one_too():
+    rng = np.random.default_rng(0)
+    income = rng.lognormal(size=1000).round(2)
+    has_card = rng.random(1000) < income / (0.4 + income)
+    spent = has_card * (rng.random(1000) < 0.97) * rng.uniform(5, 900, 1000).round(2)
+    table = {"income": income, "spent": spent, "share": (spent + 0.1) / income, "card": has_card}
+    summary = summarise(table, "card", **MODEL)
+    assert problems(summary)["Likely leak"]["columns"] == ["spent", "share"]
+
+
+def test_the_main_thing_is_a_driver_though_a_model_could_do_without_it():
+    rng = np.random.default_rng(0)
+    state = np.arange(600) // 30
+    robbery = rng.lognormal(size=20)[state] * rng.uniform(0.9, 1.1, 600)
+    crime = 3 * robbery + 0.5 * rng.normal(size=20)[state] + 0.1 * rng.normal(size=600)
+    table = {"state": state, "robbery": robbery, "other": rng.normal(size=600), "crime": crime}
+    drivers = summarise(table, "crime", unit="state", **MODEL)["drivers"]
+    assert [(d["column"], d["direction"]) for d in drivers] == [("robbery", "rises")]
+
+
+@pytest.mark.parametrize(("order", "is_averaged"), [([1, 2, 3], True), ([1, 3, 2], False)])
+def test_a_targets_numbers_are_averaged_unless_the_columns_belie_their_order(order, is_averaged):
+    rng = np.random.default_rng(0)
+    x, other = rng.normal(size=(2, 1000))
+    y = np.array(order)[np.digitize(x + rng.normal(size=1000), [-0.7, 0.7])]
+    summary = summarise({"x": x, "other": other, "y": y}, "y")
+    assert ("averages" in summary["summary"][0]) == is_averaged
+    assert any("read as codes" in note for note in summary["table"]["notes"]) != is_averaged
+
+
+def test_a_curve_that_eases_off_is_told_by_its_height():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 100, 3000)
+    y = -((x - 75) ** 2) / 100 + rng.normal(size=3000)
+    (driver,) = summarise({"x": x, "y": y}, "y", **MODEL)["drivers"]
+    highest = max(driver["bands"], key=lambda band: band["value"])
+    assert driver["sentence"].endswith(
+        f"rising to {highest['text']} where it is {highest['label']}."
+    )
+
+
+def test_an_extreme_target_that_is_left_out_is_said_at_once():
+    table = trial(300).select("age", "spend")
+    table[5, "spend"] = 1e7
+    assert summarise(table, "spend")["summary"][-1] == "An extreme “spend” is left out."
+
+
+@pytest.mark.parametrize("role", ["exposure", "duration"])
+def test_failures_are_sought_for_rates_and_survival(role, monkeypatch):
+    plain = partial(cg.AdditiveRegressor, max_interactions=0)
+    monkeypatch.setattr(prediction, "AdditiveRegressor", plain)
+    rng = np.random.default_rng(0)
+    a, b, x = rng.random((3, 4000))
+    for lift, n_failures in ((4, 1), (1, 0)):
+        rate, span = np.exp(x) * np.where((a > 0.7) & (b > 0.7), lift, 1), rng.uniform(0.2, 1, 4000)
+        y, lasts = rng.poisson(rate * span), rng.exponential(1 / rate)
+        if role == "duration":
+            y, span = lasts < span, np.minimum(lasts, span)
+        table = {"a": a, "b": b, "x": x, "span": span, "y": y}
+        failures = summarise(table, "y", **{role: "span"}, **MODEL)["model"]["failures"]
+        assert bool(failures) == bool(n_failures)
+        for failure in failures[:1]:
+            assert set(failure["columns"]) == {"a", "b"}
+            assert failure["contrast"].endswith(" as predicted")
 
 
 def test_a_formula_for_the_target_is_a_leak():

@@ -1,22 +1,47 @@
-"""Every figure in a report's sentences, worked out again from the table by reading the words."""
+"""Every figure in a report's sentences, worked out again from the table by reading the words.
+
+A sentence must match a form as a whole, so a figure that no check reads fails the test.
+"""
 
 import re
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy.optimize import minimize_scalar
 
 import crossgrain as cg
 from tests.report.conftest import case, trial
 
-FIGURE = r"-?\d[\d,]*(?:\.\d+)?%?"
+FIGURE = r"[-+]?\d(?:[\d,]*\d)?(?:\.\d+)?%?"
+WORDS = r"(“.+?)"
+# How a sentence states a share, a mean, a rate or a survival curve's height.
+STATEMENTS = {
+    "share": "“([^“]+)” is (\\w+) for # of the rows",
+    "mean": "“([^“]+)” averages #",
+    "rate": "[Tt]he rate of (“[^“]+”|events) is # per (?:([\\d,]+) units|unit) of “([^“]+)”",
+    "free": "# have had no event when “([^“]+)” is (\\d+)",
+}
+
+
+def read(form, text):
+    """The figures (#) and other groups of a text that has this form, or None."""
+    found = re.fullmatch(form.replace("#", f"({FIGURE})"), text)
+    return found and found.groups()
+
+
+def amount(text):
+    return float(text.rstrip("%").replace(",", "")) / (100 if text.endswith("%") else 1)
 
 
 def shows(text, value):
     """Whether a printed figure is the value, rounded."""
-    digits = text.rstrip("%").replace(",", "")
-    value *= 100 if text.endswith("%") else 1
-    return abs(float(digits) - value) <= 0.5001 * 10 ** -len(digits.partition(".")[2])
+    step = 10 ** -len(text.rstrip("%").partition(".")[2]) / (100 if text.endswith("%") else 1)
+    return abs(amount(text) - value) <= 0.5001 * step
+
+
+def check(texts, values):
+    assert [(t, v) for t, v in zip(texts, values, strict=True) if not shows(t, v)] == []
 
 
 def meets(cells, words):
@@ -24,10 +49,10 @@ def meets(cells, words):
     if words in ("empty", "missing", "known"):
         return cells.is_null().to_numpy() != (words == "known")
     if not cells.dtype.is_numeric():
-        labels = re.split(", | or ", words.removeprefix("not "))
-        return (cells.is_in(labels) != words.startswith("not ")).fill_null(False).to_numpy()
-    x, ends = cells.to_numpy(), [float(n.replace(",", "")) for n in re.findall(FIGURE, words)]
-    shape = re.sub(FIGURE, "#", words)
+        labels = re.split(", | or | nor ", re.sub("^(not|neither) ", "", words))
+        is_denied = words.startswith(("not ", "neither "))
+        return (cells.is_in(labels) != is_denied).fill_null(False).to_numpy()
+    x, ends = cells.to_numpy(), list(map(amount, re.findall(FIGURE, words)))
     starts = x >= ends[0] if cells.dtype.is_integer() else x > ends[0]
     return {
         "#": x == ends[0],
@@ -35,7 +60,7 @@ def meets(cells, words):
         "over #": x > ends[0],
         "over # but at most #": (x > ends[0]) & (x <= ends[-1]),
         "# to #": starts & (x <= ends[-1]),
-    }[shape]
+    }[re.sub(FIGURE, "#", words)]
 
 
 def where(table, words):
@@ -43,132 +68,297 @@ def where(table, words):
     return np.all([meets(table[name], rest) for name, rest in parts], axis=0)
 
 
-def ratio(table, sentence):
-    """What a sentence sums, above and below the line."""
-    if found := re.search(r"“([^“]+)” is (\w+) for \d", sentence):
-        tops, bottoms = table[found[1]].cast(str).str.to_lowercase() == found[2].lower(), 1
-    elif found := re.search(r"“([^“]+)” averages", sentence):
-        tops, bottoms = table[found[1]], 1
-    elif found := re.search(r"rate of “(.+?)” is \S+ per unit of “(.+?)”", sentence):
-        tops, bottoms = table[found[1]], table[found[2]].to_numpy()
-    else:
-        per = int(re.search(r"per ([\d,]+) units of “days”", sentence)[1].replace(",", ""))
-        tops, bottoms = table["died"], table["days"].to_numpy() / per
-    return tops.to_numpy().astype(float), np.ones(table.height) * bottoms
+def kaplan_meier(events, times, horizon):
+    failed = np.unique(times[events & (times <= horizon)])
+    return np.prod([1 - (events & (times == t)).sum() / (times >= t).sum() for t in failed])
+
+
+def cox(events, times, x):
+    """The log hazard ratio of `x` by Efron's partial likelihood, and its standard error."""
+    sets = [(times >= t, events & (times == t)) for t in np.unique(times[events])]
+    counts = np.array([[(r & side).sum() for r in s for side in (x, ~x)] for s in sets])
+    ties = counts[:, 2:].sum(axis=1)
+    gone = np.concatenate([np.arange(n) / n for n in ties])
+    counts = counts.repeat(ties, axis=0)
+    ones, others = (counts[:, :2] - gone[:, None] * counts[:, 2:]).T
+
+    def loss(beta):
+        return np.log(ones * np.exp(beta) + others).sum() - beta * (events & x).sum()
+
+    beta = minimize_scalar(loss).x
+    shares = ones * np.exp(beta) / (ones * np.exp(beta) + others)
+    return beta, (shares @ (1 - shares)) ** -0.5
+
+
+class Statement:
+    """The measure that starts a text: its `figure`, the `rest`, and its value in any rows."""
+
+    def __init__(self, table, text):
+        self.table, self.bottoms = table, np.ones(table.height)
+        forms = ((kind, read(f"{form}(.*)", text)) for kind, form in STATEMENTS.items())
+        self.kind, (*groups, self.rest) = next(pair for pair in forms if pair[1])
+        match self.kind, groups:
+            case "share", (name, label, figure):
+                tops = table[name].cast(str).str.to_lowercase() == label.lower()
+            case "mean", (name, figure):
+                tops = table[name]
+            case "rate", (name, figure, per, span):
+                tops = table["died" if name == "events" else name.strip("“”")]
+                self.bottoms = table[span].to_numpy() / amount(per or "1")
+            case "free", (figure, span, horizon):
+                tops, self.bottoms = table["died"], table[span].to_numpy()
+                self.horizon = amount(horizon)
+        self.figure, self.known = figure, tops.is_not_null().to_numpy()
+        self.tops = tops.cast(float).fill_null(0).to_numpy()
+
+    def of(self, rows=True):
+        tops, bottoms = (line[self.known & rows] for line in (self.tops, self.bottoms))
+        if self.kind == "free":
+            return kaplan_meier(tops > 0, bottoms, self.horizon)
+        return tops.sum() / bottoms.sum()
+
+    def gap(self, rows, others):
+        """The plain difference in points or units, or the log hazard ratio, and its error."""
+        if self.kind == "free":
+            both = rows | others
+            return cox(self.tops[both] > 0, self.bottoms[both], rows[both])
+        sides = [
+            self.tops[s & self.known] * (1 + 99 * (self.kind == "share")) for s in (rows, others)
+        ]
+        return sides[0].mean() - sides[1].mean(), sum(s.var() / len(s) for s in sides) ** 0.5
 
 
 def check_driver(table, sentence):
-    tops, bottoms = ratio(table, sentence)
-    first = rf"(?:for|averages|is) ({FIGURE})(?: of the rows| per .+?”)? where “(.+?)” is (.+?), "
-    figure, name, words = re.search(first, sentence).groups()
-    others = re.findall(
-        rf"(\w+)(?: back| again)?(?: to)? ({FIGURE}) where it is (.+?)(?=, |; |\.$)", sentence
+    said = Statement(table, sentence)
+    name, words, rest = read(
+        r" where “(.+?)” is (.+?)(, [a-z]+ing .+?|, against .+?)(?:; \D+)?\.", said.rest
     )
-    last = None
-    for verb, text, band in [(None, figure, words), *others]:
-        rows = meets(table[name], band)
-        value = tops[rows].sum() / bottoms[rows].sum()
-        assert shows(text, value), sentence
-        assert verb in (None, "against") or (verb == "rising") == (value > last), sentence
+    clause = rf", (?:and )?(\w+)(?: back| again)?(?: to)? ({FIGURE}) where it is ([^,]+(?:,\d+)?)"
+    assert re.sub(clause, "", rest) == "", sentence
+    last = said.of(meets(table[name], words))
+    check([said.figure], [last])
+    for verb, text, band in re.findall(clause, rest):
+        value = said.of(meets(table[name], band))
+        check([text], [value])
+        assert verb == "against" or (verb == "rising") == (value > last), sentence
         last = value
-    assert others
 
 
-def check_rows(table, sentence, rows):
-    """Check a contrast, and the sizes that stand beside it."""
-    tops, bottoms = ratio(table, sentence)
-    contrast = (
-        rf"(?:for|averages|is) ({FIGURE})(?: of the rows| per .+?”)?, against ({FIGURE}) overall"
+def check_effect(table, text, rows, overall=None):
+    """Check both arms in some rows and the effect. Return its figure and the rest of the text."""
+    said = Statement(table, text)
+    form = (
+        r" where “(\w+)” is (\w+), against # where it is (\w+)\. (The|With the other columns held "
+        r"equal, the) effect is (?:a hazard ratio of )?#(?: points)?(.*)"
     )
-    inside, overall = re.search(contrast, sentence).groups()
-    assert shows(inside, tops[rows].sum() / bottoms[rows].sum()), sentence
-    assert shows(overall, tops.sum() / bottoms.sum()), sentence
-    if sizes := re.search(rf"That is ({FIGURE}) of the rows and ({FIGURE}) of", sentence):
-        assert shows(sizes[1], rows.mean())
-        assert shows(sizes[2], tops[rows].sum() / tops.sum())
-    elif count := re.match(r"Among the ([\d,]+) row", sentence):
-        assert shows(count[1], rows.sum())
+    name, control, figure, treated, start, effect, rest = read(form, said.rest)
+    arms = [rows & meets(table[name], arm) for arm in (treated, control)]
+    check([figure, said.figure], map(said.of, arms))
+    (gap, error), scale = said.gap(*arms), np.exp if said.kind == "free" else float
+    if start == "The":
+        check([effect], [scale(gap)])
+    else:  # In an experiment, allowing for other columns moves an effect by less than its error.
+        assert scale(gap - error) < amount(effect) < scale(gap + error)
+    if overall is not None:
+        assert read(", against # overall", rest) == (overall,)
+        return effect
+    low, high = map(amount, read(r" \(95% interval # to #\)\.", rest))
+    ends = np.array([low, amount(effect), high])
+    margins = np.diff(np.log(ends) if said.kind == "free" else ends)
+    assert margins == pytest.approx([1.96 * error] * 2, rel=0.08)
+    return effect
 
 
-def check_prediction(table, report, sentence):
-    predictions, figures = report.model.cv_.predictions, re.findall(FIGURE, sentence)
-    y = table[report.to_dict()["table"]["target"]].to_numpy()
-    if "is off by" in sentence:
-        misses = abs(y - predictions), abs(y - y.mean())
-        values = [*np.mean(misses, axis=1), 1 - (misses[0] ** 2).mean() / y.var()]
-    elif "of the time" in sentence:
-        hits = report.model.classes_[predictions.argmax(axis=1)] == y
-        values = [hits.mean(), np.unique(y, return_counts=True)[1].max() / len(y)]
-    elif "in the lowest" in sentence:
-        tops, bottoms = ratio(table, sentence)
-        scores = predictions / bottoms if "years" in table else predictions
-        order = np.lexsort((np.random.default_rng(0).random(len(y)), -scores)).reshape(10, -1)
-        values = [tops[rows].sum() / bottoms[rows].sum() for rows in order[[0, -1]]]
-        figures = figures[0], figures[-1]
+def check_contrast(table, text, rows, effect):
+    """Check how some rows are said to differ."""
+    if effect is not None:
+        return check_effect(table, text, rows, effect)
+    if found := read("the event comes # times as fast as in the other rows: (.+)", text):
+        said = Statement(table, found[1])
+        figures = found[0], said.figure, *read(", against #", said.rest)
+        return check(figures, [np.exp(said.gap(rows, ~rows)[0]), said.of(rows), said.of(~rows)])
+    said = Statement(table, text)
+    return check([said.figure, *read(", against # overall", said.rest)], [said.of(rows), said.of()])
+
+
+def check_expectation(table, finding, rows):
+    """What to expect of new rows is the figure drawn towards the whole, within a wider interval."""
+    text = re.sub("^the event comes .*?: ", "", finding["contrast"])
+    said = Statement(table, text)
+    ends = read(r"(?:a hazard ratio of )?#(?: points)? \(# to #\)", finding["expectation"])
+    estimate, low, high = map(amount, ends)
+    if "effect" in finding:
+        arms = [rows & meets(table["arm"], arm) for arm in ("offer", "control")]
+        seen, error = said.gap(*arms)
+    elif "survival" in finding:
+        seen, error = said.gap(rows, ~rows)
     else:
-        scores, y = predictions[:, 1], y == "yes"
-        # Rows that tie at the edge of the top tenth may fall either side of it.
-        size, edge = len(y) // 10, np.sort(scores)[-(len(y) // 10)]
-        sure, tied = y[scores > edge], np.sort(y[scores == edge])
-        n_tied = size - len(sure)
-        low, high = sure.sum() + tied[:n_tied].sum(), sure.sum() + tied[-n_tied:].sum()
-        for text, total in zip(figures, (y.sum(), size), strict=False):
-            assert any(shows(text, count / total) for count in range(low, high + 1)), sentence
-        return
-    assert [shows(*pair) for pair in zip(figures, values, strict=True)] == [True] * len(values)
+        seen, inside = said.of(rows), rows & said.known
+        residuals = said.tops[inside] - seen * said.bottoms[inside]
+        error = np.linalg.norm(residuals) / said.bottoms[inside].sum()
+    if said.kind == "free":
+        estimate, low, high = np.log([estimate, low, high])
+    rounding = 0.01 * finding["expectation"].endswith("%)")
+    assert low <= estimate <= high
+    assert abs(estimate - seen) <= 2 * error + rounding
+    assert 0.9 * 3.92 * error - rounding <= high - low <= 2 * 3.92 * error + 0.05
 
 
-@pytest.mark.parametrize("name", ["classes", "demo", "numbers", "many classes", "rate", "survival"])
+def check_size(said, text, rows):
+    (share, of_known) = read("# of the rows( with a target)?", text)
+    check([share], [rows[said.known].mean() if of_known else rows.mean()])
+
+
+def check_who(table, sentence, whole, effect):
+    if found := read(rf"The (.+?) where {WORDS} hold # of (.+)\.", sentence):
+        size, words, share, total = found
+        case = read("those where (.+)", total)
+        said = Statement(table, f"{case[0]} for 0% of the rows") if case else whole
+    else:
+        form = rf"Where {WORDS} \((.+?)\), (.+?)\.(?: Those rows hold # of \D+\.)?"
+        words, size, contrast, share = read(form, sentence)
+        check_contrast(table, contrast, where(table, words), effect)
+        said = Statement(table, contrast) if share else whole
+    rows = where(table, words)
+    check_size(said, size, rows)
+    if share:
+        check([share], [said.tops[rows].sum() / said.tops.sum()])
+
+
+def check_among(table, sentence, rows, whole, effect):
+    form = r"Among the # rows(?: \(# with a target\))? (?:in no subgroup|where .+?), "
+    size, n_known, contrast = read(form + r"((?:“|the |\d).+)\.", sentence)
+    check([size, n_known or size], [rows.sum(), (rows & whole.known).sum()])
+    check_contrast(table, contrast, rows, effect)
+
+
+def check_prediction(table, model, whole, sentence):
+    predictions, y = model.cv_.predictions[whole.known], whole.tops[whole.known]
+    (text,) = read(r"On unseen rows, (.+)\.", sentence)
+    errors = "a model is off by # on average, against # for guessing the average “.+”, "
+    errors += "and explains # of the variation"
+    hits = "a model gets “.+” right # of the time, against # for always guessing the commonest"
+    if figures := read(errors, text):
+        misses = abs(y - predictions), abs(y - y.mean())
+        return check(figures, [*np.mean(misses, axis=1), 1 - (misses[0] ** 2).mean() / y.var()])
+    if figures := read(hits, text):
+        y = table["band"].to_numpy()
+        is_hit = model.classes_[predictions.argmax(axis=1)] == y
+        return check(figures, [is_hit.mean(), np.unique(y, return_counts=True)[1].max() / len(y)])
+    scores = predictions[:, 1] if whole.kind == "share" else predictions
+    scores = scores / whole.bottoms if "years" in table else scores
+    order = np.lexsort((np.random.default_rng(0).random(len(y)), -scores)).reshape(10, -1)
+    top, bottom = (np.isin(np.arange(len(y)), rows) for rows in order[[0, -1]])
+    values = [whole.of(top), whole.of(bottom)]
+    if whole.kind == "share":
+        form = (
+            r"“.+” is \w+ for # of the tenth that a model rates highest, against # of the lowest\. "
+            "That top tenth catches # of all such cases"
+        )
+        return check(read(form, text), [*values, y[top].sum() / y.sum()])
+    said = Statement(table, text)
+    form = " in the tenth that a model rates highest, against # in the lowest"
+    return check([said.figure, *read(form, said.rest)], values)
+
+
+def check_problem(table, target, text, n_wrong):
+    """Check the counts in a problem's sentence, its clause on the first screen, or an item."""
+    n_rows, empty = table.height, table.select(pl.all().is_null())
+    if found := read(r"“(.+?)” holds # in # rows, \D+", text):
+        check(found[2:], [(table[found[0]] == amount(found[1])).sum()])
+    elif found := read(r"“(.+?)” holds #, taken as a code", text):
+        assert (table[found[0]] == amount(found[1])).any()
+    elif found := read(r"# rows \(#\) had an empty cell\. \D+", text):
+        gappy = (
+            empty.drop(target, "card returned on", "cancelled_on", strict=False).to_numpy().any(1)
+        )
+        check(found, [gappy.sum(), gappy.mean()])
+    elif found := read(r"(?:“(.+)”:|The target is empty in) # rows \(#\)\D*", text):
+        check(found[1:], [empty[found[0] or target].sum(), empty[found[0] or target].mean()])
+    elif found := read("“(.+)” is empty in # of the rows", text):
+        check(found[1:], [empty[found[0]].mean()])
+    elif found := read(r"# rows are (?:exact )?copies of \D+(?:# \D+# \D+)?", text):
+        counts = [n_rows - table.n_unique(), n_rows, table.n_unique()]
+        check(filter(None, found), counts[: sum(map(bool, found))])
+    elif found := read(r"(?:[Aa]t least )?# cells? of .+ looks? wrong\D*", text):
+        check(found, [n_wrong])
+    elif found := read(r"Row #(?: \(.+\))?: “(.+?)” is #, .+; we expected #", text):
+        row, name, value, expected = found
+        check([value], [table[name][int(amount(row)) - 1]])
+        assert table[name].min() <= amount(expected) <= table[name].max()
+    elif found := read("(.+), but for # of # rows", text):
+        check(found[1:], [table.filter(~pl.sql_expr(found[0])).height, n_rows])
+    else:
+        assert not re.search(r"\d", re.sub("“.+?”", "", text)), text
+
+
+TOLD = ["classes", "demo", "numbers", "many classes", "rate", "survival", "wrong cells"]
+
+
+@pytest.mark.parametrize("name", [*TOLD, "experiment", "survival trial"])
 def test_each_figure_is_the_tables(name):
     table, report = case(name)
     summary = report.to_dict()
-    overall = summary["table"]["overall"]
-    tops, bottoms = ratio(table, "{before}{text}{after}".format_map(overall))
-    assert shows(overall["text"], tops.sum() / bottoms.sum())
+    whole = Statement(table, "{before}{text}{after}".format_map(summary["table"]["overall"]))
+    check([whole.figure], [whole.of()])
     assert summary["drivers"]
     for driver in summary["drivers"]:
         check_driver(table, driver["sentence"])
-        tops, bottoms = ratio(table, driver["sentence"])
+        said = Statement(table, driver["sentence"])
         for band in driver["bands"]:
             rows = meets(table[driver["column"]], band["label"])
-            assert band["n_rows"] == rows.sum()
-            assert shows(band["text"], tops[rows].sum() / bottoms[rows].sum())
-    covered = np.zeros(table.height, bool)
+            assert band["n_rows"] == (rows & said.known).sum()
+            check([band["text"]], [said.of(rows)])
+    everyone, effect = np.ones(table.height, bool), None
+    for each in summary["subgroups"]["effects"]:
+        effect = check_effect(table, each["sentence"], everyone)
+    covered = ~everyone
     for finding in summary["subgroups"]["findings"]:
         rows = table.select(pl.sql_expr(finding["sql"]).fill_null(False)).to_series().to_numpy()
         assert (rows == where(table, finding["words"])).all()
         covered |= rows
-        if name != "survival":
-            check_rows(table, finding["sentence"], rows)
-    if name != "survival" and not covered.all():
-        check_rows(table, summary["subgroups"]["remainder"], ~covered)
-    for line in summary["story"]:
-        sentence = line["sentence"]
-        if line["topic"].endswith(" driver"):
+        check_among(table, finding["sentence"], rows, whole, effect)
+        check_expectation(table, finding, rows)
+    if covered.any() and not covered.all():
+        check_among(table, summary["subgroups"]["remainder"], ~covered, whole, effect)
+    for topic, sentence, section in map(dict.values, summary["story"]):
+        if topic.endswith(" driver"):
             check_driver(table, sentence)
-        elif line["section"] == "model":
-            check_prediction(table, report, sentence)
-        elif found := re.fullmatch(
-            rf"The ({FIGURE}) of the rows where (.+) hold ({FIGURE}) .*", sentence
-        ):
-            rows = where(table, found[2])
-            if label := re.search(r"all rows with (\w+)", sentence):
-                tops = table["band"].to_numpy() == label[1]
-            assert shows(found[1], rows.mean())
-            assert shows(found[3], tops[rows].sum() / tops.sum())
-        elif line["section"] == "subgroups" and name != "survival":
-            words = re.match(r"Where (.+?), (?:“|the rate)", sentence)[1]
-            check_rows(table, sentence, where(table, words))
+        elif section == "effect":
+            check_effect(table, sentence.removesuffix(" Chance could explain that."), everyone)
+        elif section == "subgroups" and covered.any():
+            check_who(table, sentence, whole, effect)
+        elif section == "model":
+            check_prediction(table, report.model, whole, sentence)
+        elif section != "problems":
+            assert not re.search(r"\d", sentence), sentence
 
 
-def test_an_experiment_opens_with_both_arms():
-    table, report = case("experiment")
+@pytest.mark.parametrize("name", ["classes", "demo", "wrong cells"])
+def test_each_problem_is_counted_right(name):
+    table, report = case(name)
+    summary = report.to_dict()
+    problems, cells = summary["table"]["problems"], summary["columns"]["surprising_cells"]
+    for problem in problems:
+        for text in filter(None, (problem["sentence"], problem["brief"], *problem["items"])):
+            check_problem(table, summary["table"]["target"], text, len(cells))
+    if name == "wrong cells":
+        titles = {"Copied rows", "Empty target", "Special values", "Empty cells", "Exact formulas"}
+        assert titles < {problem["title"] for problem in problems}
+        assert {cell["row"] for cell in cells} >= {12, 41, 51}
+
+
+def test_the_columns_headlines_are_the_tables():
+    table, report = case("no target")
     first, second = report.to_dict()["summary"][:2]
-    old = table.filter(where(table, re.match("Where (.+?), the share", second)[1]))
-    for rows, sentence in ((table, first), (old, second)):
-        shares = [rows.filter(arm=arm)["bought"].mean() for arm in ("control", "offer")]
-        assert all(map(shows, re.findall(r"[\d.]+%(?= with)", sentence), shares))
-        assert len(re.findall("% with", sentence)) == 2
+    groups = [names for names in report.groups.groups_ if len(names) > 1]
+    counts = read(r"# of the # columns fall into # groups of related columns\. \D+", first)
+    check(counts, [sum(map(len, groups)), table.width - 1, len(groups)])
+    form = (
+        r"The closest two are “(.+)” and “(.+)”, which rise together \(# on a scale from 0 to 1\)\."
+    )
+    *names, strength = read(form, second)
+    assert amount(strength) == pytest.approx(np.corrcoef(table[names].to_numpy().T)[0, 1], abs=0.02)
 
 
 def test_weights_and_empty_targets_reach_every_figure():

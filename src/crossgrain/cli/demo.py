@@ -24,7 +24,7 @@ def members(n_rows: int = 6_000) -> pl.DataFrame:
     classes = random.binomial(visits, 0.3)
     fee = np.select([plan == "monthly", plan == "yearly"], [44, 39], 35)
     fee = (fee + random.normal(0, 4, n_rows)).round(2)
-    fee[1_207] *= 100
+    fee[1_207] = round(100 * fee[1_207])
     is_crowded = (club == "Station") & (comes == "evening")
     risk = -0.6 + 1.4 * (plan == "monthly") - 0.7 * (plan == "two-year") + 2.2 * is_crowded
     left = random.random(n_rows) < expit(risk - 1.25 * np.log1p(visits) + 0.8 * np.log(distance))

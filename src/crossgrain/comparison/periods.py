@@ -56,14 +56,12 @@ class Periods:
 
     @classmethod
     def of(cls, question: Question, stack: Stack) -> "Periods":
-        measure, weights, roles = question.measure, question.weights, question.roles
-        known = weights > 0
+        roles, known = question.roles, question.design.known
         for rows, period in zip((~stack.later, stack.later), stack.periods, strict=True):
             if not known[rows].any():
                 raise InputError(f"No row of “{period}” has a usable {question.name!r}.")
-        lines = (line / np.where(known, weights, 1) for line in (measure.amounts, measure.masses))
-        design = Design(known, None if roles.weights is None else weights, units=roles.units)
-        periods = cls(next(lines), next(lines), stack.later, design)
+        design = replace(question.design, time=None)
+        periods = cls(*question.unweighted(question.measure), stack.later, design)
         if roles.time is None:
             return periods
         left = np.where(known, periods.residuals(stack.later.view(np.int8)), np.nan)

@@ -61,6 +61,7 @@ def listing(
     names: Sequence[object], limit: int = 3, quote: Callable[[object], str] = "“{}”".format
 ) -> str:
     """Word a list, such as “a”, “b” and 4 more."""
+    limit += len(names) == limit + 1  # "1 more" is no shorter than the name.
     words = [quote(name) for name in names[:limit]]
     if len(names) > limit:
         words.append(f"{len(names) - limit:,} more")

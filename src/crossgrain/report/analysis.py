@@ -1,15 +1,21 @@
 """Run the analyses on one table, each apart from the others, and gather their results."""
 
+import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from joblib import effective_n_jobs
+from joblib.parallel import ThreadingBackend, get_active_backend
 from numpy.linalg import LinAlgError
 
 from crossgrain.core import progress
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.seeds import Seed
 from crossgrain.core.text import listing
+from crossgrain.report.codes import read_codes
 from crossgrain.report.plain import Plain, capital
 from crossgrain.report.problems import (
     Problem,
@@ -108,6 +114,8 @@ def analyze(
         column_types = {target: "number", **(column_types or {})}
     given = {"weight": weight, "unit": unit, "time": time, "ignore": ignore, "keep": keep}
     roles = assign_roles(table, target, **given, column_types=column_types, others=others)  # type: ignore[arg-type]
+    if roles.target and not {target, roles.target.column.name} & {*(column_types or ())}:
+        roles = replace(roles, target=read_codes(roles.features, roles.target))
     work = _Analysis(roles, {"random_state": random_state, "n_jobs": n_jobs})
     work.problems += [Problem("Reading the file", w, "the file raised a doubt") for w in warnings]
     work.read(keep, (search or {}).get("target_class"), control, notes)
@@ -117,7 +125,7 @@ def analyze(
     if "columns" in parts or "model" in parts:
         work.columns_and_model("columns" in parts, work.question is not None and "model" in parts)
     if work.errors and not work.summary.keys() & parts:
-        raise work.errors[0]
+        raise next(work.errors[name] for name in _NAMES if name in work.errors)
     return work.report(title)
 
 
@@ -131,19 +139,16 @@ class _Analysis:
     summary: Plain = field(default_factory=dict)
     fitted: dict[str, Any] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-    errors: list[Exception] = field(default_factory=list)
+    errors: dict[str, Exception] = field(default_factory=dict)
 
     def attempt(self, name: str, work: Callable[[], Any], must_run: bool = False) -> Any:
-        """Run one step. If it cannot run, say why among the problems, and return None."""
+        """Run one step. If it cannot run, keep the reason and return None."""
         try:
             return work()
         except (InputError, LinAlgError, MemoryError) as error:
             if must_run:
                 raise
-            self.errors.append(error)
-            brief = f"{_NAMES[name]} could not run"
-            why = str(error) if isinstance(error, InputError) else f"{error!r}."
-            self.problems.insert(0, Problem("Left out", f"{capital(brief)}. {why}", brief))
+            self.errors[name] = error
             return None
 
     def read(
@@ -157,7 +162,7 @@ class _Analysis:
             others = features.without({name for leak in leaks for name in leak.columns})
             features = others if others.columns else features
             self.question = Question.of(roles, features, target_class, control)
-            if self.question.kind == "survival":
+            if not roles.target.n_special:  # Those are told among the problems.
                 table["notes"] += self.question.target.column.notes
             table["overall"] = self.question.overall()
         self.problems += table_problems(roles, leaks, {c.name for c in features.columns})
@@ -170,8 +175,8 @@ class _Analysis:
             self.summary["table"]["overall"] = self.question.overall()
         self.fitted["subgroups"] = found
         self.summary["subgroups"] = part = describe_subgroups(self.question, found)
-        part["notes"] = [n for n in part["notes"] if n not in self.question.target.column.notes]
-        notes = part["notes"]
+        said = {*self.question.target.column.notes, *(p.sentence for p in self.problems)}
+        part["notes"] = notes = [note for note in part["notes"] if note not in said]
         if SERIAL_NOTE in notes:
             notes.remove(SERIAL_NOTE)
             self.problems.append(rows_in_time(self.question.target))
@@ -186,24 +191,39 @@ class _Analysis:
 
     def columns_and_model(self, with_columns: bool, with_model: bool) -> None:
         from crossgrain.groups import FeatureGroups
-        from crossgrain.report.columns import ColumnSample
+        from crossgrain.report.columns import ColumnSample, describe_columns
 
-        sample = ColumnSample.of(self.roles, self.run)
-        self.fitted["sample"] = sample
+        roles, audit = self.roles, None
+        if with_columns:
+            from crossgrain.additive.graph import ColumnGraph
+            from crossgrain.report.cells import cell_problems, check_cells
+
+            def links_and_cells() -> tuple[Any, Any]:
+                fit = ColumnGraph(**self.run).fit
+                graph = self.attempt("links", lambda: fit(roles.features, **structure_of(roles)))
+                formulas = [] if graph is None else graph.formulas_
+                return graph, self.attempt("cells", lambda: check_cells(roles, formulas, self.run))
+
+            audit = _beside(links_and_cells, self.run["n_jobs"])
+        sample = self.fitted["sample"] = ColumnSample.of(roles, self.run)
         groups = self.attempt("groups", lambda: sample.fit(FeatureGroups, "information"))
         if groups is None:
             return
         self.fitted["groups"] = groups
         if with_model:
             self.attempt("model", lambda: self.model(on_sample=with_columns))
-        if with_columns:
-            self.columns()
-        if (n_rows := sample.table.n_rows) < len(self.roles.distinct_rows):
+        if audit:
+            graph, checked = audit()
+            part = self.summary["columns"] = describe_columns(sample, groups, graph)
+            part |= checked or {"surprising_cells": [], "formulas": [], "blanks": []}
+            self.problems += cell_problems(part)
+        if (n_rows := sample.table.n_rows) < len(roles.distinct_rows):
             self.sampled("columns", "How the columns go together was learned", n_rows)
 
     def model(self, on_sample: bool) -> None:
-        from crossgrain.report.drivers import describe_course, describe_drivers
+        from crossgrain.report.drivers import describe_drivers
         from crossgrain.report.prediction import describe_model, fit_model, sampled_target
+        from crossgrain.report.trends import describe_course
 
         question, groups = self.question, self.fitted["groups"]
         assert question is not None
@@ -223,21 +243,6 @@ class _Analysis:
             )
             self.problems.append(Problem("Outliers", sentence, None, names))
 
-    def columns(self) -> None:
-        from crossgrain.additive.graph import ColumnGraph
-        from crossgrain.report.cells import cell_problems, check_cells
-        from crossgrain.report.columns import describe_columns
-
-        roles, sample = self.roles, self.fitted["sample"]
-        graph = ColumnGraph(**self.run)
-        graph = self.attempt("links", lambda: graph.fit(roles.features, **structure_of(roles)))
-        formulas = [] if graph is None else graph.formulas_
-        checked = self.attempt("cells", lambda: check_cells(roles, formulas, self.run))
-        part = describe_columns(sample, self.fitted["groups"], graph)
-        self.summary["columns"] = part
-        part |= checked or {"surprising_cells": [], "formulas": [], "blanks": []}
-        self.problems += cell_problems(part)
-
     def sampled(self, part: str, what: str, n_rows: int) -> None:
         note = f"{what} on a random sample of {n_rows:,} of the {self.roles.frame.n_rows:,} rows."
         self.problems.append(Problem("Sampling", note))
@@ -245,9 +250,38 @@ class _Analysis:
             self.summary[part]["notes"].append(note)
 
     def report(self, title: str) -> Report:
-        problems = [with_results(problem, self.summary) for problem in self.problems]
+        problems = [_left_out(name, self.errors[name]) for name in _NAMES if name in self.errors]
+        problems += [with_results(problem, self.summary) for problem in self.problems]
         self.summary["table"] |= {
             "problems": [vars(problem) for problem in problems],
             "warnings": [p.sentence for p in problems if p.brief or (p.touches and not p.columns)],
         }
         return Report(title, tell(self.summary), self.summary, **self.fitted)
+
+
+def _left_out(name: str, error: Exception) -> Problem:
+    brief = f"{_NAMES[name]} could not run"
+    why = str(error) if isinstance(error, InputError) else f"{error!r}."
+    return Problem("Left out", f"{capital(brief)}. {why}", brief)
+
+
+def _beside(work: Callable[[], Any], n_jobs: int | None) -> Callable[[], Any]:
+    """Start `work` on a thread of its own, if there are several. Return the call for its result.
+
+    Each engine has stretches that use one core, and two engines fill each other's. A joblib back
+    end is known only to the caller's thread, so with one the work waits its turn there.
+    """
+    backend = get_active_backend(prefer="threads")[0]
+    if effective_n_jobs(n_jobs) == 1 or not isinstance(backend, ThreadingBackend):
+        return work
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    # Unlike a pool's thread, a daemon does not make Ctrl-C wait.
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return future.result

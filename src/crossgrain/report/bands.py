@@ -1,7 +1,7 @@
 """Cut a column into a few named bands of rows, for a chart or a sentence."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -45,21 +45,28 @@ def cut(column: Column, cells: np.ndarray, priority: Floats | None = None) -> Ba
 
 
 def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
+    known = amounts[~np.isnan(amounts)]
+    some = np.sort(known[sample_rows(len(known), _ROWS_FOR_CUTS, 0)])
+    is_large = len(some) and abs(some).max() >= 1e4  # A year has no comma.
+
     def show(cell: float) -> str:
         text = column.format(cell)
-        return f"{int(text):,}" if text.removeprefix("-").isdigit() and abs(cell) >= 1e4 else text
+        return f"{int(text):,}" if is_large and text.removeprefix("-").isdigit() else text
 
-    known = amounts[~np.isnan(amounts)]
-    some = known[sample_rows(len(known), _ROWS_FOR_CUTS, 0)]
+    def solid(cuts: Floats, side: Literal["left", "right"]) -> Floats:
+        """The cuts that leave neither end with a handful of rows."""
+        below = some.searchsorted(cuts, side)
+        return cuts[np.minimum(below, len(some) - below) >= min(len(some) / 50, _LEAST_ROWS)]
+
     if len(np.unique(some)) <= _MAX_LABELS and len(values := np.unique(known)) <= _MAX_LABELS:
-        return list(map(show, values.tolist())), bin_values(amounts, values[:-1], False)
+        cuts = solid(values[:-1], "right")
+        cuts = cuts if len(cuts) else values[:-1]
+        runs = np.split(values, values.searchsorted(cuts, "right")) if len(values) else []
+        labels = [" to ".join(dict.fromkeys(map(show, run[[0, -1]].tolist()))) for run in runs]
+        return labels, bin_values(amounts, cuts, False)
     quantiles = _QUANTILES_OF_FEW if len(known) < _FEW_ROWS else _QUANTILES
-    cuts, starts_band = choose_cuts(some, None, quantiles, column), is_calendar(column)
-    below, least = (
-        np.sort(some).searchsorted(cuts, "left" if starts_band else "right"),
-        len(some) / 50,
-    )
-    cuts = cuts[np.minimum(below, len(some) - below) >= min(least, _LEAST_ROWS)]
+    starts_band = is_calendar(column)
+    cuts = solid(choose_cuts(some, None, quantiles, column), "left" if starts_band else "right")
     if not len(cuts):
         return ["known"], bin_values(amounts, cuts, False)
     step = {Kind.DATE: SECONDS_PER_DAY, Kind.COUNT: 1, Kind.NUMBER: 1}.get(column.kind, 0)

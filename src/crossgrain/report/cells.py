@@ -46,15 +46,15 @@ def check_cells(roles: Roles, formulas: list[Formula], run: dict[str, Any]) -> P
 
 def cell_problems(part: Plain) -> Iterator[Problem]:
     if cells := part["surprising_cells"]:
+        names = [*dict.fromkeys(cell["column"] for cell in cells)]
         count = f"{'at least ' * (len(cells) == _MAX_CELLS)}{plural(len(cells), 'cell')}"
-        brief = f"{count} {'looks' if len(cells) == 1 else 'look'} wrong"
+        brief = f"{count} of {listing(names, 2)} {'looks' if len(cells) == 1 else 'look'} wrong"
         items = [
             "Row {row:,}{key}: “{column}” is {value}, {reason}; we expected {expected}".format(
                 **cell, key=f" ({cell['identifier']})" if cell["identifier"] else ""
             )
             for cell in cells
         ]
-        names = [cell["column"] for cell in cells]
         yield Problem(
             "Wrong cells", f"{capital(brief)}. We changed nothing.", brief, names, (), items
         )

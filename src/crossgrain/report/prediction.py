@@ -10,11 +10,14 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import sample_rows
 from crossgrain.core.text import number, percent
+from crossgrain.report.contrasts import PREDICTED
 from crossgrain.report.drivers import of_measure
 from crossgrain.report.plain import Plain
 from crossgrain.report.question import Question
 from crossgrain.report.rows import describe_findings
 from crossgrain.subgroups import ClassSummary, Subgroup, SubgroupDiscovery
+from crossgrain.subgroups.statistics.hazards import FollowUp
+from crossgrain.subgroups.targets.rates import RateSummary
 from crossgrain.table import MISSING, Kind, Target
 from crossgrain.table.containers import result_rows
 
@@ -30,10 +33,9 @@ _MAX_FAILURES = 3
 _ROWS_FOR_FAILURES = 30_000
 # More rows than these change no sentence, unless they hold fewer cells or cases than these.
 _MODEL_ROWS, _MODEL_CELLS, _MODEL_CASES = 20_000, 1_000_000, 2_000
-# With many rows, any flaw is significant. A failure is off by this share of the subgroup's rows, or
-# by this many standard deviations of the model's errors.
-_SERIOUS_SHARE = 0.05
-_SERIOUS_SHIFT = 0.2
+# With many rows, any flaw is significant. A failure is off by this share of the subgroup's rows, by
+# this many standard deviations of the model's errors, or by this factor in its events.
+_SERIOUS_SHARE, _SERIOUS_SHIFT, _SERIOUS_RATIO = 0.05, 0.2, 1.25
 
 
 def sampled_target(question: Question, run: dict[str, Any]) -> Target:
@@ -84,7 +86,7 @@ def describe_model(question: Question, model: AdditiveModel, run: dict[str, Any]
         for columns, importance in zip(model.selected_groups_, model.importances_, strict=True)
     ]
     nothing = f"No model predicts “{question.name}” on unseen rows clearly better than a constant."
-    quality = _quality(question, model) if selected else {"headlines": [nothing], "bars": []}
+    quality = (selected and _quality(question, model)) or {"headlines": [nothing], "bars": []}
     return quality | {
         "notes": [],
         "n_rows": cv.n_rows,
@@ -102,12 +104,12 @@ def describe_model(question: Question, model: AdditiveModel, run: dict[str, Any]
         "outliers": model.wild_cells_,
         "intercept": model.intercept_,
         "coefficients": result_rows(model.to_frame()),
-        "failures": _failures(question, model, run) if selected else [],
+        "failures": _failures(question, model, run) if quality["bars"] else [],
     }
 
 
-def _quality(question: Question, model: AdditiveModel) -> Plain:
-    """Judge the predictions that each row got from a model that had not seen it."""
+def _quality(question: Question, model: AdditiveModel) -> Plain | None:
+    """Judge the predictions that each row got from a model that had not seen it, if of any use."""
     predictions, measure = model.cv_.predictions, question.measure
     rows = np.flatnonzero(_tested(question, model))
     if question.has_many_classes:
@@ -128,15 +130,18 @@ def _quality(question: Question, model: AdditiveModel) -> Plain:
         for rank, (label, n, v) in enumerate(zip(_TENTHS, seen.n_rows, seen.values, strict=False))
         if np.isfinite(v)
     ]
-    if question.kind == "number" or (question.kind == "classes" and question.is_scale):
-        verdict = _errors(question, rows, predicted)
-    elif question.kind == "classes":
+    top, bottom = bars[0]["text"], bars[-1]["text"]
+    if measure.code is not None:
         caught = measure.amounts[tenths == 0].sum() / (measure.amounts[rows].sum() or 1)
-        verdict = f"the tenth that a model rates highest holds {percent(caught)} of {measure.total}"
-        verdict += f", and {bars[0]['text']} of those picks are right"
-    else:
-        verdict = f"{measure.says(bars[0]['value'])} in the tenth that a model rates highest, "
-        verdict += f"against {bars[-1]['text']} in the lowest"
+        verdict = (
+            f"{measure.clause[0]}{top} of the tenth that a model rates highest, against {bottom} "
+            f"of the lowest. That top tenth catches {percent(caught)} of all such cases"
+        )
+    elif question.kind in ("rate", "survival"):
+        verdict = f"{measure.says(top)} in the tenth that a model rates highest, "
+        verdict += f"against {bottom} in the lowest"
+    elif not (verdict := _errors(question, rows, predicted)):
+        return None
     return {
         "headlines": [f"On unseen rows, {verdict}."],
         "axis": f"{measure.subject}, by how highly the model rates the rows",
@@ -152,6 +157,8 @@ def _errors(question: Question, rows: np.ndarray, predicted: Floats) -> str:
     explained = 1 - np.divide(*np.average((misses / measure.spread) ** 2, 1, weights))
     column = question.target.column
     spell = column.format if column.kind in (Kind.TIME, Kind.DURATION) else number
+    if explained <= 0 and off >= off_by_average:
+        return ""
     text = f"a model is off by {spell(off, 3)} on average, against {spell(off_by_average, 3)} for "
     text += f"guessing the average “{question.name}”"
     return text + (f", and explains {percent(explained)} of the variation" if explained > 0 else "")
@@ -187,22 +194,24 @@ def _tested(question: Question, model: AdditiveModel) -> np.ndarray:
 
 def _failures(question: Question, model: AdditiveModel, run: dict[str, Any]) -> list[Plain]:
     """Search the out-of-fold errors for subgroups."""
-    if question.kind in ("rate", "survival"):
-        return []
     rows = np.flatnonzero(_tested(question, model))
     rows = rows[sample_rows(len(rows), _ROWS_FOR_FAILURES, 0)]
-    baseline = model.cv_.predictions[rows]
+    predicted = model.cv_.predictions[rows]
+    target = replace(question.target, cells=question.target.cells[rows])
     if question.kind == "classes":  # A baseline's classes are sorted, whatever their own order.
         keys = [(isinstance(label, str), label) for label in model.classes_.tolist()]
-        baseline = baseline[:, sorted(range(len(keys)), key=keys.__getitem__)]
+        predicted = predicted[:, sorted(range(len(keys)), key=keys.__getitem__)]
+    elif question.kind == "survival":  # The events to expect of a row, by Breslow's hazard.
+        every, weights = np.arange(len(rows)), question.weights[rows]
+        follow_up = FollowUp.of(target.cells, question.spans[rows], weights > 0, False)
+        hazards = follow_up.cumulative_hazards(follow_up.risk_sets(every, weights, predicted))
+        predicted = predicted * hazards
+    against = "exposure" if question.kind in ("rate", "survival") else "baseline"
     found = SubgroupDiscovery(top_k=_MAX_FAILURES, **run).fit(
-        question.features.take(rows),
-        replace(question.target, cells=question.target.cells[rows]),
-        baseline=baseline,
-        **question.arguments(rows),
+        question.features.take(rows), target, **{against: predicted}, **question.arguments(rows)
     )
     serious = list(filter(_is_serious, found.subgroups_))
-    return describe_findings(question, serious, len(rows), "predicted")
+    return describe_findings(question, serious, len(rows), PREDICTED)
 
 
 def _is_serious(failure: Subgroup) -> bool:
@@ -212,5 +221,7 @@ def _is_serious(failure: Subgroup) -> bool:
         seen, predicted = np.array(summary.shares), np.array(summary.reference)
         rare_and_missed = np.array(summary.lows) > 2 * predicted
         return bool(np.abs(seen - predicted).max() >= _SERIOUS_SHARE or rare_and_missed.any())
+    if isinstance(summary, RateSummary):
+        return not 1 / _SERIOUS_RATIO < summary.rate < _SERIOUS_RATIO
     is_far = abs(summary.mean) >= _SERIOUS_SHIFT * summary.reference_spread
     return summary.spread_change == "wider" or (summary.shift is not None and is_far)

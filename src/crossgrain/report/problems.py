@@ -10,6 +10,7 @@ from crossgrain.core.text import listing, percent, plural
 from crossgrain.dependence.formulas import formula_of_target
 from crossgrain.report.plain import Plain
 from crossgrain.subgroups.inference.serial import SERIAL_NOTE
+from crossgrain.subgroups.targets.numbers import usable_amounts
 from crossgrain.table import Target
 from crossgrain.table.binning import centred_ranks
 from crossgrain.table.leakage import Leak
@@ -90,7 +91,7 @@ def rows_in_time(target: Target) -> Problem:
     """Many files are merely sorted, so only a target that follows its last row closely is grave."""
     ranks = centred_ranks(target.cells[target.known][:5_000])
     is_grave = ranks[1:] @ ranks[:-1] > _SERIAL * (ranks @ ranks)
-    brief = "neighbouring rows are alike, so if they are a time series, name its time"
+    brief = "neighbouring rows are alike, so if they are a time series, trust the findings less"
     return Problem("Rows in time?", SERIAL_NOTE, brief if is_grave else None, (), [_ALL])
 
 
@@ -101,6 +102,8 @@ def _target(roles: Roles) -> Iterator[Problem]:
     for note in target.column.notes if target.n_special else ():
         brief = f"“{name}” holds a code and no amount in {plural(target.n_special, 'row')}"
         yield Problem("Special values in the target", note, brief, (), [_ALL])
+    for note in () if target.is_class else usable_amounts(target)[1]:
+        yield Problem("Outlier in the target", note, f"an extreme “{name}” is left out", (), [_ALL])
     if n_empty := int(np.count_nonzero(~target.known)) - target.n_special:
         share = percent(n_empty / n_rows)
         sentence = (
@@ -148,7 +151,7 @@ def _empty_cells(roles: Roles) -> Iterator[Problem]:
 
 
 def with_results(problem: Problem, summary: Plain) -> Problem:
-    """Name the drivers and subgroups that rest on a problem's columns."""
+    """Name the results that rest on a problem's columns. Only then do bad cells lead the report."""
     columns, findings = set(problem.columns), summary.get("subgroups", {}).get("findings", ())
     drivers = [d for d in summary.get("drivers", ()) if d["source"] in columns]
     ranks = [n for n, finding in enumerate(findings, 1) if columns.intersection(finding["columns"])]
@@ -158,6 +161,8 @@ def with_results(problem: Problem, summary: Plain) -> Problem:
         touches.append(f"the driver{'s' * (len(names) > 1)} {listing(names, 5)}")
     if ranks:
         touches.append(f"subgroup{'s' * (len(ranks) > 1)} {listing(ranks, 10, str)}")
+    if problem.title == "Wrong cells" and summary["table"]["target"] is not None and not touches:
+        brief = None
     if problem.title == "Empty cells":
         shares = {column["name"]: column["missing"] for column in summary["table"]["columns"]}
         for name in (d["source"] for d in drivers[::-1] if shares[d["source"]] >= _MANY_EMPTY):

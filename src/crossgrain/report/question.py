@@ -12,6 +12,8 @@ from crossgrain.core.arrays import Floats, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.core.text import number, percent
 from crossgrain.report.plain import Plain
+from crossgrain.subgroups.inference.serial import serial_time
+from crossgrain.subgroups.statistics.design import Design
 from crossgrain.subgroups.targets import question as vectors
 from crossgrain.subgroups.targets.base import Given
 from crossgrain.subgroups.targets.numbers import usable_amounts
@@ -45,7 +47,7 @@ class Measure:
     clause
         What stands before and after a figure to make it a statement.
     total
-        What the amounts add up to, such as "all cases".
+        What the amounts add up to, such as "the total “price”".
     code
         The class whose share it is.
     """
@@ -69,9 +71,9 @@ class Measure:
         unit = np.abs(errors).max() or 1.0
         return float(unit * np.sqrt(np.square(errors / unit).sum() / self.masses.sum())) or 1.0
 
-    def says(self, value: float) -> str:
+    def says(self, value: float | str) -> str:
         """State a figure, as in "“price” averages 12"."""
-        return self.format(value).join(self.clause)
+        return (value if isinstance(value, str) else self.format(value)).join(self.clause)
 
     def by(self, codes: np.ndarray, n_sets: int) -> Figures:
         """Measure the rows of each code. A set with no target has NaN."""
@@ -139,14 +141,25 @@ class Question:
         return spans.cells
 
     @cached_property
-    def weights(self) -> Floats:
-        """Each row's weight as the search takes it: 0 for a row that says nothing of the target."""
+    def design(self) -> Design:
+        """The rows that say something of the target, with their weights, units and time."""
         known = usable_amounts(self.target)[0] if self.kind == "number" else self.target.known
         if self.kind in ("rate", "survival"):
             known = known & (self.spans > 0 if self.kind == "rate" else self.spans >= 0)
-        given = Given(self.features, None, self.roles.weights, False, None, None, None, 0, None)  # type: ignore[arg-type]
-        weights = given.design(known).weights
-        return known.astype(float) if weights is None else weights
+        roles, time = self.roles, serial_time(self.target, self.roles.time)
+        given = Given(self.features, None, roles.weights, False, None, roles.units, time, 0, None)  # type: ignore[arg-type]
+        return given.design(known)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each row's weight as the search takes it: 0 for a row that says nothing of the target."""
+        weights = self.design.weights
+        return self.design.known.astype(float) if weights is None else weights
+
+    def unweighted(self, measure: Measure) -> tuple[Floats, Floats]:
+        """A measure's amounts and masses before the weights."""
+        weights = np.where(self.design.known, self.weights, 1)
+        return measure.amounts / weights, measure.masses / weights
 
     @cached_property
     def measure(self) -> Measure:
@@ -160,7 +173,8 @@ class Question:
         if self.is_scale:
             values = np.array(column.levels, float)[values]
         amounts = np.where(weights > 0, values, 0) * weights
-        words = f"the average “{self.name}”", (f"“{self.name}” averages ", ""), "the total"
+        name = f"“{self.name}”"
+        words = f"the average {name}", (f"{name} averages ", ""), f"the total {name}"
         mean = Measure(*words, amounts, weights, weights > 0, str)
         digits = 3 + max(0, math.floor(math.log10(abs(mean.overall) / mean.spread or 1)))
         is_year = 1800 < mean.overall < 2100 and mean.spread < 100
@@ -184,11 +198,9 @@ class Question:
         )
 
     def share(self, code: int) -> Measure:
-        label = self.target.column.format(code)
-        subject, clause = f"how often “{self.name}” is {label}", f"“{self.name}” is {label} for "
-        total = f"all rows with {label}" if self.has_many_classes else "all cases"
+        case = f"“{self.name}” is {self.target.column.format(code)}"
+        words = f"how often {case}", (f"{case} for ", " of the rows"), f"those where {case}"
         amounts = (self.target.cells == code) * self.weights
-        words = subject, (clause, " of the rows"), total
         return Measure(*words, amounts, self.weights, self.weights > 0, percent, code)
 
     def _rate(self) -> Measure:

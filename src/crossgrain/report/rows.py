@@ -1,22 +1,24 @@
 """The part of a report on subgroups: of the target itself, or of a model's errors."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from crossgrain.core.text import number, percent, plural, printable
-from crossgrain.report.plain import Plain, capital
-from crossgrain.report.question import Measure, Question
+from crossgrain.core.text import percent, plural, printable
+from crossgrain.report.contrasts import OVERALL, chart, contrast, measure_of, overall_effect
+from crossgrain.report.plain import Plain
+from crossgrain.report.question import Question
 from crossgrain.subgroups import ClassSummary, NumberSummary, Subgroup, SubgroupDiscovery
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.findings import columns_of, masks
-from crossgrain.subgroups.targets.base import Headline, Summary
 from crossgrain.subgroups.targets.effects import EffectSummary
 from crossgrain.subgroups.targets.rates import RateSummary
 from crossgrain.subgroups.targets.survival import SurvivalSummary
 
+# A subgroup's share of a total, over its share of the rows: how far from 1 is worth a clause, and
+# how much is worth a sentence.
+_NOTABLE, _CONCENTRATED = 0.2, 1.5
 # The key under which a finding holds its summary's fields.
 _KEYS = {
     ClassSummary: "classes",
@@ -35,7 +37,7 @@ def find_subgroups(question: Question, settings: Mapping[str, Any]) -> SubgroupD
 
 def describe_subgroups(question: Question, found: SubgroupDiscovery) -> Plain:
     """Summarise the subgroups in which the target, or the treatment's effect, differs."""
-    findings = describe_findings(question, found.subgroups_, question.features.n_rows, "overall")
+    findings = describe_findings(question, found.subgroups_, question.features.n_rows, OVERALL)
     subject = f"“{question.name}”"
     if treatment := question.roles.names.get("treatment"):
         subject = f"the effect of “{treatment}”"
@@ -56,10 +58,10 @@ def _effect(question: Question, effect: EffectSummary) -> Plain:
     neutral = effect.scale.endswith("ratio")
     return {
         "title": f"{effect.treatment}: {effect.treated.label} against {effect.control.label}",
-        "sentence": effect.overall(f"“{question.name}”"),
+        "sentence": overall_effect(question, effect),
         "scale": effect.scale,
         "is_clear": not effect.low <= neutral <= effect.high,
-        **_chart(question, effect, ""),
+        **chart(question, effect, OVERALL),
     }
 
 
@@ -72,25 +74,33 @@ def describe_findings(
 
 def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: str) -> Plain:
     summary, sizes = subgroup.summary, subgroup.sizes
-    contrast = _contrast(question, summary, reference)
-    rows = _count(subgroup.size, subgroup.n_known)
-    measure = _measure(question, summary)
-    share = (
-        f"{percent(sizes.share)} of {measure.total}" if sizes and reference == "overall" else None
-    )
-    rows_share = f"{percent(subgroup.size / n_rows)} of the rows"
-    if share and (n_known := np.count_nonzero(measure.known)) < n_rows:
-        rows_share = f"{percent(subgroup.n_known / n_known)} of the rows with a target"
+    differs, measure = contrast(question, summary, reference), measure_of(question, summary)
+    rows, n_known = _count(subgroup.size, subgroup.n_known), np.count_nonzero(measure.known)
     words = " and ".join(map(condition_words, subgroup.conditions))
+    rows_share, share, holds = f"{percent(subgroup.size / n_rows)} of the rows", None, None
+    if sizes and reference == OVERALL and not isinstance(summary, EffectSummary):
+        lift = sizes.share * n_known / subgroup.n_known
+        is_mean = measure.code is None and question.kind in ("number", "classes")
+        # The total of such a thing as a mark or a temperature is no news.
+        if not is_mean or abs(lift - 1) > _NOTABLE:
+            total = "the total" if is_mean else "all such cases" if measure.code is not None else ""
+            share = f"{percent(sizes.share)} of {total or measure.total}"
+        if share and n_known < n_rows:
+            rows_share = f"{percent(subgroup.n_known / n_known)} of the rows with a target"
+        if lift > _CONCENTRATED:
+            holds = (
+                f"The {rows_share} where {words} hold {percent(sizes.share)} of {measure.total}."
+            )
     return {
         "description": subgroup.description,
         "words": words,
         "columns": [condition.column.source for condition in subgroup.conditions],
-        "sentence": f"Among the {rows} where {words}, {contrast}.",
-        "contrast": contrast,
+        "sentence": f"Among the {rows} where {words}, {differs}.",
+        "contrast": differs,
         "rows": rows,
         "rows_share": rows_share,
         "share": share,
+        "concentration": holds,
         "size": subgroup.size,
         "share_of_rows": subgroup.size / n_rows,
         "n_known": subgroup.n_known,
@@ -101,7 +111,7 @@ def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: st
         "p_value": subgroup.p_value,
         "sql": subgroup.to_sql(),
         _KEYS[type(summary)]: summary,
-        **_chart(question, summary, reference),
+        **chart(question, summary, reference),
     }
 
 
@@ -117,82 +127,11 @@ def condition_words(condition: Condition) -> str:
     return f"{before}“{name}”{condition.words.removeprefix(before + name)}"
 
 
-def _measure(question: Question, summary: Summary) -> Measure:
-    """The measure that a summary speaks of: with many classes, the one that stands out in it."""
-    is_mean = getattr(summary, "mean", None) is not None
-    if isinstance(summary, ClassSummary) and not is_mean and question.chosen is None:
-        return question.share(summary.named_classes()[0])
-    return question.measure
-
-
-def _headline(summary: Summary) -> Headline:
-    """The figures of that measure."""
-    if not isinstance(summary, ClassSummary):
-        return summary.headline()
-    return summary.mean or replace(summary, focus=summary.named_classes()[0]).headline()
-
-
-def _contrast(question: Question, summary: Summary, reference: str, plain: bool = False) -> str:
-    """Word a share, mean or rate as the rest of the report does. Others word themselves."""
-    if isinstance(summary, EffectSummary | SurvivalSummary):
-        return summary.sentence("the event" if question.asked.duration else f"“{question.name}”")
-    if isinstance(summary, NumberSummary) and (summary.of_errors or not (plain or summary.shift)):
-        return summary.sentence(question.name, reference)
-    measure, headline = _measure(question, summary), _headline(summary)
-    return f"{measure.says(headline[0])}, against {measure.format(headline[1])} {reference}"
-
-
-def _chart(question: Question, summary: Summary, reference: str) -> Plain:
-    """The bars or curves that show a summary, and the figure to expect of new rows."""
-    measure, headline = _measure(question, summary), _headline(summary)
-    spell, axis = measure.format, measure.subject
-    if isinstance(summary, NumberSummary) and summary.of_errors:
-        spell, axis = number, f"“{question.name}” less the model's prediction"
-    elif isinstance(summary, EffectSummary | SurvivalSummary):
-        is_gap = getattr(summary, "scale", None) == "difference in shares"
-        spell = (lambda gap: f"{100 * gap:+.1f} points") if is_gap else number
-    bars = [
-        {"label": label, "value": value, "text": spell(value), "named": label == "here"}
-        for label, value in zip(("here", reference), headline, strict=False)
-    ]
-    if isinstance(summary, NumberSummary) and not summary.shift and summary.spread_change:
-        spreads = summary.spread, summary.reference_spread
-        bars = [bar | {"value": v, "text": number(v)} for bar, v in zip(bars, spreads, strict=True)]
-        axis = "the spread (standard deviation)"
-    if isinstance(summary, EffectSummary):
-        bars = _arms(question, summary)
-    curves = summary.curves()
-    return {
-        "expectation": "{} ({} to {})".format(*map(spell, headline[2:])),
-        "is_higher": headline.observed > headline.reference,
-        "axis": f"the share with no event so far, by “{question.roles.names['duration']}”"
-        if curves
-        else axis,
-        "bars": [] if curves else bars,
-        "curves": [{"label": label, **curve._asdict()} for label, curve in curves.items()],
-    }
-
-
-def _arms(question: Question, effect: EffectSummary) -> list[Plain]:
-    spell = "{:.1%}".format if effect.focus is not None else question.measure.format
-    return [
-        {
-            "label": str(arm.label),
-            "n_rows": arm.n_rows,
-            "value": arm.figure,
-            "text": spell(arm.figure),
-            "named": arm is effect.treated,
-        }
-        for arm in (effect.control, effect.treated)
-        if arm.figure is not None
-    ]
-
-
 def _remainder(question: Question, found: SubgroupDiscovery) -> str | None:
     """Word the rows that no finding covers. They were not tested."""
     if (rest := found.remainder_) is None:
         return None
     table = question.features.with_parts().select(columns_of(found.subgroups_))
     size = table.n_rows - int(masks(found.subgroups_, table).any(axis=0).sum())
-    contrast = _contrast(question, rest.summary, "overall", plain=True)
-    return capital(f"among the {_count(size, rest.n_known)} in no subgroup, {contrast}.")
+    differs = contrast(question, rest.summary, OVERALL, plain=True)
+    return f"Among the {_count(size, rest.n_known)} in no subgroup, {differs}."

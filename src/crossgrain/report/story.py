@@ -43,7 +43,7 @@ def tell(summary: Plain) -> list[Line]:
     told = [driver for driver in drivers if driver["leads"]][: 1 if effects else None]
     main = [Line(topic, _driver(d), "drivers") for topic, d in zip(_TOPICS, told, strict=False)]
     course, time = summary["table"].get("course"), summary["table"]["time"]
-    if course and not effects and all(driver["column"] != time for driver in drivers):
+    if course and not effects and all(time not in (d["column"], *d["stand_ins"]) for d in drivers):
         line = Line("Over time", course + _IN_TIME, "problems")
         main = [*main[:2], line]
     who = list(_who(subgroups, told, is_effect=bool(effects), count=1 if told else 3))
@@ -55,18 +55,14 @@ def tell(summary: Plain) -> list[Line]:
 
 
 def _driver(driver: Plain) -> str:
-    aside = _ASIDES.get(driver["disagreement"], "")
-    aside = aside if driver["significant"] else "; but it is not certain that this column is needed"
-    return f"{driver['sentence'][:-1]}{aside}."
+    return f"{driver['sentence'][:-1]}{_ASIDES.get(driver['disagreement'], '')}."
 
 
 def _others(drivers: list[Plain], told: list[Plain]) -> Iterator[Line]:
     stand_ins = {name for driver in told for name in driver["stand_ins"]}
     if names := [d["column"] for d in drivers if d not in told and d["column"] not in stand_ins]:
         verb = "matters" if len(names) == 1 else "matter"
-        yield Line(
-            "Other drivers", f"{listing(names, 3 + (len(names) == 4))} also {verb}.", "drivers"
-        )
+        yield Line("Other drivers", f"{listing(names)} also {verb}.", "drivers")
 
 
 def _who(subgroups: Plain, told: list[Plain], is_effect: bool, count: int) -> Iterator[Line]:
@@ -87,13 +83,12 @@ def _who(subgroups: Plain, told: list[Plain], is_effect: bool, count: int) -> It
     first = subgroups.get("findings", [])[:5]
     strong = [f for f in first if all(_WEAK * other["score"] <= abs(f["score"]) for other in first)]
     for finding in sorted(strong, key=rank)[:count]:
-        rows, share = finding["rows_share"], finding["share"]
-        if not retells(finding):
-            size = f"That is {rows} and {share}." if share else f"That is {rows}."
-            sentence = f"Where {finding['words']}, {finding['contrast']}. {size}"
-            yield Line(topic, sentence, "subgroups")
-        elif told and share and finding["sizes"].share > 1.5 * finding["share_of_rows"]:
-            yield Line(topic, f"The {rows} where {finding['words']} hold {share}.", "subgroups")
+        if not retells(finding) or finding["curves"]:  # A driver tells rates, and not who lasts.
+            sentence = f"Where {finding['words']} ({finding['rows_share']}), {finding['contrast']}."
+            share = f" Those rows hold {finding['share']}." if finding["share"] else ""
+            yield Line(topic, sentence + share, "subgroups")
+        elif told and finding["concentration"]:
+            yield Line(topic, finding["concentration"], "subgroups")
         said.append(set(finding["columns"]))
 
 

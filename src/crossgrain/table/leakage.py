@@ -58,7 +58,7 @@ def find_copies(table: Table, target: Target) -> dict[str, str]:
 def find_leaks(table: Table, target: Target) -> list[Leak]:
     """Find the near-tautologies among columns that are no copies."""
     columns, outcome = _sample(table, target)
-    leaks, name = [], target.column.name
+    leaks, settled, name = [], [], target.column.name
     for column, cells in columns if target.is_class else []:
         for state, rows, least_share in _states(column, cells):
             counts = np.bincount(outcome[rows], minlength=1)
@@ -74,7 +74,13 @@ def find_leaks(table: Table, target: Target) -> list[Leak]:
                     f"{target.column.format(code)}."
                 )
                 leaks.append(Leak((column.name,), sentence))
+                settled.append((column.name, rows.astype(np.int64)))
                 break
+    for source, states in settled:  # What is worked out from a leak, such as a ratio, is one too.
+        for column, cells in columns:
+            is_new = column.is_numeric and all(column.name not in leak.columns for leak in leaks)
+            if is_new and _explained(states, _bands(cells, states)) >= _COPY_BY_FLAG:
+                leaks.append(Leak((column.name,), f"“{column.name}” tells as much as “{source}”."))
     for (first, one), (second, other) in _twins(columns):
         gap = _difference(one, other)
         if _copies_values(gap, ~np.isnan(gap), first, outcome, target):

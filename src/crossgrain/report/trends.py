@@ -1,0 +1,121 @@
+"""How a measure moves along a column's bands: its shape, and the sentence that shows it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.report.bands import OTHERS, Bands, cut
+from crossgrain.report.plain import capital
+from crossgrain.report.question import Figures, Measure, Question
+from crossgrain.table import Column
+
+# A shape fits if, beyond chance, it leaves at most this share of the variation between the bands.
+_LEFT_OVER = 0.15
+# A curve turns if both its ends are clearly this share of its range from its extreme.
+_TURN = 0.25
+# An end with fewer rows is no figure to quote.
+_SOLID = 15
+# A course over time is plain if it is this share of the variation, and far beyond a shuffle.
+_PLAIN, _PLAIN_CHI2 = 0.1, 30
+_VERBS = {
+    "varies": (", against",),
+    "rises": (", rising to",),
+    "falls": (", falling to",),
+    "peaks": (", rising to", ", and falling back to"),
+    "dips": (", falling to", ", and rising again to"),
+}
+
+
+class Trend(NamedTuple):
+    """A `shape` such as "rises" or "peaks", and the bands that its sentence names."""
+
+    shape: str
+    named: list[int]
+    sentence: str
+
+
+def find_trend(column: Column, measure: Measure, bands: Bands, seen: Figures) -> Trend:
+    """Word the figures `seen` in a column's bands."""
+    shown = np.flatnonzero(seen.masses)
+    shape, named = _shape(seen, shown[shown < bands.n_ordered])
+    if shape == "varies":
+        # The highest and the lowest, each less one standard error, so that a few rows do not win.
+        sure = (seen.z - seen.z.clip(-1, 1)) / np.sqrt(np.maximum(seen.masses, 1e-300))
+        nameable = (band for band in shown.tolist() if bands.labels[band] != OTHERS)
+        ranked = sorted(nameable, key=lambda band: (-sure[band], -seen.z[band]))
+        named = [ranked[0], ranked[-1]]
+    verbs = _VERBS[shape]
+    if len(column.levels) == 2:  # Of two labels, the one with more of the target leads.
+        named, verbs = sorted(named, key=lambda band: -seen.values[band]), _VERBS["varies"]
+    (value, label), *others = ((seen.values[band], bands.labels[band]) for band in named)
+    if column.part == "item":
+        verb = "includes" if label == "True" else "does not include"
+        where = f"“{column.source}” {verb} {column.item}"
+        where += f", against {measure.format(others[0][0])} elsewhere"
+    else:
+        name = f"the {column.part} of “{column.source}”" if column.part else f"“{column.name}”"
+        where = f"{name} is {label}" + "".join(
+            f"{verb} {measure.format(figure)} where it is {band}"
+            for verb, (figure, band) in zip(verbs, others, strict=True)
+        )
+    return Trend(shape, named, f"{capital(measure.says(value))} where {where}.")
+
+
+def describe_course(question: Question) -> str | None:
+    """Word the target's course over time if it is plain to see. That is no claim of a cause."""
+    for column, cells in question.features:
+        if column.name == question.roles.time_name and not question.has_many_classes:
+            measure, bands = question.measure, cut(column, cells)
+            seen = measure.by(bands.codes, len(bands.labels))
+            is_plain = seen.z @ seen.z > max(_PLAIN * seen.masses.sum(), _PLAIN_CHI2)
+            if is_plain and np.count_nonzero(seen.masses[: bands.n_ordered]) > 1:
+                return find_trend(column, measure, bands, seen).sentence
+    return None
+
+
+def _shape(seen: Figures, ordered: Ints) -> tuple[str, list[int]]:
+    """Name the shape along the ordered bands, and the bands that show it."""
+    masses, z = seen.masses[ordered], seen.z[ordered]
+    # Where empty or special cells are the larger story, the scale does not tell it.
+    if len(ordered) < 2 or (total := _variation(z, masses)) < 0.25 * seen.z @ seen.z:
+        return "varies", []
+    heights = z / np.sqrt(masses)
+
+    def fits(*runs: tuple[slice, bool]) -> bool:
+        fitted = [
+            isotonic_regression(heights[run], weights=masses[run], increasing=up).x
+            for run, up in runs
+        ]
+        left = masses @ (heights - np.concatenate(fitted)) ** 2
+        return bool(left <= _LEFT_OVER * total + min(len(ordered) - 2, _LEFT_OVER * total))
+
+    def gap(band: int, other: int) -> float:
+        """How far one band lies above another, in standard errors."""
+        return float((heights[band] - heights[other]) / (1 / masses[[band, other]]).sum() ** 0.5)
+
+    solid = np.flatnonzero(seen.n_rows[ordered] >= min(_SOLID, seen.n_rows[ordered].mean() / 4))
+    first, last = solid[[0, -1]] if len(solid) > 1 else (0, len(ordered) - 1)
+    inner = heights[first : last + 1]
+    extremes = {1: first + int(inner.argmax()), -1: first + int(inner.argmin())}
+    for shape, sign in (("peaks", 1), ("dips", -1)):
+        turn = extremes[sign]
+        is_clear = all(
+            sign * gap(turn, end) > 2 and abs(heights[turn] - heights[end]) > _TURN * np.ptp(inner)
+            for end in (first, last)
+        )
+        if is_clear and fits((slice(turn), sign > 0), (slice(turn, None), sign < 0)):
+            return shape, ordered[[first, turn, last]].tolist()
+    sign = 1 if heights[last] > heights[first] else -1
+    is_clear = sign * gap(last, first) > 1 and abs(inner[-1] - inner[0]) > np.ptp(inner) / 2
+    if not (is_clear and fits((slice(None), sign > 0))):
+        return "varies", []
+    # A curve that eases off at its end is told by its height, which the last band would hide.
+    last = extremes[sign] if sign * gap(extremes[sign], last) > 1.5 else last
+    return "rises" if sign > 0 else "falls", ordered[[first, last]].tolist()
+
+
+def _variation(z: Floats, masses: Floats) -> float:
+    """χ² between some bands, around their own mean."""
+    return float(z @ z - (z @ np.sqrt(masses)) ** 2 / masses.sum())
