@@ -83,7 +83,7 @@ class Frame:
 
     def all_cells(self) -> Iterator[Cells]:
         """Read each column in turn, which pandas does in less than half the time of `cells`."""
-        if self.container is Container.PANDAS:
+        if Container.of(self.data) is Container.PANDAS:
             return (from_pandas(column) for _, column in self.data.items())
         return map(self.cells, range(len(self.names)))
 
