@@ -38,7 +38,7 @@ def cells(path):
 
 def test_the_demo_writes_a_page(run):
     out, err = run("demo")
-    assert "“left” is yes for 43% of the rows where “plan” is monthly" in out
+    assert "“quit” is yes for 43% of the rows where “plan” is monthly" in out
     assert "Wrote report.html" in err
     assert "made-up data" in Path("report.html").read_text(encoding="utf-8")
 

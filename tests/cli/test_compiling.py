@@ -34,5 +34,5 @@ def test_the_solver_starts_at_the_first_miss_and_is_awaited_at_its_own(monkeypat
 
 
 def test_a_whole_report_compiles_the_search_once():
-    cg.analyze(members(1500), "left", n_jobs=1)
+    cg.analyze(members(1500), "quit", n_jobs=1)
     assert len(_expand.signatures) == 1

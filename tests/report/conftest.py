@@ -63,7 +63,7 @@ def _of_trial(target, *names, **roles):
 
 CASES = {
     "classes": lambda: (customers(1500), "churned", {}),
-    "demo": lambda: (members(2000), "left", {}),
+    "demo": lambda: (members(2000), "quit", {}),
     "numbers": _of_trial("spend"),
     "many classes": _of_trial("band"),
     "experiment": _of_trial("bought", treatment="arm"),
@@ -71,6 +71,7 @@ CASES = {
     "survival": _of_trial("died", duration="days"),
     "survival trial": _of_trial("died", duration="days", treatment="arm"),
     "wrong cells": lambda: (damaged(), "spend", {}),
+    "comparison": None,
     "no target": lambda: (customers(600), None, {}),
     "300 columns": lambda: (wide(), None, {}),
     "hostile": lambda: (hostile_table(), "<b>target</b>", {"title": "</title><script>1</script>"}),
@@ -80,6 +81,11 @@ CASES = {
 @cache
 def case(name):
     """Return a table and its report."""
+    if name == "comparison":
+        table = trial(4000).select("age", "region", "spend")
+        after = table[2000:].filter((pl.col("region") == "west") | (pl.col("age") % 2 == 0))
+        after = after.with_columns(pl.col("spend") - 40 * (pl.col("age") > 60))
+        return table, cg.compare(table[:2000].to_pandas(), after.to_pandas(), "spend", n_jobs=1)
     table, target, options = CASES[name]()
     return table, cg.analyze(table, target, **options, n_jobs=1)
 

@@ -19,8 +19,8 @@ WORDS = r"(“.+?)"
 STATEMENTS = {
     "share": "“([^“]+)” is (\\w+) for # of the rows",
     "mean": "“([^“]+)” averages #",
-    "rate": "[Tt]he rate of (“[^“]+”|events) is # per (?:([\\d,]+) units|unit) of “([^“]+)”",
-    "free": "# have had no event when “([^“]+)” is (\\d+)",
+    "rate": "[Tt]he rate of “([^“]+)”(?: events)? is # per (?:([\\d,]+) units|unit) of “([^“]+)”",
+    "free": "[Ww]hen “([^“]+)” reaches ([\\d,]+), # have had no event",
 }
 
 
@@ -103,9 +103,9 @@ class Statement:
             case "mean", (name, figure):
                 tops = table[name]
             case "rate", (name, figure, per, span):
-                tops = table["died" if name == "events" else name.strip("“”")]
+                tops = table[name]
                 self.bottoms = table[span].to_numpy() / amount(per or "1")
-            case "free", (figure, span, horizon):
+            case "free", (span, horizon, figure):
                 tops, self.bottoms = table["died"], table[span].to_numpy()
                 self.horizon = amount(horizon)
         self.figure, self.known = figure, tops.is_not_null().to_numpy()
@@ -149,7 +149,7 @@ def check_effect(table, text, rows, overall=None):
     said = Statement(table, text)
     form = (
         r" where “(\w+)” is (\w+), against # where it is (\w+)\. (The|With the other columns held "
-        r"equal, the) effect is (?:a hazard ratio of )?#(?: points)?(.*)"
+        r"equal, the) (?:effect is|event then comes) #(?: points| times as fast)?(.*)"
     )
     name, control, figure, treated, start, effect, rest = read(form, said.rest)
     arms = [rows & meets(table[name], arm) for arm in (treated, control)]
@@ -185,7 +185,7 @@ def check_expectation(table, finding, rows):
     """What to expect of new rows is the figure drawn towards the whole, within a wider interval."""
     text = re.sub("^the event comes .*?: ", "", finding["contrast"])
     said = Statement(table, text)
-    ends = read(r"(?:a hazard ratio of )?#(?: points)? \(# to #\)", finding["expectation"])
+    ends = read(r"(?:an? \D+ of )?#(?: points)? \(# to #\)", finding["expectation"])
     estimate, low, high = map(amount, ends)
     if "effect" in finding:
         arms = [rows & meets(table["arm"], arm) for arm in ("offer", "control")]
@@ -205,13 +205,14 @@ def check_expectation(table, finding, rows):
 
 
 def check_size(said, text, rows):
-    (share, of_known) = read("# of the rows( with a target)?", text)
-    check([share], [rows[said.known].mean() if of_known else rows.mean()])
+    share, whole = read("# of (the rows|the rows with a target|all “years”)", text)
+    masses = said.bottoms if "years" in whole else said.known | (whole == "the rows")
+    check([share], [masses @ (1.0 * rows) / masses.sum()])
 
 
 def check_who(table, sentence, whole, effect):
-    if found := read(rf"The (.+?) where {WORDS} hold # of (.+)\.", sentence):
-        size, words, share, total = found
+    if found := read(rf"The rows where {WORDS} \((.+?)\) hold # of (.+)\.", sentence):
+        words, size, share, total = found
         case = read("those where (.+)", total)
         said = Statement(table, f"{case[0]} for 0% of the rows") if case else whole
     else:
@@ -227,7 +228,7 @@ def check_who(table, sentence, whole, effect):
 
 def check_among(table, sentence, rows, whole, effect):
     form = r"Among the # rows(?: \(# with a target\))? (?:in no subgroup|where .+?), "
-    size, n_known, contrast = read(form + r"((?:“|the |\d).+)\.", sentence)
+    size, n_known, contrast = read(form + r"((?:“|the |when ).+)\.", sentence)
     check([size, n_known or size], [rows.sum(), (rows & whole.known).sum()])
     check_contrast(table, contrast, rows, effect)
 
@@ -247,8 +248,10 @@ def check_prediction(table, model, whole, sentence):
         return check(figures, [is_hit.mean(), np.unique(y, return_counts=True)[1].max() / len(y)])
     scores = predictions[:, 1] if whole.kind == "share" else predictions
     scores = scores / whole.bottoms if "years" in table else scores
-    order = np.lexsort((np.random.default_rng(0).random(len(y)), -scores)).reshape(10, -1)
-    top, bottom = (np.isin(np.arange(len(y)), rows) for rows in order[[0, -1]])
+    order = np.lexsort((np.random.default_rng(0).random(len(y)), -scores))
+    sizes = (whole.bottoms if "years" in table else np.ones(len(y)))[order]
+    middles = ((sizes.cumsum() - sizes / 2) / sizes.sum())[order.argsort()]
+    top, bottom = middles < 0.1, middles >= 0.9
     values = [whole.of(top), whole.of(bottom)]
     if whole.kind == "share":
         form = (
@@ -268,7 +271,7 @@ def check_problem(table, target, text, n_wrong):
         check(found[2:], [(table[found[0]] == amount(found[1])).sum()])
     elif found := read(r"“(.+?)” holds #, taken as a code", text):
         assert (table[found[0]] == amount(found[1])).any()
-    elif found := read(r"# rows \(#\) had an empty cell\. \D+", text):
+    elif found := read(r"Cells are empty in # rows \(#\)\. \D+", text):
         gappy = (
             empty.drop(target, "card returned on", "cancelled_on", strict=False).to_numpy().any(1)
         )
@@ -348,11 +351,35 @@ def test_each_problem_is_counted_right(name):
         assert {cell["row"] for cell in cells} >= {12, 41, 51}
 
 
+def test_a_comparisons_figures_are_the_tables():
+    table, report = case("comparison")
+    before, after = table[:2000], table[2000:].filter(pl.sql_expr("region = 'west' OR age % 2 = 0"))
+    after = after.with_columns(pl.col("spend") - 40 * (pl.col("age") > 60))
+    told, ends = report.to_dict(), [side["spend"].mean() for side in (before, after)]
+    change = ends[1] - ends[0]
+    margin = 1.961 * sum(side["spend"].var() / side.height for side in (before, after)) ** 0.5
+    form = r"The average “spend” \w+ from # to #: # \(95% interval # to #\)\..*"
+    *figures, low, high = read(form, told["summary"][0])
+    check(figures, [*ends, change])
+    assert [change - amount(low), amount(high) - change] == pytest.approx([margin] * 2, rel=0.01)
+    assert len(told["comparison"]["segments"]) > 2
+    for segment in told["comparison"]["segments"]:
+        sides = [side.filter(pl.sql_expr(segment["sql"])) for side in (before, after)]
+        shares = np.divide([side.height for side in sides], [before.height, after.height])
+        values = np.array([side["spend"].mean() for side in sides])
+        mix = np.diff(shares)[0] * (values.mean() - np.mean(ends))
+        rate = shares.mean() * np.diff(values)[0]
+        story, parts = read(r"(.+)\. ((?:That|Its share) adds .+)\.", segment["sentence"])
+        figures = re.findall(FIGURE, story.partition(segment["words"])[2])
+        check(figures, [*(shares if len(figures) == 4 else [shares.mean()]), *values])
+        check(re.findall(FIGURE, parts), [mix + rate] if parts[0] == "T" else [mix, rate])
+
+
 def test_the_columns_headlines_are_the_tables():
     table, report = case("no target")
     first, second = report.to_dict()["summary"][:2]
     groups = [names for names in report.groups.groups_ if len(names) > 1]
-    counts = read(r"# of the # columns fall into # groups of related columns\. \D+", first)
+    counts = read(r"# of the # columns in use fall into # groups of related columns\. \D+", first)
     check(counts, [sum(map(len, groups)), table.width - 1, len(groups)])
     form = (
         r"The closest two are “(.+)” and “(.+)”, which rise together \(# on a scale from 0 to 1\)\."

@@ -68,7 +68,7 @@ def run_demo(output: Path, run: RunOptions) -> None:
     check_page(output)
     with running(run, with_model=True):
         report = analyze(
-            demo.members(), "left", title=demo.TITLE, random_state=run.seed, n_jobs=run.jobs
+            demo.members(), "quit", title=demo.TITLE, random_state=run.seed, n_jobs=run.jobs
         )
         report.save(output)
     announce(report, output, run)

@@ -42,6 +42,6 @@ def members(n_rows: int = 6_000) -> pl.DataFrame:
             "classes a month": classes,
             "cafe spend": (visits * random.gamma(4, 0.6, n_rows)).round(2),
             "card returned on": np.where(left, days, np.datetime64("NaT", "D")),
-            "left": np.where(left, "yes", "no"),
+            "quit": np.where(left, "yes", "no"),
         }
     ).fill_nan(None)

@@ -1,6 +1,6 @@
 """Two tables as one, so that each column has one kind and one list of labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,9 @@ class Stack(Frame):
 
     def column(self, position: int) -> Cells:
         return self.cells(position)
+
+    def all_cells(self) -> Iterator[Cells]:
+        return map(self.cells, range(len(self.names)))
 
     def cells(self, position: int, time_zone: str | None = None) -> Cells:
         name = self.names[position]

@@ -1,5 +1,6 @@
 """A comparison as plain data, and the sentences that it opens with."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from crossgrain.comparison.periods import Periods
@@ -8,7 +9,7 @@ from crossgrain.core.text import apart, listing, number, percent, percents, plur
 from crossgrain.report.plain import Plain, capital
 from crossgrain.report.question import Question
 from crossgrain.report.rows import condition_words
-from crossgrain.report.story import Line
+from crossgrain.report.story import MAX_LINES, Line
 from crossgrain.report.tables import p_value
 
 # With those of the segments and of the shifts, this level adds up to 5%.
@@ -35,10 +36,15 @@ def describe_change(
     ends = [change - margin, change + margin]
 
     def signed(amount: float) -> str:
-        if not is_share:
-            return "+" * (amount > 0) + number(0 if abs(amount) < 1e-9 * measure.spread else amount)
-        decimals = 1 + sum(max(abs(change), margin) < 10**-power for power in range(2, 6))
-        return f"{100 * amount:+z.{decimals}f}"
+        """All parts have the decimals of the change, so that they are seen to add up."""
+        if abs(amount) < 1e-9 * measure.spread and not is_share:
+            return "0"
+        size = max(abs(change), margin if margin < math.inf else 0) or abs(amount) or 1
+        if is_share:
+            return f"{100 * amount:+z.{1 + sum(size < 10**-power for power in range(2, 6))}f}"
+        if not 1e-4 <= size < 1e12:
+            return "+" * (amount > 0) + number(amount)
+        return f"{amount:+z,.{max(0, 2 - math.floor(math.log10(size)))}f}"
 
     def pair(old: float, new: float) -> tuple[str, ...]:
         texts = tuple("none" if v != v else measure.format(v) for v in (old, new))
@@ -65,7 +71,7 @@ def describe_change(
         "is_reversal": len(segments) > 1 and bool(moves) and all(m * change < 0 for m in moves),
         "texts": {
             "values": pair(before.value, after.value),
-            "interval": " to ".join(map(signed, ends)) if margin < float("inf") else None,
+            "interval": " to ".join(map(signed, ends)) if margin < math.inf else None,
             "unit": unit,
             **{name: signed(part) + unit for name, part in (parts | {"change": change}).items()},
         },
@@ -105,6 +111,9 @@ def _describe(
         if abs(segment.mix) > abs(segment.rate) / 4:
             size = f"{shares[0]} and then {shares[1]} of {rows}"
         sentence = f"{capital(where)} ({size}), it {_went(before.value, after.value, values)}"
+    parts = f"That adds {signed(segment.mix + segment.rate)}{unit} to the change"
+    if min(abs(segment.mix), abs(segment.rate)) > abs(segment.mix + segment.rate) / 5:
+        parts = f"Its share adds {mix}{unit} to the change, and its own figure {rate}"
     return {
         "description": segment.description,
         "words": words,
@@ -116,7 +125,7 @@ def _describe(
         "rate": segment.rate,
         "reason": segment.reason,
         "p_value": segment.p_value,
-        "sentence": f"{sentence}: {mix}{unit} by mix and {rate} by rate.",
+        "sentence": f"{sentence}. {parts}.",
         "texts": {
             "shares": " → ".join(shares),
             "values": " → ".join(values),
@@ -150,7 +159,8 @@ def tell(told: Plain) -> list[Line]:
             Line("Columns", f"{plural(len(shifts), 'column')} moved: {names}.", "comparison")
         )
         lines += [Line("What moved", shift.sentence, "comparison") for shift in shifts[:limit]]
-    return lines + [Line("Check first", warning, "") for warning in told["warnings"]]
+    checks = [Line("Check first", " ".join(told["warnings"]), "")] * bool(told["warnings"])
+    return lines[: MAX_LINES - len(checks)] + checks
 
 
 def _change(told: Plain) -> Iterator[Line]:
@@ -176,7 +186,9 @@ def _change(told: Plain) -> Iterator[Line]:
         if told["is_clear"]:
             yield Line("Why", f"No one segment clearly accounts for it.{like}", "comparison")
         return
-    why = f"Changes of mix add {texts['mix']}, and changes within the segments {texts['rate']}."
+    why = (
+        f"The segments' changing shares add {texts['mix']}, and their own figures {texts['rate']}."
+    )
     way, other = ("rose", "fell") if change > 0 else ("fell", "rose")
     if told["is_reversal"]:
         why = (

@@ -15,7 +15,7 @@ from crossgrain.table.schema import SECONDS_PER_DAY
 
 _QUANTILES = (0.1, 0.25, 0.4, 0.6, 0.75, 0.9)
 _FEW_ROWS, _QUANTILES_OF_FEW = 300, (0.25, 0.5, 0.75)
-_MAX_LABELS, _MAX_ORDERED = 8, 12
+_MAX_LABELS, _MAX_ORDERED, _FEW_VALUES = 8, 12, 30
 _ROWS_FOR_CUTS, _LEAST_ROWS = 20_000, 20
 OTHERS = "any other"
 
@@ -58,12 +58,18 @@ def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
         below = some.searchsorted(cuts, side)
         return cuts[np.minimum(below, len(some) - below) >= min(len(some) / 50, _LEAST_ROWS)]
 
-    if len(np.unique(some)) <= _MAX_LABELS and len(values := np.unique(known)) <= _MAX_LABELS:
+    values = np.unique(known) if len(np.unique(some)) <= _FEW_VALUES else None
+
+    def runs(cuts: Floats) -> list[str]:
+        """Name each band by the values that it holds."""
+        assert values is not None
+        parts = np.split(values, values.searchsorted(cuts, "right")) if len(values) else []
+        return [" to ".join(dict.fromkeys(map(show, part[[0, -1]].tolist()))) for part in parts]
+
+    if values is not None and len(values) <= _MAX_LABELS:
         cuts = solid(values[:-1], "right")
         cuts = cuts if len(cuts) else values[:-1]
-        runs = np.split(values, values.searchsorted(cuts, "right")) if len(values) else []
-        labels = [" to ".join(dict.fromkeys(map(show, run[[0, -1]].tolist()))) for run in runs]
-        return labels, bin_values(amounts, cuts, False)
+        return runs(cuts), bin_values(amounts, cuts, False)
     quantiles = _QUANTILES_OF_FEW if len(known) < _FEW_ROWS else _QUANTILES
     starts_band = is_calendar(column)
     cuts = solid(choose_cuts(some, None, quantiles, column), "left" if starts_band else "right")
@@ -78,6 +84,10 @@ def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
         " to ".join(dict.fromkeys(map(show, (a, b - step) if starts_band else (a + step, b))))
         for a, b in pairwise(ends)
     ]
+    if values is not None and not (
+        step or starts_band
+    ):  # Halves, say, whose ends would be unclear.
+        labels = runs(cuts)[1:-1]
     first, last = ("before {}", "{} or later") if starts_band else ("at most {}", "over {}")
     first = "{}" if ends[0] == known.min() else first
     labels = [first.format(show(ends[0])), *labels, last.format(show(ends[-1]))]

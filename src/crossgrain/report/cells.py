@@ -7,7 +7,7 @@ from crossgrain.core.text import listing, plural
 from crossgrain.crosscat import explain_blanks, wrong_cells
 from crossgrain.dependence.formulas import Formula
 from crossgrain.report.plain import Plain, capital
-from crossgrain.report.problems import Problem
+from crossgrain.report.problems import WRONG_CELLS, Problem
 from crossgrain.table import Kind
 from crossgrain.table.convert import to_labels
 from crossgrain.table.roles import Roles
@@ -27,7 +27,7 @@ def check_cells(roles: Roles, formulas: list[Formula], run: dict[str, Any]) -> P
             "row": cell.row + 1,
             "identifier": key and str(key.levels[key.codes[cell.row]]),
             "column": cell.column.name,
-            "value": cell.column.format(cell.value),
+            "value": cell.column.format(cell.value, 12),
             "expected": cell.column.format(cell.expected, 4),
             "reason": _REASONS.get(str(cell.reason), f"against the rule {cell.reason}"),
             "p_value": cell.p_value,
@@ -56,7 +56,7 @@ def cell_problems(part: Plain) -> Iterator[Problem]:
             for cell in cells
         ]
         yield Problem(
-            "Wrong cells", f"{capital(brief)}. We changed nothing.", brief, names, (), items
+            WRONG_CELLS, f"{capital(brief)}. We changed nothing.", brief, names, (), items
         )
     if formulas := part["formulas"]:
         items = [

@@ -81,7 +81,9 @@ def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> 
     is_sure = (1 - found.dependence_[block]) * np.count_nonzero(ties) < _DOUBT
     pairs = _uncorrelated_pairs(sample.table, ties * is_sure)
     return {
-        "headlines": _headlines(names, ties, signs, groups, pairs),
+        "headlines": _headlines(
+            names, ties, signs, groups, pairs, len(sample.table.schema.columns)
+        ),
         "notes": [],
         "groups": groups,
         "single_columns": [columns[0] for columns in found.groups_ if len(columns) == 1],
@@ -100,8 +102,10 @@ def _heatmap(names: list[str], ties: Floats, signs: Ints, clusters: Ints, groups
     """The associations in percent, and the paper's three orders of them with their blocks."""
     kept = np.sort(np.argsort(-ties.sum(axis=1), kind="stable")[:_MAX_MAPPED])
     views = {"given": {"order": np.arange(len(kept)), "blocks": []}}
-    for view, labels in (("clustered", clusters[kept]), ("thresholded", groups[kept])):
-        order = np.lexsort((labels, clusters[kept], np.bincount(labels)[labels] == 1))
+    clusters, groups = clusters[kept], groups[kept]
+    first_group = np.array([groups[clusters == cluster].min() for cluster in clusters])
+    for view, labels in (("clustered", clusters), ("thresholded", groups)):
+        order = np.lexsort((labels, first_group, np.bincount(labels)[labels] == 1))
         starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)[1:]
         views[view] = {"order": order, "blocks": np.column_stack([starts, sizes])[sizes > 1]}
     percents = np.rint(100 * ties * np.where(signs < 0, -1, 1))[np.ix_(kept, kept)].astype(int)
@@ -127,7 +131,10 @@ def _uncorrelated_pairs(table: Table, ties: Floats) -> list[Plain]:
             plain, correlation = np.corrcoef(values)[0, 1], np.corrcoef(ranked)[0, 1]
         is_hidden = 1 - ties[i, j] ** 2 <= (1 - _HIDDEN**2) * (1 - correlation**2)
         if is_hidden and max(abs(plain), abs(correlation)) < _MAX_CORRELATION:
-            points = ranked[:, np.random.default_rng(0).permutation(len(ranked.T))[:_MAX_POINTS]]
+            # Equal values are spread over their ranks, or their dots would hide each other.
+            some = values[:, np.random.default_rng(0).permutation(len(values.T))[:_MAX_POINTS]]
+            jitter = np.random.default_rng(1).random(some.shape)
+            points = (np.lexsort((jitter, some)).argsort() + 0.5) / len(some.T)
             figures = {"strength": ties[i, j], "rank_correlation": correlation}
             pairs.append({"columns": names, **figures, "ranks": points.round(2)})
         if len(pairs) == _MAX_PAIRS:
@@ -136,7 +143,7 @@ def _uncorrelated_pairs(table: Table, ties: Floats) -> list[Plain]:
 
 
 def _headlines(
-    names: list[str], ties: Floats, signs: Ints, groups: list[Plain], pairs: list[Plain]
+    names: list[str], ties: Floats, signs: Ints, groups: list[Plain], pairs: list[Plain], width: int
 ) -> list[str]:
     n, apart = len(names), np.triu(ties, 1)
     headlines = ["No group of related columns was found."]
@@ -145,8 +152,9 @@ def _headlines(
         grouped = sum(len(group["columns"]) for group in groups)
         how_many = f"{grouped:,} of the" if grouped < n else "All" if n > 2 else "The"
         headlines = [
-            f"{how_many} {n:,} columns fall into {plural(len(groups), 'group')} of related "
-            f"columns. {'It' if len(groups) == 1 else 'The largest'} holds {listing(largest)}."
+            f"{how_many} {n:,} columns{' in use' * (n < width)} fall into "
+            f"{plural(len(groups), 'group')} of related columns. "
+            f"{'It' if len(groups) == 1 else 'The largest'} holds {listing(largest)}."
         ]
     i, j = np.unravel_index(apart.argmax(), apart.shape)
     if apart.any() and signs[i, j] and (len(groups) != 1 or len(groups[0]["columns"]) > 2):

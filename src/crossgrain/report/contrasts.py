@@ -13,6 +13,7 @@ from crossgrain.subgroups.targets.survival import SurvivalSummary
 
 # What a subgroup is set against: all the rows, or the model.
 OVERALL, PREDICTED = "overall", "predicted"
+_SUBJECTS = {"hazard ratio": "the event then comes", "rate ratio": "the rate is then"}
 
 
 def measure_of(question: Question, summary: Summary) -> Measure:
@@ -70,6 +71,7 @@ def chart(question: Question, summary: Summary, reference: str) -> Plain:
     if isinstance(summary, NumberSummary) and not summary.shift and summary.spread_change:
         spreads = summary.spread, summary.reference_spread
         bars = [bar | {"value": v, "text": number(v)} for bar, v in zip(bars, spreads, strict=True)]
+        bars[1]["label"] = OVERALL
         axis = "the spread (standard deviation)"
     if isinstance(summary, EffectSummary):
         arms = zip((summary.control, summary.treated), _figures(question, summary), strict=True)
@@ -79,7 +81,9 @@ def chart(question: Question, summary: Summary, reference: str) -> Plain:
             for arm, text in arms
             if arm.figure is not None
         ]
-        expected = [_amount(summary, end, not i) for i, end in enumerate(headline[2:])]
+        expected = [_amount(summary, end, with_unit=False) for end in headline[2:]]
+        expected[0] = f"a {summary.scale} of {expected[0]}"
+        expected[0] += " points" * (summary.scale == "difference in shares")
         curves = [
             {"label": str(arm.label), **arm.curve._asdict()}
             for arm in (summary.treated, summary.control)
@@ -89,6 +93,8 @@ def chart(question: Question, summary: Summary, reference: str) -> Plain:
         axis = f"the share with no event so far, by “{question.roles.names['duration']}”"
     if isinstance(summary, SurvivalSummary):
         expected[0] = f"a hazard ratio of {expected[0]}"
+    elif isinstance(summary, NumberSummary):
+        expected[0] = f"an average {'error ' * summary.of_errors}of {expected[0]}"
     return {
         "expectation": "{} ({} to {})".format(*expected),
         "is_higher": headline.observed > headline.reference,
@@ -106,7 +112,8 @@ def _headline(summary: Summary) -> Headline:
 
 
 def _event_free(question: Question, share: str, time: float) -> str:
-    return f"{share} have had no event when “{question.roles.names['duration']}” is {number(time)}"
+    duration = question.roles.names["duration"]
+    return f"when “{duration}” reaches {number(time)}, {share} have had no event"
 
 
 def _figures(question: Question, effect: EffectSummary) -> list[str]:
@@ -134,9 +141,10 @@ def _arms(question: Question, effect: EffectSummary) -> str:
 def _effect(effect: EffectSummary) -> str:
     """An effect that allows for the columns is not the gap between the arms, and says so."""
     amount = _amount(effect, effect.effect)
+    subject = _SUBJECTS.get(effect.scale, "the effect is")
     if amount == _amount(effect, effect.unadjusted):
-        return f". The effect is {amount}"
-    return f". With the other columns held equal, the effect is {amount}"
+        return f". {capital(subject)} {amount}"
+    return f". With the other columns held equal, {subject} {amount}"
 
 
 def _amount(effect: EffectSummary, amount: float, with_unit: bool = True) -> str:
@@ -147,4 +155,5 @@ def _amount(effect: EffectSummary, amount: float, with_unit: bool = True) -> str
         return f"{100 * amount:+.{digits}f}{' points' * with_unit}"
     if effect.scale == "difference in means":
         return "+" * (amount > 0) + number(amount)
-    return f"a {effect.scale} of " * with_unit + number(amount)
+    how = "fast" if effect.scale == "hazard ratio" else "high"
+    return number(amount) + f" times as {how}" * with_unit

@@ -121,7 +121,7 @@ def _quality(question: Question, model: AdditiveModel) -> Plain | None:
         predicted = predicted / question.spans[rows]
     # Ties go at random, since a table may be sorted by its target.
     order = np.lexsort((np.random.default_rng(0).random(len(rows)), -predicted))
-    sizes = question.weights[rows][order]
+    sizes = (measure.masses if question.kind == "rate" else question.weights)[rows][order]
     tenths = np.full(len(predictions), 10)
     tenths[rows[order]] = 10 * (sizes.cumsum() - sizes / 2) / sizes.sum()
     seen = measure.by(tenths, 11)

@@ -20,6 +20,7 @@ from crossgrain.table.roles import Roles
 _MANY_EMPTY = 0.2
 _SERIAL = 0.75
 _ALL = "every result"
+WRONG_CELLS, _EMPTY_CELLS = "Wrong cells", "Empty cells"
 
 
 @dataclass(frozen=True)
@@ -140,31 +141,32 @@ def _empty_cells(roles: Roles) -> Iterator[Problem]:
     if counts:
         names = sorted(counts, key=lambda name: -counts[name])
         sentence = (
-            f"{plural(int(is_gappy.sum()), 'row')} ({percent(float(is_gappy.mean()))}) had an "
-            "empty cell. We dropped no row and filled in nothing: being empty counts as a value."
+            f"Cells are empty in {plural(int(is_gappy.sum()), 'row')} ({percent(is_gappy.mean())})."
+            " We dropped no row and filled in nothing: being empty counts as a value."
         )
         items = [
             f"“{name}”: {plural(counts[name], 'row')} ({percent(counts[name] / table.n_rows)})"
             for name in names
         ]
-        yield Problem("Empty cells", sentence, None, names, items=items)
+        yield Problem(_EMPTY_CELLS, sentence, None, names, items=items)
 
 
 def with_results(problem: Problem, summary: Plain) -> Problem:
-    """Name the results that rest on a problem's columns. Only then do bad cells lead the report."""
+    """Name the results that rest on a problem's columns. Only then do bad cells come first."""
     columns, findings = set(problem.columns), summary.get("subgroups", {}).get("findings", ())
     drivers = [d for d in summary.get("drivers", ()) if d["source"] in columns]
     ranks = [n for n, finding in enumerate(findings, 1) if columns.intersection(finding["columns"])]
-    touches, brief = list(problem.touches), problem.brief
+    touches, brief, table = list(problem.touches), problem.brief, summary["table"]
     if drivers:
         names = [driver["column"] for driver in drivers]
         touches.append(f"the driver{'s' * (len(names) > 1)} {listing(names, 5)}")
     if ranks:
         touches.append(f"subgroup{'s' * (len(ranks) > 1)} {listing(ranks, 10, str)}")
-    if problem.title == "Wrong cells" and summary["table"]["target"] is not None and not touches:
+    if problem.title == WRONG_CELLS and table["target"] is not None and not touches:
         brief = None
-    if problem.title == "Empty cells":
-        shares = {column["name"]: column["missing"] for column in summary["table"]["columns"]}
-        for name in (d["source"] for d in drivers[::-1] if shares[d["source"]] >= _MANY_EMPTY):
+    if problem.title == _EMPTY_CELLS:
+        shares = {column["name"]: column["missing"] for column in table["columns"]}
+        concerned = problem.columns if table["target"] is None else [d["source"] for d in drivers]
+        for name in [name for name in concerned if shares[name] >= _MANY_EMPTY][:1]:
             brief = f"“{name}” is empty in {percent(shares[name])} of the rows"
     return replace(problem, touches=touches, brief=brief)

@@ -214,7 +214,8 @@ class Question:
         if self.kind == "rate":
             noun, per, units = f"“{self.name}”", 1, f"unit of “{names['exposure']}”"
         else:
-            noun, per = "events", 10 ** max(0, math.ceil(math.log10(masses.sum() / amounts.sum())))
+            noun = f"“{self.name}” events"
+            per = 10 ** max(0, math.ceil(math.log10(masses.sum() / amounts.sum())))
             units = f"{f'{per:,} units' if per > 1 else 'unit'} of “{names['duration']}”"
         words = f"{noun} per {units}", (f"the rate of {noun} is ", f" per {units}"), f"all {noun}"
         return Measure(*words, amounts, masses, self.weights > 0, lambda rate: number(rate * per))

@@ -71,6 +71,9 @@ def _distribution(column: Column, amounts: Floats) -> Plain:
     return {
         "values": f"{column.format(least, 3)} to {column.format(most, 3)}",
         "median": column.format(median, 3),
-        "ends": [column.format(low, 3), column.format(high, 3)],
+        "ends": [
+            column.format(low, 3) + " or less" * (low > least),
+            column.format(high, 3) + " or more" * (high < most),
+        ],
         "counts": np.bincount(bins),
     }

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from crossgrain.core.arrays import Mask
 from crossgrain.core.text import percent, plural, printable
 from crossgrain.report.contrasts import OVERALL, chart, contrast, measure_of, overall_effect
 from crossgrain.report.plain import Plain
@@ -75,22 +76,19 @@ def describe_findings(
 def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: str) -> Plain:
     summary, sizes = subgroup.summary, subgroup.sizes
     differs, measure = contrast(question, summary, reference), measure_of(question, summary)
-    rows, n_known = _count(subgroup.size, subgroup.n_known), np.count_nonzero(measure.known)
+    rows = _count(subgroup.size, subgroup.n_known)
     words = " and ".join(map(condition_words, subgroup.conditions))
     rows_share, share, holds = f"{percent(subgroup.size / n_rows)} of the rows", None, None
     if sizes and reference == OVERALL and not isinstance(summary, EffectSummary):
-        lift = sizes.share * n_known / subgroup.n_known
-        is_mean = measure.code is None and question.kind in ("number", "classes")
+        total = f"{percent(sizes.share)} of "
+        part, whole = _part(question, subgroup, n_rows)
+        is_mean = measure.code is None and question.kind != "rate"
         # The total of such a thing as a mark or a temperature is no news.
-        if not is_mean or abs(lift - 1) > _NOTABLE:
-            total = "the total" if is_mean else "all such cases" if measure.code is not None else ""
-            share = f"{percent(sizes.share)} of {total or measure.total}"
-        if share and n_known < n_rows:
-            rows_share = f"{percent(subgroup.n_known / n_known)} of the rows with a target"
-        if lift > _CONCENTRATED:
-            holds = (
-                f"The {rows_share} where {words} hold {percent(sizes.share)} of {measure.total}."
-            )
+        if not is_mean or abs(sizes.share / part - 1) > _NOTABLE:
+            noun = "the total" if is_mean else measure.code is not None and "all such cases"
+            rows_share, share = f"{percent(part)} of {whole}", total + (noun or measure.total)
+        if sizes.share / part > _CONCENTRATED:
+            holds = f"The rows where {words} ({rows_share}) hold {total}{measure.total}."
     return {
         "description": subgroup.description,
         "words": words,
@@ -115,6 +113,23 @@ def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: st
     }
 
 
+def _part(question: Question, subgroup: Subgroup, n_rows: int) -> tuple[float, str]:
+    """The share beside which a subgroup's share of the total is read, and what it is a share of."""
+    masses, names = question.measure.masses, question.roles.names
+    n_known = np.count_nonzero(masses)
+    if question.kind != "rate" and "weight" not in names:
+        return (
+            subgroup.n_known / n_known,
+            "the rows with a target" if n_known < n_rows else "the rows",
+        )
+    share = masses @ _covers(question, [subgroup])[0] / masses.sum()
+    return share, f"all “{names['exposure']}”" if question.kind == "rate" else "the rows, by weight"
+
+
+def _covers(question: Question, subgroups: list[Subgroup]) -> Mask:
+    return masks(subgroups, question.features.with_parts().select(columns_of(subgroups)))
+
+
 def _count(size: int, n_known: int) -> str:
     return plural(size, "row") + (f" ({n_known:,} with a target)" if n_known < size else "")
 
@@ -131,7 +146,6 @@ def _remainder(question: Question, found: SubgroupDiscovery) -> str | None:
     """Word the rows that no finding covers. They were not tested."""
     if (rest := found.remainder_) is None:
         return None
-    table = question.features.with_parts().select(columns_of(found.subgroups_))
-    size = table.n_rows - int(masks(found.subgroups_, table).any(axis=0).sum())
+    size = int((~_covers(question, found.subgroups_).any(axis=0)).sum())
     differs = contrast(question, rest.summary, OVERALL, plain=True)
     return f"Among the {_count(size, rest.n_known)} in no subgroup, {differs}."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from crossgrain.core.text import listing
 from crossgrain.report.plain import Plain, capital
 
-_MAX_LINES = 6
+MAX_LINES = 6
 _MAX_CHECKS = 3
 # A subgroup with under this share of the best score is no news for the first screen.
 _WEAK = 0.25
@@ -49,9 +49,9 @@ def tell(summary: Plain) -> list[Line]:
     who = list(_who(subgroups, told, is_effect=bool(effects), count=1 if told else 3))
     quality = [Line("Prediction", model["headlines"][0], "model")] if model else []
     lines = [*effects[:3], *who, *main] if effects else [*main, *who, *quality]
-    if not effects and len(lines) + len(checks) < _MAX_LINES:
+    if not effects and len(lines) + len(checks) < MAX_LINES:
         lines[len(main) : len(main)] = _others(drivers, told)
-    return lines[: _MAX_LINES - len(checks)] + checks
+    return lines[: MAX_LINES - len(checks)] + checks
 
 
 def _driver(driver: Plain) -> str:

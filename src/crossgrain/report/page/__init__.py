@@ -14,21 +14,25 @@ from crossgrain.report import tables
 from crossgrain.report.page import charts
 from crossgrain.report.plain import Plain, capital
 
-# Each has a template of its name, and is shown if this leads to something in the summary.
+# Each has a template of its name, and is shown if one of its paths leads to any result.
 _SECTIONS = (
-    ("comparison", "What changed", ("comparison",)),
-    ("effect", "The effect", ("subgroups", "effects")),
-    ("drivers", "Drivers", ("drivers",)),
-    ("subgroups", "Who stands out", ("subgroups", "findings")),
-    ("model", "Prediction", ("model", "bars")),
-    ("problems", "Data problems", ("table", "problems")),
-    ("columns", "Columns", ("table",)),
-    ("details", "Details", ("table",)),
+    ("comparison", "What changed", ["comparison"]),
+    ("effect", "The effect", ["subgroups.effects"]),
+    ("drivers", "Drivers", ["drivers"]),
+    ("subgroups", "Who stands out", ["subgroups.findings"]),
+    ("model", "Prediction", ["model.bars"]),
+    ("problems", "Data problems", ["table.problems"]),
+    ("columns", "Columns", ["table"]),
+    ("details", "Details", ["table.set_aside", "table.notes", "subgroups", "model"]),
 )
 
 
 def render_page(summary: Plain) -> str:
-    sections = {name: title for name, title, path in _SECTIONS if _look_up(summary, path)}
+    sections = {
+        name: title
+        for name, title, paths in _SECTIONS
+        if any(_look_up(summary, path) for path in paths)
+    }
     if "effect" in sections and "subgroups" in sections:  # The question asked comes first.
         sections = {"effect": "", "subgroups": ""} | sections | {"subgroups": "Where it differs"}
     names = [column["name"] for column in summary.get("table", {}).get("columns", ())]
@@ -37,8 +41,8 @@ def render_page(summary: Plain) -> str:
     return template.render(report=summary, sections=sections, places=places)
 
 
-def _look_up(summary: Plain, path: tuple[str, ...]) -> object:
-    for key in path:
+def _look_up(summary: Plain, path: str) -> object:
+    for key in path.split("."):
         summary = summary.get(key) or {}
     return summary
 
@@ -75,7 +79,7 @@ def _environment() -> jinja2.Environment:
 @jinja2.pass_context
 def _prose(context: jinja2.runtime.Context, sentence: str) -> Markup:
     """Set a sentence's quoted names in bold, but for the target's, which is in every sentence."""
-    target = context["report"].get("table", {}).get("target")
+    target = (context["report"].get("table") or context["report"]["comparison"]).get("target")
     parts = re.split("(?<=“)([^“”]*)(?=”)", sentence)
     return Markup().join(
         (Markup("<b>{}</b>") if index % 2 and part != target else Markup("{}")).format(

@@ -41,9 +41,10 @@ def scale(*charts: Sequence[Plain], reference: float | None = None) -> Scale:
 
 
 def shared(cards: Sequence[Plain], bars: str, measure: str) -> Scale | None:
-    """One scale for the `bars` of some cards, if all have the same `measure`."""
+    """One scale for the `bars` of some cards, if all show shares or the same `measure`."""
+    are_shares = all(bar["text"].endswith("%") for card in cards for bar in card[bars])
     if len({card[measure] for card in cards}) != 1:
-        return None
+        return scale(*(card[bars] for card in cards)) if are_shares else None
     return scale(*(card[bars] for card in cards), reference=cards[0].get("overall"))
 
 
