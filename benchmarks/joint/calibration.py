@@ -16,23 +16,29 @@ from crossgrain import Imputer
 SLOPE = 0.5
 
 
-def pooled_slope(seed: int, share: float, follows_target: bool) -> tuple[float, bool]:
-    """Return the slope from 20 draws of 500 rows, and whether its 95% interval holds the truth."""
+def pooled(seed: int, share: float, follows_target: bool) -> tuple[float, bool, bool]:
+    """Pool 20 draws of 500 rows: the slope, and whether it and the predictor's mean are covered."""
     random = np.random.default_rng(seed)
     z, x, error = random.normal(size=(3, 500))
     x = 0.5 * z + np.sqrt(0.75) * x
     y = SLOPE * x + 0.3 * z + error
     chances = 2 * share * expit(y) if follows_target else share
     cells = np.column_stack([np.where(random.random(500) < chances, np.nan, x), z, y])
-    slopes, variances = [], []
+    slopes, means = [], []
     for table in Imputer(random_state=seed, n_jobs=1).fit(cells).draws(cells, 20):
         design = np.column_stack([table[:, :2], np.ones(500)])
         coefficients, (squares,) = np.linalg.lstsq(design, y)[:2]
-        slopes.append(coefficients[0])
-        variances.append(squares / 497 * np.linalg.inv(design.T @ design)[0, 0])
-    within, between = np.mean(variances), 1.05 * np.var(slopes, ddof=1)
+        slopes.append((coefficients[0], squares / 497 * np.linalg.inv(design.T @ design)[0, 0]))
+        means.append((table[:, 0].mean(), table[:, 0].var() / 500))
+    return float(np.mean(slopes, axis=0)[0]), _covers(slopes, SLOPE), _covers(means, 0)
+
+
+def _covers(estimates_and_variances: list[tuple[float, float]], truth: float) -> bool:
+    """Whether the 95% interval by Rubin's rules holds the truth."""
+    estimates, variances = np.transpose(estimates_and_variances)
+    within, between = variances.mean(), 1.05 * estimates.var(ddof=1)
     reach = stats.t(19 * (1 + within / between) ** 2).ppf(0.975) * np.sqrt(within + between)
-    return float(np.mean(slopes)), bool(abs(np.mean(slopes) - SLOPE) <= reach)
+    return bool(abs(estimates.mean() - truth) <= reach)
 
 
 def slips(name: str) -> dict[str, object]:
@@ -67,11 +73,11 @@ def _listed(cells: np.ndarray | pl.DataFrame, kinds: dict | None = None, top_k: 
 
 def main(n_runs: int) -> None:
     rows = []
-    for share, follows_target in ((0.3, False), (0.3, True), (0.6, False)):
-        runs = [pooled_slope(seed, share, follows_target) for seed in range(n_runs)]
-        slope, coverage = np.mean(runs, axis=0)
+    for share, follows_target in ((0.3, False), (0.3, True), (0.6, False), (0.8, False)):
+        runs = [pooled(seed, share, follows_target) for seed in range(n_runs)]
+        slope, coverage, of_mean = np.mean(runs, axis=0)
         case = {"missing": share, "follows the target": follows_target}
-        rows.append(case | {"slope": slope, "coverage": coverage})
+        rows.append(case | {"slope": slope, "coverage": coverage, "of the mean": of_mean})
     print_table(f"Twenty draws pooled by Rubin's rules; the slope is {SLOPE}", rows)
     print_table("Tenfold slips", [slips(name) for name in TUNED_ON + KEPT_ASIDE])
     alarms = sum(map(clean, range(n_runs)))

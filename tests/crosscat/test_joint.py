@@ -9,7 +9,7 @@ from matplotlib import pyplot
 from polars.testing import assert_frame_equal
 
 import crossgrain as cg
-from benchmarks.joint.calibration import SLOPE, clean, pooled_slope
+from benchmarks.joint.calibration import SLOPE, clean, pooled
 from crossgrain.crosscat import explain_blanks, wrong_cells
 from crossgrain.crosscat.model import learning
 from crossgrain.dependence.formulas import find_formulas
@@ -153,6 +153,45 @@ def test_several_slips_in_a_column_are_listed_on_any_row():
     }
 
 
+def listed(data, top_k=10):
+    table = infer_table(data)
+    return [(c.row, c.column.name) for c in wrong_cells(table, find_formulas(table), top_k, 0, 1)]
+
+
+def test_real_but_rare_values_are_not_wrong():
+    random = np.random.default_rng(0)
+    nights, fees = random.choice([1, 2, 3, 4], 15_000, p=[0.4, 0.53, 0.04, 0.03]), np.zeros(15_000)
+    nights[:12] = [5, 5, 6, 6, 7, 8, 9, 11, 12, 13, 16, 19]
+    fees[100:160] = np.append(random.normal(30, 3, 59).round(2), 2)
+    hours = np.append(random.choice([0, 6, 12, 18], 14_998), [1, 2])
+    assert listed(pl.DataFrame({"nights": nights, "fees": fees, "hour": hours})) == []
+
+
+def test_a_height_and_a_weight_that_were_swapped_are_listed():
+    height, weight = ([170, 65] + [9, 9] * chain(200, 2)).round().T
+    height[11], weight[11] = 57, 166
+    assert (11, "height") in listed(pl.DataFrame({"height": height, "weight": weight}))
+
+
+def test_rows_that_break_a_formula_under_one_label_are_not_wrong():
+    frame = orders().with_columns(status=pl.Series(["written off"] * 6 + ["open", "paid"] * 297))
+    frame[list(range(6)), "total"], frame[50, "total"] = 0, 90
+    assert listed(frame) == [(50, "total")]
+
+
+def test_small_breaks_of_a_formula_do_not_crowd_out_gross_cells():
+    frame = orders(2000).with_columns(age=np.random.default_rng(0).integers(20, 70, 2000))
+    frame[list(range(30)), "total"] = frame["total"][:30] + 2
+    frame[1900, "total"], frame[1950, "age"] = 600, 450
+    assert {(1900, "total"), (1950, "age")} <= set(listed(frame, 5))
+
+
+def test_a_lookup_blames_its_answer():
+    frame = orders().select("town", "region", "a")
+    frame[7, "region"] = "region 0" if frame[7, "region"] != "region 0" else "region 1"
+    assert listed(frame) == [(7, "region")]
+
+
 def test_clean_tables_list_nothing():
     assert not any(map(clean, range(8)))
     random, cells = np.random.default_rng(0), chain(3000, 5)
@@ -161,9 +200,32 @@ def test_clean_tables_list_nothing():
 
 
 def test_pooled_draws_give_the_true_slope():
-    slopes, covered = zip(*(pooled_slope(seed, 0.3, True) for seed in range(40)), strict=True)
+    slopes, covered, _ = zip(*(pooled(seed, 0.3, True) for seed in range(40)), strict=True)
     assert np.mean(slopes) == pytest.approx(SLOPE, abs=0.03)
     assert sum(covered) >= 35
+
+
+def test_draws_vary_as_much_as_the_model_is_in_doubt():
+    cells = np.random.default_rng(0).normal(size=(5000, 2))
+    cells[200:, 0] = np.nan
+    means = [table[:, 0].mean() for table in cg.Imputer().fit(cells).draws(cells, 60)]
+    assert np.std(means) == pytest.approx(1 / np.sqrt(200), rel=0.3)
+
+
+def test_no_sample_copies_a_single_record():
+    random = np.random.default_rng(0)
+    cells = (random.normal(size=(400, 1)) + random.normal(0, 0.2, (400, 8))).round() + 0.0
+    rows, counts = np.unique(cells, axis=0, return_counts=True)
+    model = cg.CrossCat(**BRIEF).fit(cells)
+    drawn = set(map(tuple, model.sample(3000).tolist()))
+    assert not drawn & set(map(tuple, rows[counts == 1].tolist()))
+    assert tuple(rows[counts.argmax()]) in drawn
+
+
+def test_samples_of_a_full_design_stay_inside_it():
+    a, b = np.mgrid[:12, :12].reshape(2, -1)
+    drawn = cg.CrossCat(**BRIEF).fit(np.column_stack([a, b, a + b > 11])).sample(1000)
+    assert np.mean(drawn[:, 2] == (drawn[:, 0] + drawn[:, 1] > 11)) > 0.85
 
 
 def test_draws_differ_only_in_the_gaps_and_follow_the_seed():

@@ -134,3 +134,26 @@ def test_a_target_that_is_a_formula_is_exposed():
     for name, expected in [("cost", "cost = revenue - profit"), ("start", "None")]:
         table = infer_table(X.drop(columns=name))
         assert str(formula_of_target(table, encode_target(X[name], table))) == expected
+
+
+def test_a_tendency_is_no_ordering():
+    r = np.random.default_rng(0)
+    X = pd.DataFrame({"cards": r.poisson(3, 9000)})
+    X["accounts"] = X.cards + r.geometric(0.25, 9000) - 1
+    assert [str(f) for f in find_formulas(infer_table(X))] == ["accounts >= cards"]
+    X.loc[:9, "cards"] = X.accounts[:10] + 1
+    assert find_formulas(infer_table(X)) == []
+
+
+def test_small_slips_leave_a_tight_ordering_standing():
+    r = np.random.default_rng(0)
+    X = pd.DataFrame({"start": r.integers(1000, size=2000)})
+    X["end"] = X.start + r.geometric(1 / 60, 2000)
+    X.loc[:5, "end"] = X.start[:6] - 1
+    (found,) = find_formulas(infer_table(X))
+    assert (str(found), found.n_broken) == ("end >= start", 6)
+
+
+def test_equal_columns_share_one_ordering():
+    X = business()[["start", "end"]].assign(finish=lambda X: X.end)
+    assert sum(">=" in str(f) for f in find_formulas(infer_table(X))) == 1

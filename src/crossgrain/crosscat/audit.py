@@ -5,11 +5,9 @@ from typing import NamedTuple
 from crossgrain.core.seeds import Seed
 from crossgrain.crosscat.model.fitting import fit_joint
 from crossgrain.crosscat.query.completion import Model
-from crossgrain.crosscat.query.surprise import find_surprises
+from crossgrain.crosscat.query.surprise import SIGNIFICANCE, find_surprises
 from crossgrain.dependence.formulas import Formula
 from crossgrain.table import Column, Table
-
-_SIGNIFICANCE = 0.05
 
 
 class WrongCell(NamedTuple):
@@ -33,5 +31,5 @@ def wrong_cells(
     return [
         WrongCell(row, table.columns[place], table.cells[place][row].item(), due, p_value, reason)
         for p_value, row, place, due, reason in find_surprises(model, table.cells, top_k, n_jobs)
-        if p_value <= _SIGNIFICANCE
+        if p_value <= SIGNIFICANCE
     ]

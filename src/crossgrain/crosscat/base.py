@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from crossgrain.core.arrays import Ints, Mask
 from crossgrain.core.errors import InputError
 from crossgrain.core.records import require, require_indices
-from crossgrain.core.seeds import Seed, seed_sequence
+from crossgrain.core.seeds import Seed
 from crossgrain.core.workers import Workers
 from crossgrain.crosscat.model.blanks import Blanks, explain_blanks
 from crossgrain.crosscat.model.joint import Cells, Joint
@@ -114,10 +114,11 @@ class JointEstimator(TableEstimator):
             guesses[column] = Guesses._make(field[~is_blank[found.rows]] for field in found)
         return {column: found for column, found in guesses.items() if len(found.rows)}
 
-    def _draw(self, cells: Cells, n: int, seed: Seed, new: bool) -> dict[Column, np.ndarray]:
+    def _draw(
+        self, cells: Cells, n: int, root: np.random.SeedSequence, new: bool
+    ) -> dict[Column, np.ndarray]:
         """Complete each row `n` times, with its copies together. `new` rows take special values."""
         model, step = self._model(), 4 * block_rows(self._joint())
-        root = seed_sequence(self.random_state if seed is None else seed)
         # The states alone need no memory for each copy, so only sweeps make a long sample blocks.
         most = step if new and model.joint.n_sweeps else n
         step = max(step // n, 1)
@@ -126,11 +127,10 @@ class JointEstimator(TableEstimator):
             for start in range(0, max(len(cells[0]), 1), step)
             for done in range(0, n, most)
         ]
-        seeds = [root, *root.spawn(len(tasks) - 1)]
-        with Workers(model, self.n_jobs if len(tasks) > 1 else 1) as workers:
-            blocks = workers.map(
-                draw_rows, [DrawTask(*t, s) for t, s in zip(tasks, seeds, strict=True)]
-            )
+        seeds, shared = [root, *root.spawn(len(tasks) - 1)], None if new else root.spawn(1)[0]
+        with Workers(model, self.n_jobs) as workers:
+            own = (DrawTask(*task, seed, shared) for task, seed in zip(tasks, seeds, strict=True))
+            blocks = workers.map(draw_rows, list(own))
         return dict(zip(model.columns, map(np.concatenate, zip(*blocks, strict=True)), strict=True))
 
     def _inapplicable(self, cells: Mapping[str, np.ndarray]) -> dict[str, Mask]:

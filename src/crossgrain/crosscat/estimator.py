@@ -17,9 +17,10 @@ from crossgrain.core.errors import InputError, check_choice, unknown_name
 from crossgrain.core.heatmap import draw_heatmap
 from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.records import require_shape
-from crossgrain.core.seeds import Seed
+from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import listing, printable
 from crossgrain.crosscat.base import JointEstimator, positive_count
+from crossgrain.crosscat.model.fingerprints import Fingerprints, fingerprint
 from crossgrain.crosscat.model.fitting import Posterior, View, check_size, fit_joint, fit_table
 from crossgrain.crosscat.model.joint import Cells, Joint
 from crossgrain.crosscat.model.marginals import UNDRAWN
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_SIMILARITIES = 10**9
+_REDRAWS = 20
 
 # The tables of the sampler's states are kept beside the model, and so are never saved with it.
 _sampled: WeakKeyDictionary[Posterior, Joint] = WeakKeyDictionary()
@@ -84,7 +86,7 @@ class CrossCat(JointEstimator):
         The exact relations between columns, which filled and drawn rows keep.
     blanks_
         The columns whose empty cells another column explains.
-    posterior_, joint_
+    posterior_, joint_, fingerprints_
         What the queries use.
     """
 
@@ -93,6 +95,7 @@ class CrossCat(JointEstimator):
     views_: list[View]
     posterior_: Posterior
     joint_: Joint | None
+    fingerprints_: Fingerprints | None
 
     def __init__(
         self,
@@ -135,10 +138,11 @@ class CrossCat(JointEstimator):
         fit = fit_table(table, serial, plan, self.random_state, deadline, self.n_jobs)
         self.posterior_, self.views_, self.convergence_ = fit
         self.column_partitions_ = self._last_partitions()
-        self.joint_, self.formulas_, self.blanks_ = None, [], []
+        self.joint_, self.fingerprints_, self.formulas_, self.blanks_ = None, None, [], []
         if self.joint:
             self.joint_ = fit_joint(table, self.posterior_, self.random_state, self.n_jobs)[1]
             self._find_relations(table)
+            self.fingerprints_ = fingerprint(table.select(self._columns()).cells)
         return self
 
     def dependence_probability(
@@ -217,6 +221,8 @@ class CrossCat(JointEstimator):
     ) -> Any:
         """Draw `n` new rows, in the container of the fitted table. Set-aside columns are empty.
 
+        Unless half of the columns are given, no row equals one that a single real record has.
+
         Parameters
         ----------
         given
@@ -236,12 +242,17 @@ class CrossCat(JointEstimator):
             known[index] = KINDS[column.kind].encode(column, raw)
             if column.is_labelled and known[index][0] == UNSEEN:
                 raise unknown_name(f"value of {column.name!r} called", value, column.levels)
-        drawn = self._draw(known, n, random_state, new=True)
-        cells = {column.name: values for column, values in drawn.items()}
-        for name, is_blank in self._inapplicable(cells).items():
-            if self._model().gaps(known)[self._index_of(name)][0]:
-                cells[name][is_blank] = np.nan if cells[name].dtype.kind == "f" else MISSING
-        return new_rows(self.schema_, self.container_, cells, n)
+        root = seed_sequence(self.random_state if random_state is None else random_state)
+        cells, real = self._new_cells(known, n, root), self.fingerprints_
+        for _ in range(_REDRAWS if 2 * len(given or ()) < len(columns) else 0):
+            if real is None or not len(copies := np.flatnonzero(real.match(cells))):
+                break
+            others = self._new_cells(known, 2 * len(copies) + 16, root.spawn(1)[0])
+            kept = np.flatnonzero(~real.match(others))[: len(copies)]
+            for values, new in zip(cells, others, strict=True):
+                values[copies[: len(kept)]] = new[kept]
+        by_name = {column.name: values for column, values in zip(columns, cells, strict=True)}
+        return new_rows(self.schema_, self.container_, by_name, n)
 
     def score_samples(self, X: Any) -> Floats:
         """Return each row's log density in the data's units, with missing cells marginalised.
@@ -303,6 +314,13 @@ class CrossCat(JointEstimator):
         super().check_loaded()
         shape = (len(self.posterior_.partitions), self.n_features_in_)
         require_shape(self.column_partitions_, shape, "column_partitions_")
+
+    def _new_cells(self, known: Cells, n: int, root: np.random.SeedSequence) -> list[np.ndarray]:
+        cells = {c.name: values for c, values in self._draw(known, n, root, new=True).items()}
+        for name, is_blank in self._inapplicable(cells).items():
+            if self._model().gaps(known)[self._index_of(name)][0]:
+                cells[name][is_blank] = np.nan if cells[name].dtype.kind == "f" else MISSING
+        return list(cells.values())
 
     def _joint(self) -> Joint:
         check_is_fitted(self)

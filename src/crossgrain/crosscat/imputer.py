@@ -12,7 +12,7 @@ from crossgrain.core.arrays import Ints
 from crossgrain.core.errors import check_choice
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
 from crossgrain.core.records import require_shape
-from crossgrain.core.seeds import Seed
+from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import percent, plural, printable
 from crossgrain.crosscat.base import JointEstimator, positive_count
 from crossgrain.crosscat.model.fitting import check_size, fit_joint
@@ -123,7 +123,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
         cells, n = self._cells(X), positive_count("n", n)
         gaps = self._model().gaps(cells)
         rows = np.flatnonzero(np.any(gaps, axis=0))
-        drawn = self._draw([values[rows] for values in cells], n, random_state, new=False)
+        root = seed_sequence(self.random_state if random_state is None else random_state)
+        drawn = self._draw([values[rows] for values in cells], n, root, new=False)
         tables, constants = [], self._constant_gaps(X)
         for copy in range(n):
             own = {column.name: values[copy::n] for column, values in drawn.items()}

@@ -104,13 +104,14 @@ class Conditionals(NamedTuple):
 
 
 class NormalRows(NamedTuple):
-    """Rows for one cluster, from row `first` on.
+    """Rows for one cluster, from row `first` on, to be taken in an `order` that joins equal gaps.
 
     `points` are less the cluster's mean, with anything in the gaps, and `pulls` are those times its
     precision. The known columns whose coordinates begin at `starts` are left out in turn.
     """
 
     first: int
+    order: Ints
     gaps: Mask
     points: Floats
     pulls: Floats
@@ -136,7 +137,7 @@ def condition_normal(
     inverse, slopes, block, shifts = work[0], work[1], work[2], work[3, 0]
     means, variances = found.means[cluster], found.variances[cluster]
     n_gaps, log_determinant, size = -1, 0.0, len(precision)
-    for index in range(len(rows.gaps)):
+    for index in rows.order:
         gaps, point, pull = rows.gaps[index], rows.points[index], rows.pulls[index]
         row, count, is_same, distance = rows.first + index, 0, True, 0.0
         for i in range(size):

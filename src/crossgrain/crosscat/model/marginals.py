@@ -146,7 +146,7 @@ class NumberMarginal:
         lower, upper = self.tails
         chances = 2 * np.minimum(lower.chance_beyond(-cells), upper.chance_beyond(cells))
         for slips in self.slips:
-            np.minimum(chances, slips.chance_beyond(cells), out=chances)
+            np.minimum(chances, slips.chance_beyond(cells, self.decimals), out=chances)
         return np.minimum(chances, 1)
 
     def _rounded(self, cells: Floats) -> Floats:
@@ -189,7 +189,7 @@ def number_marginal(column: Column, ordered: Floats) -> NumberMarginal:
     lowest = np.where(counts > 0, ordered[np.minimum(ends - counts, len(ordered) - 1)], highest)
     codes = np.searchsorted(distinct, lowest) if len(distinct) <= _FEW_VALUES else None
     tails = (fit_tail(-ordered[::-1], gaps[::-1], step), fit_tail(ordered, gaps, step))
-    tied = lowest == highest
+    tied, decimals = lowest == highest, _decimals(distinct)
     masses = smoothed_masses(counts, edges, tied) if codes is None else plain_masses(counts)
     return NumberMarginal(
         counts,
@@ -199,9 +199,9 @@ def number_marginal(column: Column, ordered: Floats) -> NumberMarginal:
         lowest,
         highest,
         unit,
-        _decimals(distinct),
+        decimals,
         tails,
-        fit_slips(ordered),
+        fit_slips(ordered, tails, decimals),
     )
 
 

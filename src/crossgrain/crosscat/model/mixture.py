@@ -159,9 +159,11 @@ class Ellipsoids:
         clusters = list(zip(self.means.copy(), self.precisions.copy(), strict=True))
         for first in range(0, n_rows, step):
             own = gaps[first : first + step]
+            order = np.argsort(own @ np.sqrt(np.arange(size) + np.pi), kind="stable")
             filled = np.where(own, 0, points[first : first + step]).astype(float, "C", copy=False)
             for k, (mean, precision) in enumerate(clusters):
-                rows = NormalRows(first, own, centred := filled - mean, centred @ precision, starts)
+                centred = filled - mean
+                rows = NormalRows(first, order, own, centred, centred @ precision, starts)
                 condition_normal(k, mean, precision, rows, weights[k], found, missing, work)
         return found
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from crossgrain.core.arrays import Floats
+from crossgrain.core.arrays import Floats, Mask
 from crossgrain.core.records import require, saved
 
 _ROWS_IN_A_TAIL = 60
@@ -14,6 +14,8 @@ _ROWS_FOR_SLIPS = 20
 _SUSPECTS = 5
 # A tail is clearly thinner than its model if its spread falls to this share towards its end.
 _THIN = 0.7
+# A value stands apart if it is this many times as far from the median as the one before it.
+_APART = 1.5
 
 
 @saved("tail")
@@ -23,7 +25,7 @@ class Tail(NamedTuple):
     Past `threshold`, log(distance from `center`) is taken to fall exponentially: a Pareto tail.
     `n_rows` and `log_excess` are the evidence on its rate, and `share` is its share of all rows.
     `spacing` is the typical gap between the outermost values. No value short of `fence` is
-    suspect: ties can make a tail look far steeper than it is.
+    suspect: ties can make a tail look far steeper than it is, and a real tail has no breaks.
     """
 
     center: float
@@ -48,28 +50,43 @@ class Tail(NamedTuple):
 class Slips(NamedTuple):
     """The test of a misplaced decimal point, at one end of a column's positive numbers.
 
-    Only a value past `limit`, which would be ordinary but for a factor of ten, is suspect. Its
-    chance is that of a tail which is log-normal if `is_upper`, and else normal, in which `anchor`
-    has the normal score `score`.
+    A value is suspect past `limit`, where it would be ordinary but for a factor of ten; or past
+    `fence`. Both are negated at the lower end. Its chance is that of a tail which is log-normal if
+    `is_upper`, and else normal, in which `anchor` has the normal score `score`.
+
+    Ten times a value has one decimal fewer than the column's `decimals`. Only such values count as
+    past an upper `limit`, and their chance is multiplied by the `share` of real values like them.
     """
 
     is_upper: bool
     limit: float
+    fence: float
     anchor: float
     score: float
     spread: float
     freedom: float
+    share: float
 
     def check_loaded(self) -> None:
-        require(min(self.limit, self.anchor, self.freedom) > 0 and self.spread >= 0, "slips")
+        require(min(self.anchor, self.freedom) > 0 and self.spread >= 0, "slips")
 
-    def chance_beyond(self, values: Floats) -> Floats:
-        chances = np.ones(len(values))
-        far = values > self.limit if self.is_upper else (values < self.limit) & (values > 0)
-        excess = np.log(values[far] / self.anchor) if self.is_upper else self.anchor - values[far]
+    def chance_beyond(self, values: Floats, decimals: int | None) -> Floats:
+        chances, sign = np.ones(len(values)), 1 if self.is_upper else -1
+        far = np.flatnonzero((sign * values > min(self.limit, self.fence)) & (values > 0))
+        values = values[far]
+        excess = np.log(values / self.anchor) if self.is_upper else self.anchor - values
         with np.errstate(divide="ignore", over="ignore"):
-            chances[far] = stdtr(self.freedom, -self.score - excess / self.spread)
+            own = stdtr(self.freedom, -self.score - excess / self.spread)
+        if self.is_upper:
+            is_tenfold = _is_tenfold(values, decimals)
+            own = np.where(is_tenfold, self.share * own, np.where(values > self.fence, own, 1))
+        chances[far] = own
         return chances
+
+
+def _is_tenfold(values: Floats, decimals: int | None) -> Mask:
+    rounded = values if decimals is None else values.round(decimals - 1)
+    return np.isclose(rounded, values, rtol=1e-12, atol=0)
 
 
 def fit_tail(ordered: Floats, gaps: Floats, step: float) -> Tail:
@@ -80,6 +97,9 @@ def fit_tail(ordered: Floats, gaps: Floats, step: float) -> Tail:
     spacing = max(float(np.sort(gaps[-3:])[len(gaps[-3:]) // 2]), step) if len(gaps) else step
     threshold = float(outer[len(outer) // 2]) if len(outer) else center
     fence = center + 2 * float(ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
+    reach = center + _APART * (ordered[np.searchsorted(ordered, fence, "right") - 1 :] - center)
+    is_break = ordered[len(ordered) - len(reach) + 1 :] > reach[:-1]
+    fence = max(fence, float(reach[np.append(is_break, True).argmax()]))
     far = outer[outer > threshold]
     n_rows = len(far) - (len(far) + 5) // 6
     if n_rows < 1:
@@ -89,7 +109,7 @@ def fit_tail(ordered: Floats, gaps: Floats, step: float) -> Tail:
     return Tail(center, threshold, share, n_rows, float(excess.sum()), spacing, fence)
 
 
-def fit_slips(ordered: Floats) -> tuple[Slips, ...]:
+def fit_slips(ordered: Floats, tails: tuple[Tail, Tail], decimals: int | None) -> tuple[Slips, ...]:
     """Take each tail's spread from its quantiles, and follow how that changes towards its end."""
     positive = ordered[ordered > 0]
     n_rows = len(positive)
@@ -98,14 +118,21 @@ def fit_slips(ordered: Floats) -> tuple[Slips, ...]:
     n_suspects = min(max(_SUSPECTS, n_rows // 100), n_rows // 20)
     places = n_rows - 1 - np.array([n_rows // 2, min(8 * n_suspects, n_rows // 4), n_suspects])
     scores, ends = ndtri((places + 0.5) / n_rows), []
-    for is_upper, outwards in ((True, positive), (False, positive[::-1])):
-        anchor, inmost = float(outwards[places[-1]]), float(outwards[n_rows // 100])
+    for is_upper, sign, outwards in ((True, 1, positive), (False, -1, positive[::-1])):
+        anchor, inmost = outwards[places[-1]], outwards[n_rows // 100]
         scaled = np.log(outwards[places]) if is_upper else -outwards[places]
         body, end = (scaled[-1] - scaled[:-1]) / (scores[-1] - scores[:-1])
         is_thin = end < _THIN * body
         if ordered[len(ordered) // 50] < 0 and not (is_upper and is_thin):
             continue  # Beside negative numbers a small one is ordinary, and logs say less.
         spread = (body + end) / 2 if is_thin else body if end <= body else end * min(end / body, 2)
-        limit = max(anchor, inmost * 9.9) if is_upper else min(anchor, inmost / 9.9)
-        ends.append(Slips(is_upper, limit, anchor, float(scores[-1]), float(spread), n_rows / 2))
+        # Beside zeros, a tenth of a value is within the column's range.
+        limit = inmost * 9.9 if is_upper else -inmost / 9.9 * (ordered[0] > 0)
+        limit, fence = np.maximum([limit, tails[is_upper].fence], sign * anchor)
+        if np.count_nonzero(sign * ordered > fence) > _SUSPECTS or min(body, end) == 0:
+            fence = max(fence, limit)  # Many values there, or ties, make it no test on its own.
+        outer = _is_tenfold(outwards[places[1] : places[2]], decimals)
+        share = max((np.count_nonzero(outer) + 1) / (len(outer) + 1), 0.1)
+        fields = limit, fence, anchor, scores[-1], spread, n_rows / 2, share
+        ends.append(Slips(is_upper, *map(float, fields)))
     return tuple(ends)

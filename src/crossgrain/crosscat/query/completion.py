@@ -87,19 +87,24 @@ def guess_rows(model: Model, cells: Cells) -> list[Guesses]:
 
 
 class DrawTask(NamedTuple):
-    """Rows to complete `n_each` times. `specials` lets a missing cell become a special value."""
+    """Rows to complete `n_each` times. `specials` lets a missing cell become a special value.
+
+    `model_seed`, which all tasks share, makes each copy err as the model itself may.
+    """
 
     cells: Cells
     n_each: int
     specials: bool
     seed: np.random.SeedSequence
+    model_seed: np.random.SeedSequence | None
 
 
 def draw_rows(model: Model, task: DrawTask) -> list[np.ndarray]:
     """Draw the missing cells. The copies of a row stand together."""
     (cells, n_each, specials), random = task[:3], np.random.default_rng(task.seed)
     known = _Keeper(model, cells).cells
-    drawn = draw_missing(model.joint, with_states(model.columns, known), n_each, random)
+    amounts = with_states(model.columns, known)
+    drawn = draw_missing(model.joint, amounts, n_each, random, task.model_seed)
     keeper = _Keeper(model, [np.repeat(values, n_each) for values in known])
     settled = keeper.settle(drawn[: len(cells)], random)
     return without_states(model.columns, settled, drawn[len(cells) :]) if specials else settled

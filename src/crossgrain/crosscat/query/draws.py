@@ -1,18 +1,25 @@
 """Draw the missing cells of rows: first from a state, then each again from its own forecast."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import ndtr, softmax
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.crosscat.model.forecast import Forecaster
 from crossgrain.crosscat.model.joint import Cells, Joint
 from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, NumberMarginal
-from crossgrain.crosscat.model.mixture import Ellipsoids, Rows
+from crossgrain.crosscat.model.mixture import Ellipsoids, Mixture, Rows
 from crossgrain.crosscat.query.queries import condition_states
+from crossgrain.table.binning import class_scores
+
+_RIDGE = 0.05
 
 
 def draw_missing(
-    joint: Joint, cells: Cells, n_each: int, random: np.random.Generator
+    joint: Joint,
+    cells: Cells,
+    n_each: int,
+    random: np.random.Generator,
+    model_seed: np.random.SeedSequence | None = None,
 ) -> list[np.ndarray]:
     """Complete each row `n_each` times. The copies of a row stand together."""
     if joint.leaves is not None and len(cells[0]) == 1:
@@ -27,7 +34,10 @@ def draw_missing(
     if not joint.n_sweeps:
         return drawn
     rows = joint.encode(drawn)
-    forecaster = Forecaster(joint, rows)
+    forecaster, errors = (
+        Forecaster(joint, rows),
+        model_seed and _ModelErrors(joint, rows, model_seed),
+    )
     gaps = [
         np.flatnonzero(np.repeat(marginal.bins_of(values) == NO_BIN, n_each))
         for marginal, values in zip(joint.marginals, cells, strict=True)
@@ -36,12 +46,50 @@ def draw_missing(
         mixtures, shares = zip(*joint.members[column], strict=True)
         picks = np.cumsum(shares[:-1]).searchsorted(random.random(len(gaps[column])) * sum(shares))
         joint.hide(rows, column, gaps[column])
+        scores = random.standard_normal(len(picks))
+        if errors and len(picks):
+            scores = errors.added(scores, column, gaps[column], n_each)
         for pick in np.unique(picks):
             chosen = gaps[column][picks == pick]
             forecast = forecaster.forecast(column, chosen, [(mixtures[pick], 1.0)], alone=True)
-            drawn[column][chosen] = forecast.quantiles(random.random(len(chosen)))
+            drawn[column][chosen] = forecast.quantiles(ndtr(scores[picks == pick]))
         joint.put(rows, column, gaps[column], drawn[column][gaps[column]])
     return drawn
+
+
+class _ModelErrors:
+    """The model's own error, which all rows of one copy of the table share.
+
+    Without it, copies agree too well for Rubin's rules. A regression on n rows errs by independent
+    amounts of variance 1 / n along its whitened predictors, in units of its residuals. So each copy
+    draws such amounts for each column, and shifts the normal scores of its draws by them.
+    """
+
+    def __init__(self, joint: Joint, rows: Rows, seed: np.random.SeedSequence) -> None:
+        self._joint, self._bins, self._seed = joint, rows.bins.copy(), seed
+        self._n_known = np.array([marginal.counts.sum() for marginal in joint.marginals])
+        self._whitened: dict[Mixture, Floats] = {}
+
+    def added(self, scores: Floats, column: int, gaps: Ints, n_each: int) -> Floats:
+        """Shift standard normal scores. Each of them stays standard normal."""
+        view = self._joint.state_members[column][0][0]
+        n_known = view.sizes.sum() * self._n_known[column] / self._n_known.max()
+        predictors = self._predictors(view)[gaps] / np.sqrt(n_known)
+        random = np.random.default_rng([*self._seed.generate_state(2), column])
+        errors = random.standard_normal((n_each, predictors.shape[1]))[gaps % n_each]
+        return (scores + np.vecdot(predictors, errors)) / np.sqrt(
+            1 + np.vecdot(predictors, predictors)
+        )
+
+    def _predictors(self, view: Mixture) -> Floats:
+        if view not in self._whitened:
+            lines = [
+                class_scores(self._joint.marginals[c].counts)[self._bins[c]] for c in view.columns
+            ]
+            points = np.column_stack([np.ones(self._bins.shape[1]), *lines])
+            values, vectors = np.linalg.eigh(points.T @ points / len(points))
+            self._whitened[view] = points @ (vectors / np.sqrt(values + _RIDGE) @ vectors.T)
+        return self._whitened[view]
 
 
 def _draw_from_states(

@@ -3,7 +3,7 @@
 The p-values allow for every cell of the table.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -15,10 +15,15 @@ from crossgrain.crosscat.model.joint import Cells, Joint
 from crossgrain.crosscat.model.marginals import NO_BIN, Marginal, NumberMarginal
 from crossgrain.crosscat.model.mixture import Mixture, Rows
 from crossgrain.crosscat.model.special import with_states
+from crossgrain.crosscat.query.blame import blame_cells
 from crossgrain.crosscat.query.completion import Model
-from crossgrain.crosscat.query.queries import block_rows, in_blocks, log_densities
-from crossgrain.dependence.formulas import Formula, Ordering
+from crossgrain.crosscat.query.queries import block_rows, in_blocks
+from crossgrain.dependence.formulas import Formula
 
+SIGNIFICANCE = 0.05
+_FIRST_BLAMED = 3
+# The most that a row can say against a far value, and for it.
+_ROW_FACTORS = (0.1, 30)
 # A wrong cell can make a cluster of its own, which must not vouch for it.
 _LEAST_CLUSTER = 4
 _CANDIDATES_PER_FINDING = 20
@@ -68,15 +73,25 @@ def find_surprises(model: Model, cells: Cells, top_k: int, n_jobs: int | None) -
     rows, columns = np.unique(table[1:, _least(table[0], 2 * count)].astype(np.int64), axis=1)
 
     test = partial(_test, joint, amounts, np.min([own.powers for own in blocks.values()], axis=0))
-    first, blamed = test(rows, columns, columns), _blamed(model, cells, test, count)
+    first = test(rows, columns, columns)
+
+    def guess(rows: Ints, columns: Ints) -> Floats:
+        return np.array([cell.expected for cell in test(rows, columns, columns)])
+
+    blamed = [Surprise(0.0, *cell) for cell in blame_cells(model, cells, guess, count)]
     worst = {cell.row: cell.column for cell in [*sorted(first, key=_rank, reverse=True), *blamed]}
     second = test(rows, columns, np.array([worst[row] for row in rows.tolist()], np.int64))
     n_tests = _TESTS_PER_CELL * sum(int((~gaps).sum()) for gaps in model.gaps(amounts))
-    found = {
-        (cell.row, cell.column): cell._replace(p_value=min(cell.p_value * n_tests, 1.0))
-        for cell in [*map(partial(max, key=_rank), first, second), *blamed]
-    }
-    return sorted(found.values(), key=_rank)[:top_k]
+    taken = {cell[1:3] for cell in blamed}
+    found = [
+        cell._replace(p_value=min(cell.p_value * n_tests, 1.0))
+        for cell in sorted(map(partial(max, key=_rank), first, second), key=_rank)
+        if cell[1:3] not in taken
+    ]
+    # A formula's many small breaks must not crowd out the gross cells of other columns.
+    n_sure = sum(cell.p_value <= SIGNIFICANCE for cell in found)
+    found = [*blamed[:_FIRST_BLAMED], *found[:n_sure], *blamed[_FIRST_BLAMED:], *found[n_sure:]]
+    return sorted(found[:top_k], key=lambda cell: cell.p_value)
 
 
 def _amounts(model: Model, cells: Cells) -> Cells:
@@ -89,35 +104,8 @@ def _amounts(model: Model, cells: Cells) -> Cells:
     return amounts
 
 
-def _rank(cell: Surprise) -> tuple[float, ...]:
-    """An ordering is the least sure formula, so its cells follow the significant others."""
-    return cell.p_value + 0.05 * isinstance(cell.reason, Ordering), cell.row, cell.column
-
-
-def _blamed(
-    model: Model, cells: Cells, test: Callable[..., list[Surprise]], count: int
-) -> list[Surprise]:
-    """In a row that breaks formulas, blame a cell in most of them, whose mending helps most."""
-    suspects: dict[tuple[int, int], list[Surprise]] = {}
-    for formula, places in model.relations():
-        rows = np.flatnonzero(formula.broken([cells[place] for place in places]))[:count]
-        for index, place in enumerate(places):
-            dues = formula.solve(index, [cells[other][rows] for other in places]).tolist()
-            for row, due in zip(rows.tolist(), dues, strict=True):
-                suspects.setdefault((row, place), []).append(
-                    Surprise(0.0, row, place, due, formula)
-                )
-    rows, columns = np.array([*suspects], np.int64).reshape(-1, 2).T
-    guesses = {(cell.row, cell.column): cell.expected for cell in test(rows, columns, columns)}
-    mended, options = [values[rows] for values in cells], []
-    for index, ((row, place), (cell, *others)) in enumerate(suspects.items()):
-        if model.columns[place].decode(cell.expected) is None:
-            cell = cell._replace(expected=guesses[row, place])
-        mended[place][index] = cell.expected
-        options.append((cell.expected != cells[place][row], len(others), cell))
-    densities = log_densities(model.joint, with_states(model.columns, mended))
-    order = sorted(range(len(options)), key=lambda index: (*options[index][:2], densities[index]))
-    return list({rows[index]: options[index][2] for index in order}.values())
+def _rank(cell: Surprise) -> tuple[float, int, int]:
+    return cell[:3]
 
 
 def _test(
@@ -129,23 +117,27 @@ def _test(
     for column in np.union1d(columns, hidden).tolist():
         joint.hide(encoded, column, np.flatnonzero((columns == column) | (hidden == column)))
     forecaster = Forecaster(joint, encoded, least_size=_LEAST_CLUSTER)
-    found: list[Surprise] = []
+    found: dict[int, Surprise] = {}
     for column in np.unique(columns).tolist():
         chosen = np.flatnonzero(columns == column)
         forecast = forecaster.forecast(column, chosen, joint.state_members[column])
         marginal, chances = forecast[:2]
         # The chance of any bin that the rest of the row speaks against at least as strongly.
         ratios = chances / marginal.masses
-        as_unlikely = ratios <= ratios[np.arange(len(chosen)), own[chosen], None] * (1 + 1e-4)
+        ratio = ratios[np.arange(len(chosen)), own[chosen]]
+        as_unlikely = ratios <= ratio[:, None] * (1 + 1e-4)
         in_row = (chances * as_unlikely).sum(axis=1) ** powers[column]
         in_tail = _outlier_chances(marginal, cells[column][rows[chosen]])
         # Outliers may agree with each other. What is expected of them is then the median.
         is_outlier = _outlier_chances(marginal, forecast.guess()) < np.sqrt(in_tail)
-        chances[is_outlier] = marginal.masses
+        chances[is_outlier], in_row[is_outlier] = marginal.masses, 1
+        # By Bayes' rule, a row that leads us to expect a far value makes it likelier.
+        in_tail = np.where(in_tail < 1, in_tail * (ratio ** powers[column]).clip(*_ROW_FACTORS), 1)
         reasons = np.where(in_tail < np.sqrt(in_row), "column", "row").tolist()
         lines = (np.minimum(in_row, in_tail), rows[chosen], columns[chosen], forecast.guess())
-        found += map(Surprise, *(line.tolist() for line in lines), reasons)
-    return found
+        own_cells = map(Surprise, *(line.tolist() for line in lines), reasons)
+        found.update(zip(chosen.tolist(), own_cells, strict=True))
+    return [found[index] for index in range(len(rows))]
 
 
 def _screen(joint: Joint, cells: Cells, count: int, n_columns: int) -> _Screened:

@@ -1,6 +1,6 @@
 """Exact relations between columns: sums, products, orderings, and labels that decide a column.
 
-docs/methods/formulas.md has the search and the rules of evidence.
+docs/methods/graph.md has the search and the rules of evidence.
 """
 
 from dataclasses import replace
@@ -32,7 +32,7 @@ def find_formulas(table: Table) -> list[Formula]:
         lookups = find_lookups(_sample(table, _TIMES_MORE_FOR_LOOKUPS))
         stated = {frozenset(formula.columns) for formula in equations}
         formulas = [*equations, *(f for f in lookups if frozenset(f.columns) not in stated)]
-        formulas += find_orderings(sample, equations)
+        formulas += find_orderings(sample, table, equations)
     return [formula.refitted(table) for formula in formulas]
 
 

@@ -20,7 +20,7 @@ from crossgrain.dependence.formulas.equations import (
     is_time,
     units_of,
 )
-from crossgrain.table import Column, Table
+from crossgrain.table import Column, Kind, Table
 from crossgrain.table.schema import SECONDS_PER_DAY
 
 _MAX_TERMS = 40
@@ -283,6 +283,9 @@ def _significant(values: Floats, digits: int, units: Floats) -> Floats:
 
 def _is_no_chance(equation: Equation, cells: list[np.ndarray], n_columns: int) -> bool:
     """Whether shuffling any one member breaks far more rows, for the rows that were not fitted."""
+    is_date = [member.kind is Kind.DATE for member in equation.members]
+    if equation.rounded.any() and not abs(is_date @ np.append(-1, equation.weights)) < 1e-12:
+        return False  # Dates that do not cancel only approximate the calendar.
     checked, broken = equation.check(cells)
     cells, n_members = [line[checked] for line in cells], len(cells)
     n_rows = n_free = int(checked.sum())

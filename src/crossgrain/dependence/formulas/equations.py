@@ -78,6 +78,10 @@ class Equation(Formula):
 class Sum(Equation):
     """A linear identity, such as total = a + b - discount."""
 
+    @property
+    def is_equality(self) -> bool:
+        return self.weights.tolist() == [1] and not self.constant
+
     def right_side(self, values: Floats) -> Floats:
         return self.constant + self.weights @ values[1:]
 

@@ -17,13 +17,15 @@ from crossgrain.dependence.formulas.base import (
     Reach,
     evidence,
 )
-from crossgrain.dependence.formulas.equations import is_time
-from crossgrain.table import Kind, Table
+from crossgrain.dependence.formulas.equations import Sum, is_time
+from crossgrain.table import Column, Kind, Table
 
 _ROWS_TO_SCREEN = 96
 # Under a bell-shaped gap that has this share of its rows just above 0, those just below 0 are at
 # least this share of both together.
 _NEAR_SHARE, _BELOW_SHARE = 0.08, 0.2
+# An ordering is weak if fewer shuffled rows than this break it.
+_WEAK = 1 / 3
 
 
 @saved("ordering")
@@ -46,8 +48,11 @@ class Ordering(Formula):
         require([member.is_numeric for member in self.members] == [True, True], "ordering")
 
 
-def find_orderings(table: Table, equations: Sequence[Formula]) -> list[Ordering]:
-    """List the orderings that neither the others nor one of the `equations` imply."""
+def find_orderings(table: Table, whole: Table, equations: Sequence[Formula]) -> list[Ordering]:
+    """List the orderings that neither the others nor one of the `equations` imply.
+
+    They are sought in `table`, a sample of the `whole`, whose broken rows then have to be slips.
+    """
     columns = [column for column in table.columns if column.is_numeric]
     if len(columns) < 2 or table.n_rows < 2 * FEWEST_ROWS:
         return []
@@ -69,7 +74,7 @@ def find_orderings(table: Table, equations: Sequence[Formula]) -> list[Ordering]
         lows = lows[(others[high] < few[lows]).sum(axis=1) > 2 * n_broken[lows]]
         for low in lows[lows != high]:
             pair = values[[high, low]]
-            above, below = pair[:, ~np.isnan(pair).any(axis=0)]
+            above, below = _records(pair[:, ~np.isnan(pair).any(axis=0)], column, columns[low])
             by_chance = (
                 1 - np.sort(below).searchsorted(above, "right").sum() / max(len(above), 1) ** 2
             )
@@ -79,13 +84,44 @@ def find_orderings(table: Table, equations: Sequence[Formula]) -> list[Ordering]
                 and (column.kind is Kind.DATE or _stops_short(above, below, len(columns)))
                 and not any({column.name, columns[low].name} <= names for names in stated)
             ):
-                found.append((np.mean(above - below), high, low))
+                found.append((np.mean(above - below), high, low, by_chance))
     reach, orderings = Reach(len(columns)), []
-    for _, high, low in sorted(found):
-        if not reach.leads[high, low]:
+    for same in (e.members for e in equations if isinstance(e, Sum) and e.is_equality):
+        if set(same) <= set(columns):
+            reach.add(*map(columns.index, same))
+            reach.add(*map(columns.index, same[::-1]))
+    for _, high, low, by_chance in sorted(found):
+        ordering = Ordering((columns[high], columns[low]))
+        if not reach.leads[high, low] and not _is_tendency(ordering, whole, by_chance, stated):
             reach.add(high, low)
-            orderings.append(Ordering((columns[high], columns[low])))
+            orderings.append(ordering)
     return orderings
+
+
+def _records(pair: Floats, high: Column, low: Column) -> Floats:
+    """Count repeated records once. Counts also meet again by chance, but amounts seldom do."""
+    if (high.whole and low.whole) or high.kind is Kind.DATE:
+        return pair
+    distinct = np.unique(pair[0] + 1j * pair[1])
+    return np.array([distinct.real, distinct.imag]) if 2 * len(distinct) < len(pair[0]) else pair
+
+
+def _is_tendency(
+    ordering: Ordering, table: Table, by_chance: float, stated: list[set[str]]
+) -> bool:
+    """Whether the rows that break an ordering of numbers are real, so that it is no law.
+
+    They are if equations confirm both of their cells; or if the columns' sizes alone keep it in
+    most rows, and several rows pass it by less than the usual gap, where slips would land anywhere.
+    """
+    high, low = map(Column.amounts, ordering.members, ordering.cells(table))
+    gaps = high - low
+    passed = -gaps[gaps < 0]
+    if not len(passed) or ordering.members[0].kind is Kind.DATE:
+        return False
+    n_small = np.count_nonzero(passed <= np.median(gaps[gaps > 0]))
+    is_soft = by_chance < _WEAK and n_small > max(len(passed) / 2, 2)
+    return bool(is_soft) or set(ordering.columns) <= set[str]().union(*stated)
 
 
 def _stops_short(high: Floats, low: Floats, n_columns: int) -> bool:

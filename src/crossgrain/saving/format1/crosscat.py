@@ -21,7 +21,7 @@ _PRIORS = Priors(2.0, _KAPPAS, 2 * _WIDTHS, 4 * _KAPPAS)
 
 
 def _crosscat(**fields: Any) -> CrossCat:
-    added: dict[str, Any] = {"formulas_": [], "blanks_": [], "joint_": None}
+    added: dict[str, Any] = {"formulas_": [], "blanks_": [], "joint_": None, "fingerprints_": None}
     return restore(CrossCat, **fields, **(added if "posterior_" in fields else {}))
 
 

@@ -1,0 +1,108 @@
+"""In a row that breaks a formula, decide which cell is wrong and what it should be."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc
+
+from crossgrain.core.arrays import Floats, Ints
+from crossgrain.crosscat.model.joint import Cells
+from crossgrain.crosscat.model.marginals import Marginal, NumberMarginal
+from crossgrain.crosscat.model.special import with_states
+from crossgrain.crosscat.query.completion import Model
+from crossgrain.crosscat.query.queries import log_densities
+from crossgrain.dependence.formulas import Formula, Lookup, Ordering
+from crossgrain.table import Column
+
+# A label is an exception to a formula if this share of its rows break it, beyond chance.
+_EXCEPTIONAL, _SIGNIFICANCE = 0.25, 0.05
+
+
+class Blamed(NamedTuple):
+    """`expected` is an encoded cell."""
+
+    row: int
+    column: int
+    expected: float
+    formula: Formula
+
+
+def blame_cells(
+    model: Model, cells: Cells, guess: Callable[[Ints, Ints], Floats], count: int
+) -> list[Blamed]:
+    """Blame a cell in each of the `count` worst rows of each formula, the grossest first.
+
+    It is the cell in most of the row's broken formulas and, of those, the one whose mending makes
+    the row likeliest. A lookup blames its answer. `guess` gives what no formula decides.
+    """
+    suspects: dict[tuple[int, int], list[Blamed]] = {}
+    marginals = model.joint.marginals
+    for formula, places in model.relations():
+        rows = np.flatnonzero(formula.broken([cells[place] for place in places]))
+        rows = _without_exceptions(rows, model.columns, cells)
+        own = [cells[place][rows] for place in places]
+        sizes = _sizes(marginals[places[0]], own[0], _due(formula, 0, own))
+        worst = np.argsort(-sizes, kind="stable")[:count]
+        for index, place in enumerate(places):
+            dues = _due(formula, index, own)[worst].tolist()
+            for row, due in zip(rows[worst].tolist(), dues, strict=True):
+                suspects.setdefault((row, place), []).append(Blamed(row, place, due, formula))
+    rows, columns = np.array([*suspects], np.int64).reshape(-1, 2).T
+    mended, options = [values[rows] for values in cells], []
+    guesses = guess(rows, columns).tolist()
+    for index, (cell, *others) in enumerate(suspects.values()):
+        if (
+            isinstance(cell.formula, Ordering)
+            or model.columns[cell.column].decode(cell.expected) is None
+        ):
+            cell = cell._replace(expected=guesses[index])
+        mended[cell.column][index], value = cell.expected, cells[cell.column][cell.row]
+        name = model.columns[cell.column].name
+        is_key = (
+            isinstance(cell.formula, Lookup)
+            and not cell.formula.mutual
+            and name == cell.formula.columns[1]
+        )
+        options.append(((cell.expected != value, len(others), not is_key), cell))
+    densities = log_densities(model.joint, with_states(model.columns, mended))
+    order = sorted(range(len(options)), key=lambda index: (options[index][0], densities[index]))
+    blamed = {rows[index]: options[index][1] for index in order}.values()
+
+    def size(cell: Blamed) -> float:
+        value = cells[cell.column][cell.row : cell.row + 1]
+        return float(_sizes(marginals[cell.column], value, np.array([cell.expected]))[0])
+
+    return sorted(blamed, key=lambda cell: (-size(cell), cell.row))
+
+
+def _due(formula: Formula, index: int, cells: Cells) -> np.ndarray:
+    """What a member should be or, under an ordering, the nearest value that it may have."""
+    if isinstance(formula, Ordering):
+        return np.clip(cells[index], *formula.bounds(index, cells))
+    return formula.solve(index, cells)
+
+
+def _sizes(marginal: Marginal, values: np.ndarray, dues: np.ndarray) -> Floats:
+    """How wrong cells are, in widths of their column's middle 80%. A wrong label counts as one."""
+    if not isinstance(marginal, NumberMarginal):
+        return np.ones(len(values))
+    low, high = np.interp([0.1, 0.9], np.cumsum(marginal.masses)[:-1], marginal.edges)
+    return np.abs(values - dues) / (high - low)
+
+
+def _without_exceptions(rows: Ints, columns: Sequence[Column], cells: Cells) -> Ints:
+    """Slips fall anywhere. Broken rows that gather under one label follow a rule of their own."""
+    labelled = [values for column, values in zip(columns, cells, strict=True) if column.is_labelled]
+    p_values = np.ones(len(rows))
+    for values in labelled if len(rows) > 1 else []:
+        sizes, own = (
+            np.bincount(values.astype(np.int64) - values.min()),
+            values[rows] - values.min(),
+        )
+        n_broken = np.bincount(own)[own]
+        # The chance that so many of the other broken rows share a row's label.
+        chances = bdtrc(n_broken - 2, len(rows) - 1, (sizes[own] - 1) / (len(values) - 1))
+        is_common = n_broken >= _EXCEPTIONAL * sizes[own]
+        p_values = np.minimum(p_values, np.where(is_common, chances * len(rows) / n_broken, 1))
+    return rows[p_values > _SIGNIFICANCE]
