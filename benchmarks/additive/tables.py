@@ -20,8 +20,6 @@ TUNED = {
     "diamonds": ("ggplot2 diamonds", "price", []),
     "contraceptive": ("uci/contraceptive.csv", "Contraceptive_method_used", []),
     "Boston": ("MASS Boston", "medv", []),
-}
-ASIDE = {
     "adult": ("uci/adult.csv.gz", "income", []),
     "wa_churn": ("modeldata wa_churn", "churn", []),
     "Computers": ("Ecdat Computers", "price", []),
@@ -30,6 +28,20 @@ ASIDE = {
     "credit-g": ("uci/credit-g.csv", "class", []),
     "CPS1988": ("AER CPS1988", "wage", []),
     "hotel_rates": ("modeldata hotel_rates", "avg_price_per_room", ["arrival_date"]),
+}
+ASIDE = {
+    "HMDA": ("AER HMDA", "deny", []),
+    "OJ": ("ISLR OJ", "Purchase", []),
+    "attrition": ("modeldata attrition", "Attrition", []),
+    "stackoverflow": ("modeldata stackoverflow", "Remote", []),
+    "SwissLabor": ("AER SwissLabor", "participation", []),
+    "hpc_data": ("modeldata hpc_data", "class", []),
+    "Carseats": ("ISLR Carseats", "Sales", []),
+    "SaratogaHouses": ("mosaicData SaratogaHouses", "price", []),
+    "births14": ("openintro births14", "weight", ["lowbirthweight"]),
+    "Hitters": ("ISLR Hitters", "Salary", []),
+    "quakes": ("datasets quakes", "mag", []),
+    "NMES1988": ("AER NMES1988", "visits", []),
 }
 
 

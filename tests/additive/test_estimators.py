@@ -9,7 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import crossgrain as cg
+from benchmarks.additive import calibration
 from crossgrain.additive import fitting, terms
+from crossgrain.sparse.folds import make_folds
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -197,6 +199,23 @@ def test_a_long_table_is_searched_on_a_sample_and_fitted_in_pieces(link, monkeyp
     assert model.cv_.n_rows < 600
     assert not np.isnan(model.cv_.predictions).any()
     assert np.mean((model.predict(X) - signal) ** 2) < 1.5e-3
+
+
+@pytest.mark.parametrize(("share", "n_searches"), [(0.5, 2), (0.02, 6)])
+def test_folds_share_a_search_only_on_rows_that_all_of_them_may_use(share, n_searches, monkeypatch):
+    monkeypatch.setattr(fitting, "_SEARCH_ROWS", 500)
+    X, _, random = noise(2000, 1)
+    outcomes = classifier()._read(X, random.random(2000) < share, None, None, None).outcomes
+    allowed = [np.arange(2000), *(fold.train for fold in make_folds(5, outcomes, random))]
+    searches, search_of = fitting._share_searches(outcomes, allowed)
+    assert len(searches) == n_searches  # The model of all rows needs every row of a rare class.
+    for rows, search in zip(allowed, search_of, strict=True):
+        assert set(searches[search]) <= set(rows)
+
+
+def test_a_weak_signal_in_uneven_noise_beats_the_constant():
+    cases = [calibration.draw("uneven noise", seed) for seed in range(8)]
+    assert all(calibration.fit("additive", case, cv=2).cv_.beats_baseline for case in cases)
 
 
 def test_plots_and_frames(shop):

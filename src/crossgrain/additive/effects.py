@@ -18,6 +18,7 @@ from crossgrain.core.records import require_indices, require_shape, saved
 from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.training import Outcomes
 from crossgrain.subgroups.conditions import Condition
+from crossgrain.subgroups.statistics.design import Z_95
 from crossgrain.table import MISSING, Column, Schema, encode
 from crossgrain.table.binning import quantile_cuts
 from crossgrain.table.schema import Value
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 Key = TypeVar("Key")
 
-_Z = 1.96
 _BACKGROUND_ROWS = 200
 _PAIR_BINS, _PAIR_LABELS = 6, 10
 # A curve has a direction if, without its outermost rows, this share of its moves go one way.
@@ -248,7 +248,7 @@ class Reader:
         averages = (scores.mean(axis=1), means.mean(axis=1), np.hstack(features))
         on_scores, change, centred = (values - shares @ values for values in averages)
         margin = self._margin(centred, places) * self._slopes(means).mean(axis=1)
-        is_amount = ~np.isnan(np.delete(basis.amounts, -2)[seen])
+        is_amount = np.delete(basis.is_amount, -2)[seen]
         bands = change, change - margin, change + margin
         cells = grid.cells[column.name]
         return Effect(
@@ -294,7 +294,7 @@ class Reader:
     def _margin(self, features: Floats, places: list[int]) -> Floats:
         own = (covariance[np.ix_(places, places)] for covariance in self._covariances)
         variances = np.array([np.vecdot(features @ covariance, features) for covariance in own])
-        return _Z * self._scale * np.sqrt(variances.T.clip(0))
+        return Z_95 * self._scale * np.sqrt(variances.T.clip(0))
 
     def _slopes(self, means: Floats) -> Floats:
         """How fast each prediction moves with its own score."""

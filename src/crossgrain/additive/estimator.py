@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.additive.effects import Effect, Pair, Reader, Rule
 from crossgrain.additive.fitting import Fitting, in_target_units
+from crossgrain.additive.growth import Options
 from crossgrain.additive.terms import Predictor, Rows, squeezed
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError, check_choice, unknown_name
@@ -92,18 +93,19 @@ class AdditiveModel(GroupModel):
         outcomes, random = labelled.outcomes, spawn_generators(self.random_state, 1)[0]
         folds = make_folds(self.cv, outcomes, random)
         with one_blas_thread():
-            fitting = Fitting(labelled, folds, self.link, self.max_interactions, random)
-            self.cv_ = fitting.cross_validate(self.significance, self.n_jobs)
+            options = Options(self.link, self.max_interactions)
+            fitting = Fitting(labelled, folds, options, random, self.n_jobs)
+            self.cv_ = fitting.cross_validate(self.significance)
             with stage("Fitting the model"):
                 is_null = not self.cv_.beats_baseline and self.significance is not None
-                fit, scaled, covariances = fitting.fit(constant=is_null)
+                scaled, covariances = fitting.fit(constant=is_null)
                 self.predictor_ = model = in_target_units(scaled, outcomes)
                 self.intercept_, self.link_ = squeezed(model.intercept)[()], model.link
-                some = sample_rows(fit.rows.count, _READ_ROWS, random)
-                rows, weights = fit.rows.take(some), fit.weights[some]
+                some = sample_rows(fitting.sample.rows.count, _READ_ROWS, random)
+                rows, weights = fitting.sample.rows.take(some), fitting.sample.weights[some]
                 reader = Reader(model, covariances, outcomes, rows, weights, self._outputs)
                 selected = self._keep(reader, fitting.vocabulary.bases, labelled.labels)
-                self._keep_p_values(fitting.p_values(fit, scaled, selected), selected)
+                self._keep_p_values(fitting.p_values(scaled, selected), selected)
         return self
 
     def explain(self, X: Any) -> Any:

@@ -1,48 +1,53 @@
 """Fit blocks of features, each with the penalty that maximises the marginal likelihood.
 
-Block g's coefficients are normal with variance γ_g. Replacing the log determinant in the marginal
-likelihood by its tangent leaves a group lasso, whose penalty on block g is √(tr S_g), where S_g is
-the block's information that the model does not yet explain; then γ_g = ‖b_g‖ / √(tr S_g). A few
-such rounds converge (Wipf and Nagarajan 2008). So a weak block is zero, a strong one is hardly
-shrunk, and no rows are spent on choosing a penalty.
+Block g's coefficients are normal with variance γ_g, and γ_g is exponential with mean m_g. Replacing
+the log determinant in the marginal likelihood by its tangent leaves a group lasso, whose penalty on
+block g is λ_g = √(tr S_g + 2 / m_g), where S_g is the block's information that the model does not
+yet explain; then γ_g = ‖b_g‖ / λ_g. A few such steps converge (Wipf and Nagarajan 2008). So a weak
+block is zero, a strong one is hardly shrunk, and no rows are spent on choosing a penalty.
+
+Each m_g is a share of the variance of the scores: where little is explained, a large effect is
+probably chance.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
-from typing import NamedTuple
+from itertools import compress, product
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
-from crossgrain.additive.terms import Predictor, Rows, Term, features_of
-from crossgrain.core.arrays import Floats, Ints
+from crossgrain.additive.likelihood import Likelihood, Loss
+from crossgrain.additive.posterior import Hessian, prune, unexplained
+from crossgrain.additive.terms import Predictor, Rows, Term, write_features
+from crossgrain.core.arrays import Floats, Mask
 from crossgrain.dependence.serial import variance_inflation
-from crossgrain.sparse.families import Logistic
+from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.solver import minimise_quadratic
 from crossgrain.sparse.training import Outcomes
 
 FEW_OUTPUTS = 12
-_TOL = 0.05
-# The Hessian is taken again when the rows' curvature has moved by this share.
-_MAX_DRIFT = 0.2
-# Variances have an exponential prior of mean 2 over this. Else parted classes would have no limit.
-_PRIOR_RATE = 0.25
-# Any loss is nearly quadratic over a move of coefficients that is shorter than this.
-_NEARLY_QUADRATIC = 0.3
-_GRAM_ROWS = 4096
+_TOL = 0.2
 _MAX_HALVINGS = 20
-# On all rows, a few Newton steps each move no score by more than this.
-_MAX_NEWTON_STEPS, _MAX_MOVE = 4, 3
+# Several classes share this many new features in a sweep, but each may try at least that many.
+_SHARED_ROOM, _LEAST_ROOM = 500, 40
+# Before anything is explained, the scores are expected to reach this χ².
+_LEAST_SIGNAL = 100
+# Log-odds that vary more than this begin to part the classes, and may then grow freely.
+_PARTING = 4
 # A perfect fit is taken to leave this share of the target's variance.
 _LEAST_NOISE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Terms that share one variance. They stay if they add `cost` to 2 ln(marginal likelihood)."""
+    """Terms that share one variance, which is expected to be `share` of that of the scores.
+
+    They stay if they add `cost` to 2 ln(marginal likelihood).
+    """
 
     terms: tuple[Term, ...]
+    share: float
     cost: float
 
     @cached_property
@@ -54,317 +59,231 @@ class Block:
         return self.terms[0].is_interaction
 
 
-class Residuals(NamedTuple):
+class Residuals:
     """For one output, each row's gradient of the log likelihood, u, and its variance, v."""
 
+    def __init__(self, rows: Rows, output: int, u: Floats, v: Floats) -> None:
+        self.rows, self.output, self.u, self.v = rows, output, u, v
+        self._totals: dict[Basis, tuple[Floats, Floats]] = {}
+
+    def totals(self, basis: Basis) -> tuple[Floats, Floats]:
+        """The sums of u and of v at each of a column's points."""
+        if basis not in self._totals:
+            places, count = self.rows.places(basis.points), len(basis.shares)
+            self._totals[basis] = places.total(self.u, count), places.total(self.v, count)
+        return self._totals[basis]
+
+
+class _Design:
+    """Some blocks, and a row in single precision for each of their features."""
+
+    def __init__(self, blocks: list[Block], features: np.ndarray) -> None:
+        self.blocks, self.features = blocks, features
+        self.sizes = np.array([block.size for block in blocks])
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.block_of = np.repeat(np.arange(len(blocks)), self.sizes)
+        self.shares = np.array([block.share for block in blocks])
+
+    @classmethod
+    def of(cls, blocks: list[Block], rows: Rows, known: dict[Block, np.ndarray]) -> Self:
+        design = cls(blocks, np.empty((sum(b.size for b in blocks), rows.count), np.float32))
+        for block, own in zip(blocks, design.split(design.features), strict=True):
+            if block in known:
+                own[:] = known[block]
+            else:
+                write_features(block.terms, rows, own)
+        return design
+
+    def take(self, chosen: Mask) -> "_Design":
+        if chosen.all():
+            return self
+        return _Design(list(compress(self.blocks, chosen)), self.features[chosen[self.block_of]])
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        return [values[at : at + n] for at, n in zip(self.starts, self.sizes, strict=True)]
+
+    def likeliest(self, loss: Loss, in_use: Mask, room: int) -> Mask:
+        """The blocks in use, and those with the steepest gradients until `room` features are in."""
+        idle = np.flatnonzero(~in_use)
+        if self.sizes[idle].sum() <= room:
+            return np.ones_like(in_use)
+        seen = self.sums((self.features @ loss.residual.astype(np.float32)) ** 2)
+        idle = idle[np.argsort(-(seen / self._squares)[idle], kind="stable")]
+        chosen = in_use.copy()
+        chosen[idle[: 1 + self.sizes[idle].cumsum().searchsorted(room)]] = True
+        return chosen
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.sums(np.vecdot(self.features, self.features)) + 1e-30
+
+    def sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.starts)
+
+    def norms(self, coef: Floats) -> Floats:
+        return np.sqrt(self.sums(coef**2))
+
+
+class _Turn(NamedTuple):
+    """One output's blocks, with the coefficients and variances that its steps change."""
+
     output: int
-    u: Floats
-    v: Floats
+    design: _Design
+    coef: Floats
+    variances: Floats
 
 
 class Fit:
     """A model of some rows, which changes as blocks are offered to it.
 
     Each of several classes has its own variances, and is fitted in turn with the others held.
+    `strictness` multiplies tr S in the penalties.
     """
 
-    def __init__(self, outcomes: Outcomes, rows: Rows) -> None:
+    def __init__(self, outcomes: Outcomes, rows: Rows, strictness: float = 1.0) -> None:
+        self._strictness = strictness
         self.outcomes, self.rows, self.family = outcomes, rows, outcomes.family
         self.weights = outcomes.weights_of(slice(None))
         self.intercept = self.family.intercept(outcomes.target, self.weights, outcomes.offset)
-        self.scores = np.tile(self.intercept, (rows.count, 1))
+        self.likelihood = Likelihood(outcomes, self.intercept)
         self.coefs: dict[Block, Floats] = {}
         self.variances: dict[Block, Floats] = {}
-        self._data = self.family.arrange(outcomes.target, self.weights)
-        self._turn = -1
-        self.freedom = np.ones(self.family.n_outputs)
-
-    def derivatives(self, output: int) -> tuple[Floats, Floats, float]:
-        """Each row's weighted residual and curvature, and the ratio of variance to curvature."""
-        _, gradient, curvature = self._evaluate(output)
-        residual, curvature = -gradient[0], curvature[0] + 1e-12 * self.weights
-        if self.family.name in ("squared", "poisson"):
-            spread = residual @ residual / self.spare_freedom
-        else:
-            spread = self.weights @ curvature
-        return (
-            residual,
-            curvature,
-            max(spread / curvature.sum(), _LEAST_NOISE * self.weights.mean()),
-        )
+        self.features: dict[Block, np.ndarray] = {}
+        self._freedom = np.ones(self.family.n_outputs)
 
     @property
     def spare_freedom(self) -> float:
-        return max(1 - self.freedom.mean() / self.rows.count, 0.05)
+        return max(1 - self._freedom.mean() / self.rows.count, 0.05)
+
+    @property
+    def dispersion(self) -> float:
+        """The ratio of a residual's variance to its curvature."""
+        _, residual, curvature = self.likelihood.loss
+        if self.family.name not in ("squared", "poisson"):
+            return float(self.weights @ curvature / curvature.sum())
+        spread = residual @ residual / self.spare_freedom
+        return float(max(spread / curvature.sum(), _LEAST_NOISE * self.weights.mean()))
 
     def estimated_error(self) -> float:
         """The loss on new rows, by generalised cross-validation."""
-        scores = self.outcomes.with_offset(slice(None), self.scores)
-        return self.family.evaluate(self._data, scores)[0] / self.spare_freedom**2
+        loss = self.likelihood.loss.value
+        if self.family.n_outputs > 1:
+            data = self.family.arrange(self.outcomes.target, self.weights)
+            loss = self.family.evaluate(data, self.likelihood.scores.T)[0]
+        return loss / self.spare_freedom**2
+
+    def expected_variance(self, output: int) -> float:
+        """The prior mean of the variance of a block whose share is 1."""
+        least = _LEAST_SIGNAL * min(self.dispersion / self.likelihood.loss.curvature.sum(), 0.1)
+        signal = self.likelihood.scores[output].var() + least
+        return float(signal * (1 + signal / _PARTING))
 
     def residuals(self) -> list[Residuals]:
         """Those of each output, the least certain first."""
-        outputs = enumerate(map(self.derivatives, range(self.family.n_outputs)))
-        each = (Residuals(output, u / scale, v / scale) for output, (u, v, scale) in outputs)
+        each = []
+        for output in range(self.family.n_outputs):
+            self.likelihood.turn_to(output)
+            (_, u, v), scale = self.likelihood.loss, self.dispersion
+            each.append(Residuals(self.rows, output, u / scale, v / scale))
         return sorted(each, key=lambda own: -own.v.sum())
 
-    def offer(
-        self, offered: list[Block], strictness: float, n_steps: int, toll: float = 0.0
-    ) -> None:
+    def offer(self, offered: list[Block], sweeps: list[int], toll: float = 0.0) -> None:
         """Fit the blocks in use together with `offered`, and keep those that pay.
 
-        `strictness` multiplies the squared penalties, and no block costs less than `toll`.
+        Each sweep takes that many steps for each output. No block costs less than `toll`.
         """
         blocks, n_outputs = list(dict.fromkeys([*self.coefs, *offered])), self.family.n_outputs
         if not blocks:
             return
-        sizes = np.array([block.size for block in blocks])
-        starts, groups = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(blocks)), sizes)
-        matrix = features_of([term for block in blocks for term in block.terms], self.rows)
-        squares = np.array([np.vecdot(own, own) for own in np.split(matrix, starts[1:], axis=1)])
-        serial = self.outcomes.serial
-        memories = serial.correlograms(matrix[:, starts].T)
-        coef = np.vstack([self.coefs.get(b, np.zeros((b.size, n_outputs))) for b in blocks])
+        whole, serial = _Design.of(blocks, self.rows, self.features), self.outcomes.serial
+        self.features = {}
+        memories = serial.correlograms(whole.features[whole.starts]) if serial else None
+        coefs = np.vstack([self.coefs.get(b, np.zeros((b.size, n_outputs))) for b in blocks])
         variances = np.array([self.variances.get(b, np.zeros(n_outputs)) for b in blocks])
         costs = np.array([max(block.cost, toll) for block in blocks])
-        sweeps = [n_steps] if n_outputs == 1 else [2, 2] if n_outputs <= FEW_OUTPUTS else [1] * 7
-        for (sweep, count), output in product(enumerate(sweeps, 1), range(n_outputs)):
-            residual, curvature, dispersion = self.derivatives(output)
-            # Rows that repeat each other, or are noisier than the rest, are less evidence.
-            repeats = variance_inflation(memories, serial.correlograms(residual))[:, 0]
-            noise = (squares @ residual**2 / (dispersion * squares @ curvature + 1e-100)).clip(1)
-            own, variance = coef[:, output], variances[:, output]
-            newton = _Newton.of(matrix, curvature)
-            for step in range(1, count + 1):
-                hessian = newton.hessian / dispersion
-                traces = _unexplained(hessian, groups, variance)
-                penalties = np.sqrt(strictness * repeats * traces + _PRIOR_RATE)
-                self._step(output, matrix, newton, residual, dispersion, own, groups, penalties)
-                variance[:] = np.sqrt(np.bincount(groups, own**2)) / penalties
-                self.freedom[output] = 1 + np.minimum(variance * traces, sizes) @ repeats
-                if step == count and sweep < len(sweeps):
-                    break
-                residual, curvature, dispersion = self.derivatives(output)
-                if newton.has_drifted(curvature):
-                    newton = _Newton.of(matrix, curvature)
-            if sweep == len(sweeps):
-                self._prune(
-                    output,
-                    matrix,
-                    newton,
-                    dispersion,
-                    own,
-                    groups,
-                    variance,
-                    repeats * noise * costs,
-                )
-        in_use = np.flatnonzero(variances.any(axis=1))
-        self.coefs = {blocks[at]: coef[groups == at] for at in in_use}
-        self.variances = {blocks[at]: variances[at] for at in in_use}
+        room = len(coefs) if n_outputs == 1 else max(_SHARED_ROOM // n_outputs, _LEAST_ROOM)
+        for (sweep, n_steps), output in product(enumerate(sweeps, 1), range(n_outputs)):
+            self.likelihood.turn_to(output)
+            chosen = whole.likeliest(self.likelihood.loss, variances[:, output] > 0, room)
+            design, own = whole.take(chosen), chosen[whole.block_of]
+            turn = _Turn(output, design, coefs[own, output], variances[chosen, output])
+            # Rows that repeat each other are less evidence.
+            repeats = np.ones(len(design.blocks))
+            if memories is not None:
+                memory = serial.correlograms(self.likelihood.loss.residual)
+                repeats = variance_inflation(memories[chosen], memory)[:, 0]
+            self._take(turn, n_steps, repeats, costs[chosen] if sweep == len(sweeps) else None)
+            coefs[own, output], variances[chosen, output] = turn.coef, turn.variances
+        self.coefs, self.variances = {}, {}
+        each = zip(whole.split(coefs), variances, whole.split(whole.features), strict=True)
+        for block, (coef, variance, features) in zip(blocks, each, strict=True):
+            if variance.any():
+                self.coefs[block], self.variances[block] = coef, variance
+                self.features[block] = features
 
     def predictor(self) -> Predictor:
-        terms: list[Term] = []
-        coefs: list[Floats] = []
-        for block, coef in self.coefs.items():
-            terms += block.terms
-            coefs += np.split(coef, np.cumsum([term.size for term in block.terms])[:-1])
-        return Predictor(self.family, tuple(terms), tuple(coefs), self.intercept.copy())
+        terms = tuple(term for block in self.coefs for term in block.terms)
+        empty = Predictor(self.family, terms, (), self.intercept)
+        return empty.with_coefficients(np.vstack([*self.coefs.values(), self.intercept]))
 
-    def _evaluate(self, output: int, change: Floats | float = 0.0) -> tuple[float, Floats, Floats]:
-        """The loss and its derivatives in one output's scores, were they changed."""
-        scores = self.scores[:, output] + change
-        if self.family.n_outputs == 1:
-            return self.family.evaluate(self._data, self.outcomes.with_offset(slice(None), scores))
-        if output != self._turn:
-            self._begin_turn(output)
-        return Logistic().evaluate(self._own_data, scores - self._others)
+    def _take(self, turn: _Turn, n_steps: int, repeats: Floats, costs: Floats | None) -> None:
+        """Take some steps, and then prune if there are costs."""
+        design, is_last = turn.design, costs is not None
+        hessian = Hessian.of(design.features, self.likelihood.loss, with_scatter=is_last)
+        # A block must show more if its rows are noisier than the rest.
+        expected = self.dispersion * design.sums(hessian.matrix.diagonal()) + 1e-100
+        noise = (design.sums(hessian.scatter) / expected).clip(1)
+        for _ in range(n_steps):
+            hessian = hessian.at(design.features, self.likelihood.loss)
+            self._step(turn, hessian, repeats)
+        if costs is not None and turn.variances.any():
+            hessian = hessian.at(design.features, self.likelihood.loss)
+            self._prune(turn, hessian, repeats * noise * costs)
 
-    def _begin_turn(self, output: int) -> None:
-        """With the other classes held, one is logistic, against the logarithm of their odds."""
-        if output == 0 or self._turn < 0:
-            self._odds = np.exp(self.scores.T.clip(-300, 300))
-            self._total = self._odds.sum(axis=0)
-        else:
-            self._total -= self._odds[self._turn]
-            self._odds[self._turn] = np.exp(self.scores[:, self._turn].clip(-300, 300))
-            self._total = self._total.clip(0) + self._odds[self._turn]
-        own, self._turn = self._odds[output], output
-        self._others = np.log(np.maximum(self._total - own, 1e-12 * own))
-        self._own_data = Logistic().arrange(self.outcomes.target == output, self.weights)
-
-    def _loss(self, output: int, change: Floats | float = 0.0) -> float:
-        return self._evaluate(output, change)[0]
-
-    def _step(
-        self,
-        output: int,
-        matrix: Floats,
-        newton: "_Newton",
-        residual: Floats,
-        dispersion: float,
-        coef: Floats,
-        groups: Ints,
-        penalties: Floats,
-    ) -> None:
-        """Move `coef` to the group lasso's solution for the quadratic, or as far as that helps."""
-
-        def penalty(coef: Floats) -> float:
-            return float(dispersion * penalties @ np.sqrt(np.bincount(groups, coef**2)))
-
-        linear = newton.hessian @ coef + residual @ matrix - residual.sum() * newton.means
-        sizes = np.bincount(groups)
-        move = (
-            minimise_quadratic(
-                newton.hessian / dispersion, linear / dispersion, sizes, penalties, coef, _TOL
-            )
-            - coef
-        )
-        shift = residual.sum() / newton.curvature.sum() - newton.means @ move
-        change, before = matrix @ move + shift, self._loss(output) + penalty(coef)
-        for share in 0.5 ** np.arange(_MAX_HALVINGS):
-            if self._loss(output, share * change) + penalty(coef + share * move) <= before:
-                coef += share * move
-                self.intercept[output] += share * shift
-                self.scores[:, output] += share * change
-                return
-
-    def _prune(
-        self,
-        output: int,
-        matrix: Floats,
-        newton: "_Newton",
-        dispersion: float,
-        coef: Floats,
-        groups: Ints,
-        variances: Floats,
-        costs: Floats,
-    ) -> None:
-        """Drop, weakest first, the blocks whose evidence is below their cost.
-
-        The others make up for each as the quadratic says. The true loss then has the last word,
-        since the quadratic sees no evidence in a block that parts the classes.
-        """
-        used = np.flatnonzero(variances[groups])
-        # In units of the prior's deviations, in which the Savage–Dickey ratio is simplest.
-        deviations = np.sqrt(variances[groups[used]])
-        inner = newton.hessian[np.ix_(used, used)] * np.outer(deviations, deviations) / dispersion
-        covariance, mean = np.linalg.inv(inner + np.eye(len(used))), coef[used] / deviations
-        blocks, starts, sizes = np.unique(groups[used], return_index=True, return_counts=True)
-        spans = {b: slice(at, at + n) for b, at, n in zip(blocks, starts, sizes, strict=True)}
-
-        def weigh(block: int) -> tuple[float, float]:
-            """The rise in the quadratic without a block, and the rise that would justify it."""
-            own, spread = mean[spans[block]], covariance[spans[block], spans[block]]
-            if len(own) == 1:
-                return own[0] ** 2 / spread[0, 0], costs[block] - np.log(spread[0, 0])
-            rise = float(own @ np.linalg.solve(spread, own))
-            return rise, costs[block] - np.linalg.slogdet(spread)[1]
-
-        def change_to(target: Floats) -> tuple[Floats, Floats]:
-            move = np.zeros(len(coef))
-            move[used] = target * deviations - coef[used]
-            return move, matrix @ move - newton.means @ move
-
-        def objective(at: Floats) -> float:
-            return 2 * self._loss(output, change_to(at)[1]) / dispersion + float(at @ at)
-
-        for surplus, block in sorted((np.subtract(*weigh(block)), block) for block in spans):
-            if surplus >= 0:
+    def _step(self, turn: _Turn, hessian: Hessian, repeats: Floats) -> None:
+        """Set the penalties, and move towards the group lasso's solution as far as that helps."""
+        output, design, coef, variances = turn
+        (loss, residual, _), dispersion = self.likelihood.loss, self.dispersion
+        information = hessian.matrix / dispersion
+        traces = design.sums(unexplained(information, variances[design.block_of]))
+        rates = 2 / (design.shares * self.expected_variance(output))
+        penalties = np.sqrt(self._strictness * repeats * traces + rates)
+        slope = design.features @ residual.astype(np.float32) - residual.sum() * hessian.means
+        linear = information @ coef + slope / dispersion
+        move = minimise_quadratic(information, linear, design.sizes, penalties, coef, _TOL) - coef
+        shift = residual.sum() / hessian.curvature.sum() - hessian.means @ move
+        change = move.astype(np.float32) @ design.features + shift
+        before = loss / dispersion + penalties @ design.norms(coef)
+        for _ in range(_MAX_HALVINGS):
+            after = self.likelihood.after(change)
+            if after.value / dispersion + penalties @ design.norms(coef + move) <= before:
+                coef += move
+                self.intercept[output] += shift
+                self.likelihood.move(change, after)
                 break
-            span, (rise, limit) = spans[block], weigh(block)
-            pull = np.linalg.solve(covariance[span, span], covariance[span]).T
-            new = mean - pull @ mean[span]
-            new[span] = 0
-            is_large = np.linalg.norm(mean[span] * deviations[span]) > _NEARLY_QUADRATIC
-            if is_large and not self.family.is_quadratic:
-                rise = objective(new) - objective(mean)
-            if rise < limit:
-                mean, covariance, variances[block] = new, covariance - pull @ covariance[span], 0
-        move, change = change_to(mean * (variances[groups[used]] > 0))
-        coef += move
-        self.intercept[output] -= newton.means @ move
-        self.scores[:, output] += change
+            move, shift, change = move / 2, shift / 2, change / 2
+        variances[:] = design.norms(coef) / penalties
+        self._freedom[output] = 1 + np.minimum(variances * traces, design.sizes) @ repeats
 
+    def _prune(self, turn: _Turn, hessian: Hessian, costs: Floats) -> None:
+        """Drop the blocks whose evidence is below their cost."""
+        output, design, coef, variances = turn
+        used, dispersion = np.flatnonzero(variances[design.block_of]), self.dispersion
+        blocks, move = design.block_of[used], np.zeros(len(coef))
 
-def refit(fit: Fit, outcomes: Outcomes, rows: Rows) -> tuple[Predictor, list[Floats]]:
-    """Fit the same terms with the same variances on all rows, a piece at a time.
+        def change_to(target: Floats) -> Floats:
+            move[used] = target - coef[used]
+            return move.astype(np.float32) @ design.features - hessian.means @ move
 
-    Returns
-    -------
-    predictor, covariances
-        For each output, the posterior covariance of the terms' coefficients.
-    """
-    predictor, blocks = fit.predictor(), list(fit.coefs)
-    if not blocks:
-        return predictor, []
-    coef = np.vstack([*predictor.coefs, predictor.intercept])
-    variances = np.repeat([fit.variances[b] for b in blocks], [b.size for b in blocks], axis=0)
-    scores, covariances = predictor.scores(rows), []
-    weights, derivatives = outcomes.weights_of(slice(None)), outcomes.derivatives(scores)
-    for output, variance in enumerate(variances.T):
-        used = np.flatnonzero(np.append(variance, 1))
-        dispersion = fit.derivatives(output)[2]
-        if outcomes.family.n_classes:  # A sample's weights also stand for the rows that it lacks.
-            dispersion = weights @ weights / weights.sum()
-        ridge = np.append(dispersion / variance[used[:-1]], 0)
-        for _ in range(_MAX_NEWTON_STEPS):
-            residual, curvature = (part[:, output] for part in derivatives)
-            hessian, slope = np.diag(ridge), -ridge * coef[used, output]
-            hessian[-1, -1] = 1e-12
-            for run, piece in rows.pieces():
-                matrix = features_of([*predictor.terms, Term()], piece)
-                matrix = matrix if len(used) == len(coef) else matrix[:, used]
-                slope += residual[run] @ matrix
-                matrix *= np.sqrt(curvature[run, None])
-                hessian += matrix.T @ matrix
-            inverse = np.linalg.inv(hessian)
-            if outcomes is fit.outcomes or outcomes.family.n_outputs > FEW_OUTPUTS:
-                break
-            move = np.zeros_like(coef)
-            move[used, output] = inverse @ slope
-            change = predictor.with_coefficients(move).scores(rows)
-            reach = 0 if outcomes.family.is_quadratic else np.abs(change).max()
-            coef += move / max(reach / _MAX_MOVE, 1)
-            scores += change / max(reach / _MAX_MOVE, 1)
-            derivatives = outcomes.derivatives(scores)
-            if reach < _MAX_MOVE / 3:
-                break
-        covariances.append(np.zeros((len(variance), len(variance))))
-        covariances[-1][np.ix_(used[:-1], used[:-1])] = dispersion * inverse[:-1, :-1]
-    return predictor.with_coefficients(coef), covariances
+        def deviance(target: Floats) -> float:
+            return 2 * self.likelihood.after(change_to(target)).value / dispersion
 
-
-@dataclass(frozen=True)
-class _Newton:
-    """The Hessian of a loss with the intercept at its best, at some curvature of the rows."""
-
-    curvature: Floats
-    means: Floats
-    hessian: Floats
-
-    @classmethod
-    def of(cls, matrix: Floats, curvature: Floats) -> "_Newton":
-        means = curvature @ matrix / curvature.sum()
-        hessian, roots = np.zeros((len(means), len(means))), np.sqrt(curvature)[:, None]
-        for first in range(0, len(matrix), _GRAM_ROWS):
-            scaled = matrix[first : first + _GRAM_ROWS] - means
-            scaled *= roots[first : first + _GRAM_ROWS]
-            hessian += scaled.T @ scaled
-        return cls(curvature, means, hessian)
-
-    def has_drifted(self, curvature: Floats) -> bool:
-        return bool(np.abs(curvature - self.curvature).sum() > _MAX_DRIFT * curvature.sum())
-
-
-def _unexplained(hessian: Floats, groups: Ints, variances: Floats) -> Floats:
-    """The trace of each block's information, less what the blocks in use can imitate."""
-    used = np.flatnonzero(variances[groups])
-    left = whole = np.diag(hessian)
-    if len(used):
-        deviations = np.sqrt(variances[groups[used]])
-        scaled = hessian[used] * deviations[:, None]
-        inner = scaled[:, used] * deviations + np.eye(len(used))
-        factor = cholesky(inner, lower=True, check_finite=False)
-        imitated = solve_triangular(factor, scaled, lower=True, check_finite=False)
-        left = whole - np.einsum("ij,ij->j", imitated, imitated)
-    return np.bincount(groups, np.maximum(left, 1e-12 * whole.max() + 1e-100)).astype(float)
+        information = hessian.matrix[used][:, used] / dispersion
+        exact = None if self.family.is_quadratic else deviance
+        kept = prune(information, variances[blocks], coef[used], blocks, costs, exact)
+        if not kept.all():
+            change = change_to(kept)
+            self.likelihood.move(change, self.likelihood.after(change))
+            self.intercept[output] -= hessian.means @ move
+            coef[used] = kept
+            variances *= design.norms(coef) > 0

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import lapack
 
+from crossgrain.additive.likelihood import Loss
 from crossgrain.core.arrays import Floats, Ints
 
 _ROWS_AT_ONCE = 2048
@@ -17,33 +18,54 @@ _ROWS_AT_ONCE = 2048
 _RIDGE = 4e-6
 # The Hessian is taken again when the rows' curvature has moved by this share.
 _MAX_DRIFT = 0.2
+# Of the rows that weigh under this share of the average, one in this many is enough.
+_FAINT, _THINNING = 0.2, 8
 # Any loss is nearly quadratic over a move of coefficients that is shorter than this.
 _NEARLY_QUADRATIC = 0.3
 
 
 class Hessian(NamedTuple):
-    """That of a loss with the intercept at its best, at some curvature of the rows."""
+    """That of a loss with the intercept at its best, at some curvature of the rows.
+
+    `scatter` is its diagonal with the squared residuals in place of the curvature, if asked for.
+    """
 
     curvature: Floats
     means: Floats
     matrix: Floats
+    scatter: Floats
 
     @classmethod
-    def of(cls, features: np.ndarray, curvature: Floats) -> Self:
+    def of(cls, features: np.ndarray, loss: Loss, with_scatter: bool = False) -> Self:
         """`features` has a row for each feature."""
-        shares = (curvature / (total := curvature.sum())).astype(np.float32)
-        means, roots = features @ shares, np.sqrt(shares)
-        matrix = np.zeros((len(means), len(means)))
+        total, squares = loss.curvature.sum(), loss.residual**2
+        shares = loss.curvature / total
+        means = features @ shares.astype(np.float32)
+        # Where most rows are settled, as they are for one class of many, a few stand for those.
+        faint = np.flatnonzero(shares + squares / (squares.sum() or 1) < _FAINT / len(shares))
+        ratios = (squares / loss.curvature).astype(np.float32)
+        if len(faint) > len(shares) / 2:
+            kept = shares[faint[::_THINNING]] * _THINNING
+            shares[faint], shares[faint[::_THINNING]] = 0, kept
+            rows = np.flatnonzero(shares)
+            features, shares, ratios = features.take(rows, axis=1), shares[rows], ratios[rows]
+        roots = np.sqrt(shares).astype(np.float32)
+        matrix, scatter = np.zeros((len(means), len(means))), np.zeros(len(means))
         for first in range(0, len(shares), _ROWS_AT_ONCE):
-            scaled = features[:, first : first + _ROWS_AT_ONCE] - means[:, None]
-            scaled *= roots[first : first + _ROWS_AT_ONCE]
+            run = slice(first, first + _ROWS_AT_ONCE)
+            scaled = features[:, run] - means[:, None]
+            scaled *= roots[run]
             matrix += scaled @ scaled.T
+            if with_scatter:
+                scatter += np.square(scaled, out=scaled) @ ratios[run]
         matrix *= total
         matrix.flat[:: len(matrix) + 1] *= 1 + _RIDGE
-        return cls(curvature, means.astype(float), matrix)
+        return cls(loss.curvature, means.astype(float), matrix, total * scatter)
 
-    def has_drifted(self, curvature: Floats) -> bool:
-        return bool(np.abs(curvature - self.curvature).sum() > _MAX_DRIFT * curvature.sum())
+    def at(self, features: np.ndarray, loss: Loss) -> Self:
+        """Return this one, unless the curvature has moved too far."""
+        drift = np.abs(loss.curvature - self.curvature).sum()
+        return self.of(features, loss) if drift > _MAX_DRIFT * loss.curvature.sum() else self
 
 
 def unexplained(hessian: Floats, variances: Floats) -> Floats:
@@ -64,12 +86,12 @@ def prune(
     coef: Floats,
     blocks: Ints,
     costs: Floats,
-    rise_between: Callable[[Floats, Floats], float] | None,
+    deviance: Callable[[Floats], float] | None,
 ) -> Floats:
     """Zero, weakest first, the blocks whose evidence is below their cost. The others make up.
 
     The evidence is the Savage–Dickey ratio. The quadratic sees none in a block that parts the
-    classes, so for a long move `rise_between` two vectors of coefficients asks the loss itself.
+    classes, so over a long move the `deviance` of some coefficients has the last word.
     """
     root = _inverse_root(hessian, 1 / variances)
     covariance = root.T @ root
@@ -84,8 +106,8 @@ def prune(
         pull, own = root @ covariance[span], root @ coef[span]
         new, rise = coef - own @ pull, own @ own
         new[span] = 0
-        if rise_between and coef[span] @ coef[span] > _NEARLY_QUADRATIC**2:
-            rise = rise_between(coef, new) + (new**2 - coef**2) @ (1 / variances)
+        if deviance and coef[span] @ coef[span] > _NEARLY_QUADRATIC**2:
+            rise = deviance(new) - deviance(coef) + (new**2 - coef**2) @ (1 / variances)
         if rise - np.log(variances[span] * root.diagonal() ** 2).sum() < costs[blocks[span][0]]:
             coef, kept[span] = new, False
             covariance -= np.dot(pull.T, pull.copy())

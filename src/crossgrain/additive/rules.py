@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from crossgrain.additive.evidence import Block, Fit
+from crossgrain.additive.evidence import Block, Fit, Residuals
 from crossgrain.additive.terms import Rows, Term
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
 from crossgrain.subgroups.conditions import Condition, Range, is_calendar, opposites
@@ -14,9 +14,9 @@ from crossgrain.subgroups.cuts import FINE_QUANTILES, bin_values, choose_cuts
 from crossgrain.subgroups.rules import RuleSearch
 from crossgrain.table import Column, Table
 
-_RULES_PER_ROUND = 4
+_RULES_PER_ROUND = 2
 _RULE_DEPTH = 3
-_RULE_COST = 2.0
+_RULE_SHARE, _RULE_COST = 0.05, 2.0
 # The curves have taken up a part of any rule, so one is offered that shows this share of its cost.
 _RULE_SCREEN = 0.5
 _MIN_ROWS = 10
@@ -29,11 +29,11 @@ class Rules:
         self._search, self._rows = RuleSearch(table, _RULE_DEPTH), Rows.of(table)
         self._binned: dict[str, tuple[Floats, Codes]] = {}
 
-    def find(self, fit: Fit, rows: Ints, output: int, u: Floats, v: Floats) -> Iterator[Block]:
-        """Yield rules on several columns for a fit of `rows`, whose residuals are u ± √v."""
+    def find(self, fit: Fit, rows: Ints, residuals: Residuals) -> Iterator[Block]:
+        """Yield rules on several columns for a fit of `rows`."""
+        output, u, v = residuals.output, residuals.u, residuals.v
         lines, counted = np.zeros((2, self._rows.count)), np.zeros(self._rows.count, bool)
         lines[:, rows], counted[rows] = (u, v), True
-        model = fit.predictor()
         for rule in self._search.best(lines[0], lines[1], counted, _RULES_PER_ROUND, _MIN_ROWS):
             names = {condition.name for condition in rule.conditions}
             if len(names) < 2 or 2 * rule.gain < _RULE_SCREEN * _RULE_COST * rule.cost:
@@ -42,14 +42,14 @@ class Rules:
             each = _RULE_COST * rule.cost / len(conditions)
             conditions = _trimmed(conditions, fit.rows, u, v, each)
             cost, names = each * len(conditions), {condition.name for condition in conditions}
-            yield Block((Term(conditions=tuple(conditions)),), cost)
+            yield Block((Term(conditions=tuple(conditions)),), _RULE_SHARE, cost)
             # In residuals, every corner of two cuts looks alike. With the columns' own effects put
             # back, one stands out: the one that would make those effects needless.
-            own = [(t, c) for t, c in model if all(x.name in names for x in t.columns)]
+            own = [(t, c) for t, c in fit.predictor() if all(x.name in names for x in t.columns)]
             whole = u + v * sum(term.scores(fit.rows, coef)[:, output] for term, coef in own)
             corners = product(*([own, *opposites(own)] for own in conditions))
             best = max(corners, key=lambda c: _gain(_mask(c, fit.rows), whole, v))
-            yield Block((Term(conditions=best),), cost)
+            yield Block((Term(conditions=best),), _RULE_SHARE, cost)
 
     def _sharpened(
         self, conditions: list[Condition], cells: Rows, rows: Ints, u: Floats, v: Floats

@@ -1,10 +1,11 @@
 """An additive model as data: terms that turn rows into features, and their coefficients."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.records import require, require_shape, saved
@@ -13,7 +14,7 @@ from crossgrain.sparse.families import Family
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.table import Column, Table
 
-_ROWS_AT_ONCE = 16_384
+_ROWS_AT_ONCE = 8192
 
 
 class Rows:
@@ -27,22 +28,16 @@ class Rows:
     def of(cls, table: Table) -> "Rows":
         return cls({column.name: cells for column, cells in table}, table.n_rows)
 
-    def take(self, rows: Ints) -> "Rows":
-        return Rows({name: cells[rows] for name, cells in self.cells.items()}, len(rows))
+    def take(self, rows: Ints | slice) -> "Rows":
+        count = len(range(self.count)[rows] if isinstance(rows, slice) else rows)
+        taken = Rows({name: cells[rows] for name, cells in self.cells.items()}, count)
+        taken._places = {name: places.take(rows) for name, places in self._places.items()}
+        return taken
 
     def only(self, names: Collection[str]) -> "Rows":
         kept = Rows({name: self.cells[name] for name in names}, self.count)
-        kept._places = self._places
+        kept._places = {name: own for name, own in self._places.items() if name in kept.cells}
         return kept
-
-    def pieces(self) -> Iterator[tuple[slice, "Rows"]]:
-        """Yield runs of rows whose features are small enough to hold."""
-        if self.count <= _ROWS_AT_ONCE:
-            yield slice(None), self
-            return
-        for first in range(0, self.count, _ROWS_AT_ONCE):
-            run = slice(first, min(first + _ROWS_AT_ONCE, self.count))
-            yield run, Rows({name: c[run] for name, c in self.cells.items()}, run.stop - first)
 
     def places(self, points: Points) -> Places:
         name = points.column.name
@@ -84,19 +79,24 @@ class Term:
             return " and ".join(map(str, self.conditions))
         return " × ".join(column.name for column in self.columns)
 
+    @cached_property
+    def squares(self) -> Floats:
+        """The sum of a column's squared features at each of its points."""
+        return np.vecdot(self.tables[0], self.tables[0])
+
     @property
     def is_interaction(self) -> bool:
         return len(self.points) != 1
 
-    def features(self, rows: Rows) -> Floats:
+    def features(self, rows: Rows, dtype: DTypeLike = float) -> Floats:
         """Return a row of features for each row. A column that `rows` lack counts as 1."""
         factors = [
-            rows.places(points).read(table)
+            rows.places(points).read(table.astype(dtype, copy=False))
             for points, table in zip(self.points, self.tables, strict=True)
             if points.column.name in rows.cells
         ]
         factors += [
-            condition.select(rows.cells[condition.column.name])[:, None].astype(float)
+            condition.select(rows.cells[condition.column.name])[:, None].astype(dtype)
             for condition in self.conditions
             if condition.column.name in rows.cells
         ]
@@ -141,7 +141,8 @@ class Predictor:
 
     def scores(self, rows: Rows) -> Floats:
         scores = np.tile(self.intercept, (rows.count, 1))
-        for run, piece in rows.pieces():
+        for run in runs(rows.count):
+            piece = rows if rows.count <= _ROWS_AT_ONCE else rows.take(run)
             for term, coef in self:
                 scores[run] += term.scores(piece, coef)
         return scores
@@ -189,13 +190,17 @@ class Predictor:
         return parts
 
 
-def features_of(terms: list[Term], rows: Rows) -> Floats:
-    """Put the features of some terms side by side. An empty term is a column of ones."""
-    ends = np.cumsum([term.size for term in terms])
-    matrix = np.empty((rows.count, ends[-1]), order="F")
-    for term, end in zip(terms, ends, strict=True):
-        matrix[:, end - term.size : end] = term.features(rows)
-    return matrix
+def runs(n_rows: int) -> list[slice]:
+    """Cut rows into runs whose features are small enough to hold."""
+    return [slice(first, first + _ROWS_AT_ONCE) for first in range(0, n_rows, _ROWS_AT_ONCE)]
+
+
+def write_features(terms: Iterable[Term], rows: Rows, out: np.ndarray) -> None:
+    """Write a row of `out` for each feature of some terms."""
+    end = 0
+    for term in terms:
+        end += term.size
+        out[end - term.size : end] = term.features(rows, out.dtype).T
 
 
 def squeezed(scores: Floats) -> Floats:

@@ -9,22 +9,28 @@ from dataclasses import replace
 import numpy as np
 
 from crossgrain.additive.evidence import Block, Fit, Residuals
-from crossgrain.additive.terms import Rows, Term
+from crossgrain.additive.terms import Rows, Term, write_features
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.sparse.basis import Basis
 from crossgrain.table import Table
 
+# The share of the scores' variance that is expected of a line, a label or a jump; of a column's
+# broad bends; and of its narrow ones, or a pair.
+_LINE_SHARE, _CURVE_SHARE, _FINE_SHARE = 0.05, 0.01, 0.003
 # A column stays a straight line unless the data ask for more.
-_LONE_COST, _CURVE_COST, _DETAIL_COST = 2.0, 2.0, 3.0
+_LONE_COST, _CURVE_COST, _DETAIL_COST = 2.0, 2.0, 6.0
+_PAIR_COST, _STEP_COST = 0.7, 2.0
 _MAX_LINES_IN_A_BLOCK = 50
 # Steps and pairs are sought among this many of the weightiest columns.
 _MAX_SEARCHED_COLUMNS = 30
-_PAIRS_PER_ROUND = 6
-_PAIR_SIZE = 16
+_PAIRS_PER_ROUND = 8
+# The more evidence there is for a pair, the finer it is drawn.
+_MIN_PAIR_SIZE, _MAX_PAIR_SIZE, _PAIR_GROWTH = 16, 48, 6
 _SCREENED_SHAPES = 3
-_PAIR_COST, _STEP_COST = 0.7, 2.0
-# A correlation of this much makes two columns near twins.
-_TWINS = 0.85
+# The curves have taken up a part of any step or pair, so one is offered at this share of its cost.
+_STEP_SCREEN, _PAIR_SCREEN = 0.7, 0.1
+# A correlation of this much, in this many rows, makes two columns near twins.
+_TWINS, _TWIN_ROWS = 0.85, 2000
 
 
 class Vocabulary:
@@ -42,103 +48,120 @@ class Vocabulary:
         self.blocks: list[Block] = []
         lines: dict[int, list[Term]] = {}
         for basis in self.bases.values():
-            points = (basis.points,)
+            self.rows.places(basis.points)
             if basis.straight.size:
                 group = labels[basis.points.column.position]
-                lines.setdefault(group, []).append(Term(points, (basis.straight,)))
-            own = (basis.labels, 0.0), (basis.curve, _CURVE_COST), (basis.detail, _DETAIL_COST)
-            self.blocks += [Block((Term(points, (t,)),), cost) for t, cost in own if t.size]
+                lines.setdefault(group, []).append(Term((basis.points,), (basis.straight,)))
+            for features, share, cost in (
+                (basis.labels, _LINE_SHARE, 0.0),
+                (basis.curve, _CURVE_SHARE, _CURVE_COST),
+                (basis.detail, _FINE_SHARE, _DETAIL_COST),
+            ):
+                if features.size:
+                    self.blocks.append(Block((Term((basis.points,), (features,)),), share, cost))
         for terms in lines.values():
             if len(terms) > 1:  # One column of a group may matter more than the others.
-                self.blocks += [Block((replace(term),), _LONE_COST) for term in terms]
-            starts = range(0, len(terms), _MAX_LINES_IN_A_BLOCK)
-            self.blocks += [Block(tuple(terms[i:][:_MAX_LINES_IN_A_BLOCK]), 0.0) for i in starts]
+                self.blocks += [Block((replace(term),), _LINE_SHARE, _LONE_COST) for term in terms]
+            for first in range(0, len(terms), _MAX_LINES_IN_A_BLOCK):
+                own = tuple(terms[first : first + _MAX_LINES_IN_A_BLOCK])
+                self.blocks.append(Block(own, _LINE_SHARE, 0.0))
 
     def promising(self, fit: Fit, residuals: list[Residuals]) -> list[Block]:
         """The columns' own blocks that a fit lacks and its residuals favour, best first."""
         idle = [
             b for b in self.blocks if b not in fit.coefs and (fit.coefs or b.cost < _DETAIL_COST)
         ]
-        ratios = np.zeros(len(idle))
-        for _, *lines in residuals:
-            u, v = ({n: self._totals(fit, n, line) for n in self.bases} for line in lines)
-            for index, block in enumerate(idle):
-                seen = sum(np.sum((u[term.name] @ term.tables[0]) ** 2) for term in block.terms)
-                expected = sum(np.sum(v[term.name] @ term.tables[0] ** 2) for term in block.terms)
-                ratios[index] = max(ratios[index], seen / (expected + 1e-100))
+        ratios = np.array([max(self._ratio(block, own) for own in residuals) for block in idle])
         # Lines may hide behind their near twins, so they are always tried, as all is at first.
         bars = np.array([(1 + b.cost / 10) * bool(b.cost and fit.coefs) for b in idle])
         return [idle[at] for at in np.argsort(-ratios, kind="stable") if ratios[at] >= bars[at]]
 
-    def weightiest(self, fit: Fit) -> list[str]:
+    def weightiest(self, fit: Fit) -> list[Basis]:
         """The columns that matter most to a fit by themselves."""
-        weight = dict.fromkeys(self.bases, 0.0)
+        weight = dict.fromkeys(self.bases.values(), 0.0)
         for term, coef in fit.predictor():
             if not term.is_interaction:
-                squares = (term.tables[0] @ coef) ** 2
-                weight[term.name] += (self.bases[term.name].shares @ squares).sum()
-        return sorted(weight, key=lambda name: -weight[name])[:_MAX_SEARCHED_COLUMNS]
+                basis = self.bases[term.name]
+                weight[basis] += (basis.shares @ (term.tables[0] @ coef) ** 2).sum()
+        return sorted(weight, key=lambda basis: -weight[basis])[:_MAX_SEARCHED_COLUMNS]
 
-    def steps(self, fit: Fit, names: list[str], u: Floats, v: Floats) -> Iterator[Block]:
-        """Yield each column's best jump, if the residuals hold one beyond a smooth curve.
+    def _ratio(self, block: Block, residuals: Residuals) -> float:
+        """The squared gradient in a block, over what chance would give."""
+        seen, expected = 0.0, 1e-100
+        for term in block.terms:
+            u, v = residuals.totals(self.bases[term.name])
+            gradient = u @ term.tables[0]
+            seen += float(gradient @ gradient)
+            expected += float(v @ term.squares)
+        return seen / expected
 
-        `u` and `v` are each row's residual and its variance.
-        """
-        for name in names:
-            basis = self.bases[name]
-            if basis.curve.shape[1] < 2:
-                continue
-            known = ~np.isnan(basis.amounts)
-            sums, spreads = (self._totals(fit, name, line)[known] for line in (u, v))
-            smooth = np.hstack([known[:, None], basis.straight, basis.curve[:, :4]])[known]
-            weighted = smooth * spreads[:, None]
-            below = weighted.cumsum(axis=0)[:-1]
-            ridge = 1e-9 * v.sum()
-            imitation = np.linalg.solve(smooth.T @ weighted + ridge * np.eye(len(below.T)), below.T)
-            unexplained = (below[:, 0] - np.vecdot(below, imitation.T)).clip(1e4 * ridge)
-            gains = (sums.cumsum()[:-1] - sums @ smooth @ imitation) ** 2 / unexplained
-            if gains.max() > 0.7 * (cost := _STEP_COST * np.log(len(gains))):
-                above = basis.amounts > basis.amounts[known][gains.argmax()]
-                step = known * (above - np.average(above, weights=basis.shares * known))
-                yield Block((Term((basis.points,), (step[:, None],)),), cost)
 
-    def pairs(self, fit: Fit, names: list[str], u: Floats, v: Floats) -> Iterator[Block]:
-        """Yield the pairs of columns whose products explain the most, and that the fit lacks."""
-        bases = [self.bases[name] for name in names if self.bases[name].outline.size]
-        if len(bases) < 2:
+def steps(bases: list[Basis], residuals: Residuals) -> Iterator[Block]:
+    """Yield each column's best jump, if the residuals hold one beyond a smooth curve."""
+    bases = [basis for basis in bases if basis.curve.shape[1] > 1]
+    if not bases:
+        return
+    counts = np.array([len(basis.smooth) for basis in bases])
+    sums, spreads = np.zeros((2, len(bases), counts.max(), 1))
+    smooth = np.zeros((len(bases), counts.max(), max(basis.smooth.shape[1] for basis in bases)))
+    for at, basis in enumerate(bases):
+        u, v = residuals.totals(basis)
+        count, width = basis.smooth.shape
+        sums[at, :count, 0], spreads[at, :count, 0] = u[basis.is_amount], v[basis.is_amount]
+        smooth[at, :count, :width] = basis.smooth
+    weighted, ridge = smooth * spreads, 1e-9 * residuals.v.sum()
+    below = weighted.cumsum(axis=1)
+    imitation = below @ np.linalg.inv(smooth.mT @ weighted + ridge * np.eye(smooth.shape[2]))
+    unexplained = (below[..., 0] - np.vecdot(below, imitation)).clip(1e4 * ridge)
+    gains = (sums.cumsum(axis=1) - imitation @ (smooth.mT @ sums))[..., 0] ** 2 / unexplained
+    gains *= np.arange(counts.max()) < counts[:, None] - 1
+    costs = _STEP_COST * np.log(counts - 1)
+    for at in np.flatnonzero(gains.max(axis=1) > _STEP_SCREEN * costs).tolist():
+        basis, known = bases[at], bases[at].is_amount
+        above = basis.amounts > basis.amounts[known][gains[at].argmax()]
+        step = known * (above - np.average(above, weights=basis.shares * known))
+        yield Block((Term((basis.points,), (step[:, None],)),), _LINE_SHARE, costs[at])
+
+
+def pairs(bases: list[Basis], residuals: Residuals, fit: Fit) -> Iterator[Block]:
+    """Yield the pairs of columns whose products explain the most, and that the fit lacks."""
+    bases = [basis for basis in bases if basis.outline.size]
+    if len(bases) < 2:
+        return
+    terms = [Term((b.points,), (b.outline[:, :_SCREENED_SHAPES],)) for b in bases]
+    *starts, n_shapes = np.cumsum([0] + [term.size for term in terms])
+    shapes = np.empty((n_shapes, fit.rows.count), np.float32)
+    write_features(terms, fit.rows, shapes)
+    # Near twins leave most of their table empty, and their product only repeats their curves.
+    broadest = shapes[starts, :: 1 + fit.rows.count // _TWIN_ROWS]
+    products = broadest @ broadest.T
+    are_twins = products**2 > _TWINS**2 * np.outer(products.diagonal(), products.diagonal())
+    sums = ((shapes * residuals.u.astype(np.float32)) @ shapes.T).astype(float)
+    np.square(shapes, out=shapes)
+    shapes *= np.sqrt(residuals.v, dtype=np.float32)
+    # The evidence for a pair if its features were uncorrelated, at the best of a few variances.
+    variances = np.array([3, 20, 200])[:, None, None] / residuals.v.sum()
+    spreads = variances * (shapes @ shapes.T)
+    each = sums**2 * variances / (1 + spreads) - np.log1p(spreads)
+    gains = np.add.reduceat(np.add.reduceat(each, starts, axis=1), starts, axis=2).max(axis=0)
+
+    taken = [set(block.terms[0].points) for block in fit.coefs]
+    firsts, seconds = np.nonzero(np.triu(~are_twins, 1))
+    order, count = np.argsort(-gains[firsts, seconds], kind="stable"), 0
+    for a, b in zip(firsts[order], seconds[order], strict=True):
+        # Weighty columns are likelier to interact, so only the pairs before this one count.
+        cost = 1 + _PAIR_COST * np.log1p(b * (b + 1) / 2)
+        if count == _PAIRS_PER_ROUND or gains[a, b] < _PAIR_SCREEN:
             return
-        each = [fit.rows.places(b.points).read(b.outline[:, :_SCREENED_SHAPES]) for b in bases]
-        shapes, starts = np.hstack(each), np.cumsum([0] + [len(own.T) for own in each[:-1]])
-        sums, broadest = (shapes.T * u) @ shapes, shapes[:, starts]
-        # Near twins leave most of their table empty, and their product only repeats their curves.
-        are_twins = np.abs(broadest.T @ broadest) > _TWINS * len(u)
-        shapes *= shapes * np.sqrt(v)[:, None]
-        spreads = shapes.T @ shapes
-        # The evidence for a pair if its features were uncorrelated, at the best of a few variances.
-        gains = np.zeros((len(bases), len(bases)))
-        for variance in np.array([3, 20, 200]) / v.sum():
-            own = sums**2 * variance / (1 + variance * spreads) - np.log1p(variance * spreads)
-            gains = np.maximum(gains, np.add.reduceat(np.add.reduceat(own, starts), starts, axis=1))
-        taken = [set(block.terms[0].points) for block in fit.coefs]
-        firsts, seconds = np.nonzero(np.triu(~are_twins, 1))
-        order, count = np.argsort(-gains[firsts, seconds], kind="stable"), 0
-        for a, b in zip(firsts[order], seconds[order], strict=True):
-            if {bases[a].points, bases[b].points} not in taken:
-                # Weighty columns are likelier to interact, so only the pairs before this one count.
-                yield Block(
-                    (_product(bases[a], bases[b]),), 1 + _PAIR_COST * np.log1p(b * (b + 1) / 2)
-                )
-                if (count := count + 1) == _PAIRS_PER_ROUND:
-                    return
-
-    def _totals(self, fit: Fit, name: str, values: Floats) -> Floats:
-        basis = self.bases[name]
-        return fit.rows.places(basis.points).total(values, len(basis.shares))
+        if gains[a, b] > _PAIR_SCREEN * cost and {bases[a].points, bases[b].points} not in taken:
+            size = np.clip(_PAIR_GROWTH * gains[a, b] ** 0.5, _MIN_PAIR_SIZE, _MAX_PAIR_SIZE)
+            count += 1
+            yield Block((_product(bases[a], bases[b], int(size)),), _FINE_SHARE, cost)
 
 
-def _product(first: Basis, second: Basis) -> Term:
+def _product(first: Basis, second: Basis, size: int) -> Term:
     """The broadest products of two columns' shapes."""
     a, b = sorted((first, second), key=lambda x: (x.points.column.position, x.points.column.name))
     sizes = np.outer(a.shares @ a.outline**2, b.shares @ b.outline**2)
-    i, j = np.divmod(np.argsort(-sizes, axis=None, kind="stable")[:_PAIR_SIZE], sizes.shape[1])
+    i, j = np.divmod(np.argsort(-sizes, axis=None, kind="stable")[:size], sizes.shape[1])
     return Term((a.points, b.points), (a.outline[:, i], b.outline[:, j]))

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.records import require, require_shape, saved
 from crossgrain.sparse.design import standardise, winsorise
 from crossgrain.table import MISSING, Column
@@ -20,7 +20,7 @@ from crossgrain.table.knots import between_knots
 
 _MAX_KNOTS = 128
 _MAX_LABELS = 200
-_N_BENDS, _N_DETAILS, _N_SHAPES = 4, 28, 5
+_N_BENDS, _N_DETAILS, _N_SHAPES = 4, 28, 8
 # A curve's prior: a trend, and cosines whose amplitudes fall as this power of their frequency.
 _N_COSINES = 48
 _PARABOLA = 4.0
@@ -38,7 +38,7 @@ class Places(NamedTuple):
         rows = table.take(self.point, axis=0)
         if self.fraction is not None:
             rises = (table[1:] - table[:-1]).take(self.point, axis=0, mode="clip")
-            rises *= self.fraction[:, None]
+            rises *= self.fraction.astype(table.dtype, copy=False)[:, None]
             rows += rises
         return rows
 
@@ -51,7 +51,7 @@ class Places(NamedTuple):
             totals[1:] += passed[:-1]
         return totals
 
-    def take(self, rows: Ints) -> "Places":
+    def take(self, rows: Ints | slice) -> "Places":
         return Places(self.point[rows], None if self.fraction is None else self.fraction[rows])
 
 
@@ -156,13 +156,22 @@ class Basis:
         """The features of a linear model."""
         return np.hstack([self.straight, self.labels])
 
+    @cached_property
+    def is_amount(self) -> Mask:
+        return ~np.isnan(self.amounts)
+
+    @cached_property
+    def smooth(self) -> Floats:
+        """A constant, the line and the broad bends, at the points that have an amount."""
+        return np.hstack([self.is_amount[:, None], self.straight, self.curve])[self.is_amount]
+
     def locate(self, cells: np.ndarray) -> Places:
         return self.points.locate(cells)
 
     @cached_property
     def outline(self) -> Floats:
         """The broadest shapes of the column, from which pairs of columns are made."""
-        known, shapes = ~np.isnan(self.amounts), self.labels[:, : 2 * _N_SHAPES]
+        known, shapes = self.is_amount, self.labels[:, : 2 * _N_SHAPES]
         if self.straight.size:
             smooth = np.zeros((len(known), _N_COSINES + 1))
             smooth[known] = _waves(self.straight[known, 0], self.shares[known])
