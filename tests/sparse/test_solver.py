@@ -35,8 +35,9 @@ def draw(loss, n_rows, n_columns, seed=0):
 
 
 def scores(path, X, loss):
-    """Return the linear predictors, of which only differences count for Cox."""
-    return path.linear_predictor(X - X[0] if loss == "cox" else X)
+    """Return the linear predictors, of which only differences count for Cox and for classes."""
+    own = path.linear_predictor(X - X[0] if loss == "cox" else X)
+    return own - own.mean(axis=2, keepdims=True) if loss == "multinomial" else own
 
 
 def solve_and_check(X, y, groups, l1_ratio=0.0, tol=1e-3, n_alphas=25, min_ratio=1e-2, **options):
@@ -59,6 +60,18 @@ def test_meets_its_tolerance(loss, size, l1_ratio, tol):
     assert path.coefs[1].any()
     assert path.explained[0] == pytest.approx(0, abs=1e-8)
     assert (0.1 if loss == "cox" else 0.3) < path.explained[-1] < 1
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "poisson"])
+@pytest.mark.parametrize("tol", [1e-3, 1e-8])
+def test_a_tall_path_takes_up_its_hessian_when_sweeps_grow_dear(loss, tol, monkeypatch):
+    forms, build = [], solver.problem.state_of_rows
+    monkeypatch.setattr(
+        solver.problem, "state_of_rows", lambda *given: forms.append(given[-1]) or build(*given)
+    )
+    solve_and_check(*draw(loss, 9000, 120), tol=tol, loss=loss)
+    assert not forms[0]
+    assert forms[-1]
 
 
 @settings(max_examples=120)

@@ -11,6 +11,7 @@ from crossgrain.core.linking import call
 from crossgrain.sparse.solver.algebra import factorise, solve_factorised, unfactorise
 from crossgrain.sparse.solver.continuation import follow
 from crossgrain.sparse.solver.penalty import entry_bound
+from crossgrain.sparse.solver.products import COARSE_STEP, centre_and_pack
 from crossgrain.sparse.solver.quadratic import push, read_gradient, read_hessian
 from tests.sparse.test_solver import PACKED, TALL, WIDE, Problem, draw
 
@@ -39,6 +40,22 @@ def derivatives(loss, model, point, step):
     push(model, rows, step, point.slope)
     read_gradient(model, rows, point.slope, product, False)
     return value, gradient, hessian, product
+
+
+def test_packed_and_coarse_rows_are_within_half_a_step():
+    rng = np.random.default_rng(0)
+    rows, weights = rng.standard_cauchy((4, 99)) + 1e6, rng.dirichlet(np.ones(99))
+    rows[2] = 0.1
+    centred = rows - (rows @ weights)[:, None]
+    moments, packed, coarse = rows[:, :3].copy(), np.empty((4, 99), "i4"), np.empty((4, 99), "i2")
+    centre_and_pack(rows, weights, moments, packed, coarse)
+    steps = moments[:, 2:]
+    assert_allclose(rows, centred, atol=1e-8)
+    assert not rows[2].any()
+    assert_allclose(moments[:, 1], np.sum(rows**2, axis=1))
+    assert np.abs(packed - rows / steps).max() <= 0.5001
+    assert np.abs(coarse - rows / steps / COARSE_STEP).max() <= 0.5001
+    assert np.abs(coarse).max(axis=1).tolist() == [2**15 - 1, 2**15 - 1, 0, 2**15 - 1]
 
 
 @pytest.mark.parametrize("place", [0, 4, 8])

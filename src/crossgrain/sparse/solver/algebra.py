@@ -106,11 +106,16 @@ def eigendecompose(matrix: Floats, values: Floats, work: Floats) -> None:
 
 @vectorized
 def factorise(matrix: Floats, size: int) -> None:
-    """Replace the lower triangle of a flat matrix by its Cholesky factor."""
+    """Replace the lower triangle of a flat matrix by its Cholesky factor.
+
+    The diagonal is kept inverted, since each step of a solution would wait for its division.
+    """
     if size == 1:
         matrix[0] = np.sqrt(matrix[0])
     else:
         _dpotrf((_UPPER, size, matrix, size, 0))
+    for i in range(size):
+        matrix[i * size + i] = 1 / matrix[i * size + i]
 
 
 @vectorized
@@ -130,8 +135,9 @@ def unfactorise(factor: Floats, place: int, cosines: Floats, sines: Floats) -> N
                 cosines[j] * row[j] + sines[j] * spill,
                 cosines[j] * spill - sines[j] * row[j],
             )
-        length = np.sqrt(row[i] ** 2 + spill**2)
-        cosines[i], sines[i], row[i] = row[i] / length, spill / length, length
+        tangent = spill * row[i]
+        cosine = 1 / np.sqrt(1 + tangent * tangent)
+        cosines[i], sines[i], row[i] = cosine, cosine * tangent, cosine * row[i]
 
 
 @vectorized
@@ -142,9 +148,9 @@ def solve_factorised(factor: Floats, vector: Floats) -> None:
         row, total = factor[i * size :], vector[i]
         for j in range(i):
             total -= row[j] * vector[j]
-        vector[i] = total / row[i]
+        vector[i] = total * row[i]
     for i in range(size - 1, -1, -1):
         row = factor[i * size :]
-        value = vector[i] = vector[i] / row[i]
+        value = vector[i] = vector[i] * row[i]
         for j in range(i):
             vector[j] -= value * row[j]

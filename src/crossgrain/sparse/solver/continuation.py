@@ -12,15 +12,16 @@ from crossgrain.sparse.solver.blocks import Blocks
 from crossgrain.sparse.solver.loss import Loss
 from crossgrain.sparse.solver.newton import Newton
 from crossgrain.sparse.solver.penalty import Penalty, penalty_value, worst_violation
-from crossgrain.sparse.solver.products import Matrix
+from crossgrain.sparse.solver.products import COARSE_STEP, Matrix
 from crossgrain.sparse.solver.quadratic import Point, Quadratic
 from crossgrain.sparse.solver.screening import Screen
-from crossgrain.sparse.solver.warm_start import History, extrapolate, stop_at_zero
+from crossgrain.sparse.solver.warm_start import History, extrapolate, list_young, stop_at_zero
 
 # Groups that may enter above this share of α are worked on: at the predicted point, and later.
 _FIRST_REACH, _LATER_REACH = 0.98, 0.995
-# The curvature is taken again when it has drifted by this share, and after any poor round.
-_MAX_DRIFT = 0.2
+# A whole Hessian is taken again when the curvature has drifted by this share, and after any poor
+# round. The groups' blocks only steer the sweeps, and last longer.
+_HESSIAN_DRIFT, _BLOCK_DRIFT = 0.2, 0.45
 # Newton steps start when this many more sweeps, at their present rate, would not be enough.
 _PATIENCE = 5
 # A sweep is trusted to leave this share of the violation, at the least.
@@ -34,6 +35,8 @@ _OBJECTIVE_NOISE, _GRADIENT_NOISE = 1e-13, 1e-15
 _MAX_BLUR = 0.3
 # The model is rough while packing uses less than this share, and the tolerance is at least this.
 _ROUGH_BLUR, _ROUGH_TOL = 0.05, 1e-5
+# Rounding to coarse steps has this deviation in packed ones. Its errors add up as noise does.
+_COARSE_NOISE = COARSE_STEP / 12**0.5
 
 
 class Allowance(NamedTuple):
@@ -71,12 +74,8 @@ def follow(
     loss, penalty, model, point, history, screen, blocks, newton, allowance = state
     (both, coef, slope), (leverage, grain, spread) = point, allowance
     kernels, explicit, is_quadratic = model.kernels, model.explicit, loss.is_quadratic
-    terms, curvature, working, gradient = (
-        history.terms,
-        loss.curvature,
-        screen.working,
-        screen.gradient,
-    )
+    terms, curvature, working = history.terms, loss.curvature, screen.working
+    gradient, max_drift = screen.gradient, _HESSIAN_DRIFT if explicit else _BLOCK_DRIFT
     if history.alphas[0] == 0:
         kernels.rough = kernels.rough_gram and tols[0] >= _ROUGH_TOL
         terms.loss = call(kernels.evaluate, (loss, model, point, True))
@@ -89,6 +88,9 @@ def follow(
         kernels.rough = (
             kernels.rough_gram and tol >= _ROUGH_TOL and blur < _ROUGH_BLUR * tol * alpha
         )
+        if len(model.coarse):
+            noise = _COARSE_NOISE * grain * np.sqrt(dot(slope[0], slope[0]))
+            kernels.rough &= noise < _MAX_BLUR * tol * alpha
         extrapolate(history, both, alpha, is_quadratic)
         call(kernels.begin_pushes, (model, slope))
         stopped = stop_at_zero(model, penalty, point, history.earlier[0], blocks.step)
@@ -98,11 +100,16 @@ def follow(
         use_newton = stopped and newton.factor.ledger.hardness > 0
         reach = _FIRST_REACH * alpha
         count = int(call(kernels.choose_groups, (model, penalty, screen, point, reach, explicit)))
+        # The guess is worst for groups that are just entering, and they would upset the others.
+        young = screen.rows[: list_young(history, penalty, working[:count], screen.rows)]
+        call(kernels.begin_pushes, (model, slope))
+        call(kernels.sweep, (model, penalty, blocks, point, young, alpha, tol))
+        call(kernels.end_pushes, (model, slope))
         passes, stalls, worst, best, stale = 0.0, 0, np.inf, np.inf, False
         # An inexact model needs a margin. With its Hessian, sweeps cost far less than rounds.
         target = aim = (0.9 if is_quadratic else 0.2 if explicit else 0.7) * tol
         while worst > tol and passes < max_iter and stalls < _MAX_STALLS:
-            if not is_quadratic and (stale or curvature.drift > _MAX_DRIFT):
+            if not is_quadratic and (stale or curvature.drift > max_drift):
                 call(kernels.evaluate, (loss, model, point, True))
                 ready = blocks.ready
                 for group in range(len(ready)):

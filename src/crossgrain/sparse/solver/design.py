@@ -9,13 +9,22 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.sparse.solver.products import NO_MATRIX, Matrix
+from crossgrain.sparse.solver.products import (
+    COARSE_STEP,
+    NO_COARSE,
+    NO_MATRIX,
+    Matrix,
+    aligned_zeros,
+    centre_and_pack,
+)
 
 # Copies go through pieces that stay in the cache.
 _TILE_CELLS = 2**16
 _GRAM_ROWS = 2048
+_PACKED_ONE = 2**30
 # A direction in a group of unit columns with less variance than this is rounding.
 _RANK_TOLERANCE = 1e-11
 
@@ -92,28 +101,31 @@ class Prepared:
     with_target: Floats  # (n_columns + 1, n_outputs): the negative gradient at the null fit
     means: Floats
     squares: Floats  # each column's sum of squares, or its variance in a Gram matrix
+    coarse: NDArray[np.int16] = field(default_factory=lambda: NO_COARSE)  # of packed columns
     bases: list[Basis] = field(default_factory=list)
 
     @classmethod
     def of_columns(
-        cls, X: Floats, gradient: Floats, weights: Floats, layout: Layout, *, packed: bool
+        cls, X: Floats, gradient: Floats, weights: Floats, layout: Layout, bits: int
     ) -> Self:
+        """Keep the columns in 64 bits, in 32, or in 32 with a coarse copy in 16."""
         n_rows, n_columns = X.shape
-        columns = Matrix.blank(n_columns + 1, n_rows, packed=packed)
-        columns.store(slice(n_columns, None), np.ones((1, n_rows)))
-        means, squares = np.zeros(n_columns + 1), np.full(n_columns + 1, float(n_rows))
-        with_target = np.zeros((n_columns + 1, len(gradient)))
-        origin = X[np.argmax(weights), layout.order]
+        columns = Matrix.blank(n_columns + 1, n_rows, packed=bits < 64)
+        coarse = aligned_zeros(columns.packed.shape, np.int16) if bits == 16 else NO_COARSE
+        with_target, moments = np.zeros((n_columns + 1, len(gradient))), np.empty((n_columns, 3))
+        moments[:, 0] = X[np.argmax(weights), layout.order]
         for part, block in _transposed_blocks(X, layout):
-            centre = block @ weights
-            # Rounding in the mean must not give a constant column a spread.
-            for j in np.flatnonzero(np.abs(centre - origin[part]) < 1e-9 * np.abs(centre)):
-                centre[j] = origin[part][j] + (block[j] - origin[part][j]) @ weights
-            block -= centre[:, None]
-            means[part], squares[part] = centre, np.vecdot(block, block)
+            centre_and_pack(block, weights, moments[part], columns.packed[part], coarse[part])
             with_target[part] = -(block @ gradient.T)
-            columns.store(part, block)
-        return cls(layout, columns, NO_MATRIX, with_target, means, squares)
+            if bits == 64:
+                columns.plain[part, :n_rows] = block
+        means, squares, steps = np.vstack([moments, [0, n_rows, 1 / _PACKED_ONE]]).T.copy()
+        if bits == 64:
+            columns.plain[-1, :n_rows] = 1
+        else:
+            columns.steps[:], columns.packed[-1, :n_rows] = steps, _PACKED_ONE
+            coarse[-1:, :n_rows] = _PACKED_ONE // COARSE_STEP
+        return cls(layout, columns, NO_MATRIX, with_target, means, squares, coarse)
 
     @classmethod
     def of_products(cls, products: CrossProducts, layout: Layout) -> Self:

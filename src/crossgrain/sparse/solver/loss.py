@@ -15,7 +15,7 @@ from crossgrain.sparse.solver.quadratic import Point, Quadratic, write_gram
 _MOST_COUPLING = 1 - 1e-9
 _CURVATURE = np.dtype(
     [
-        ("drift", float),  # the share by which the model's differs
+        ("drift", float),  # the share by which it has moved since the last refresh
         ("norm", float),  # the root of the sum of its squares over the rows
     ]
 )
@@ -68,23 +68,13 @@ def evaluate_gram(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> 
 def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> float:
     """Return the loss, and give the point its true slope and, to `refresh`, the model its own."""
     is_quadratic, columns, offset, run, summary, used, gradient = loss
-    (
-        explicit,
-        matrix,
-        curvature,
-        coupling,
-        _,
-        counting,
-        ones,
-        scratch,
-        data,
-        anchor,
-        single,
-        kernels,
-    ) = model
+    explicit, matrix, curvature, coupling, _, counting, ones, scratch, data, anchor = model[:10]
+    single, kernels = model.single, model.kernels
     _, coef, slope = point
     n_outputs, n_rows = curvature.shape
     used = used[: _list_used(coef, n_outputs, used)]
+    # On columns a new curvature is free. Only the groups' blocks wait for a refresh.
+    renew = refresh or not (explicit or is_quadratic)
     if explicit:
         clear(slope[0])
     total = change = size = squares = 0.0
@@ -111,20 +101,21 @@ def evaluate_rows(loss: Loss, model: Quadratic, point: Point, refresh: bool) -> 
                 add(1.0, fresh[k], factors)
             for i in range(length):
                 factors[i] = _MOST_COUPLING / (factors[i] + 1e-300)
-            if refresh:
+            if renew:
                 copy(factors, coupling[first:])
         for k in range(n_outputs if refresh or not is_quadratic else 0):
             new, old = fresh[k], curvature[k, first:]
-            if refresh:
-                copy(new, old)
             for i in range(length):
                 diagonal = new[i] * (1 - new[i] * factors[i])
                 change += abs(diagonal - old[i] * (1 - old[i] * factors[i]))
                 size += diagonal
                 squares += diagonal * diagonal
+            if renew:
+                copy(new, old)
     if size > 0:
-        summary.drift, summary.norm = change / size, np.sqrt(squares)
-    for i in range(single.shape[1] if refresh else 0):
+        summary.drift = 0.0 if refresh else change / size + renew * summary.drift
+        summary.norm = np.sqrt(squares)
+    for i in range(single.shape[1] if renew else 0):
         single[1, i] = curvature[0, i]
     if refresh and explicit:
         hessian = matrix.plain

@@ -16,8 +16,8 @@ from crossgrain.sparse.solver.penalty import Penalty, least_alpha_at_zero
 from crossgrain.sparse.solver.products import Matrix
 from crossgrain.sparse.solver.response import Response
 from crossgrain.sparse.solver.results import Path
-from crossgrain.sparse.solver.state import keeps_hessian, state_of_gram, state_of_rows
-from crossgrain.sparse.solver.stops import solve_along, solve_at
+from crossgrain.sparse.solver.state import state_of_gram, state_of_rows, sweeping_budget
+from crossgrain.sparse.solver.stops import solve_along, solve_at, sweeping_work
 
 MAX_ITER = 10_000
 
@@ -123,14 +123,16 @@ class Problem:
         family, response, alphas = self._family, self._response, np.array(alphas, np.float64)
         coef_scale = response.scale / self._x_scale
         if start is None:
-            solved, top = self._null_fit[0], self.alpha_max(l1_ratio)
+            solved, top, passes = self._null_fit[0], self.alpha_max(l1_ratio), 0
         else:
             coef = start.coefs[-1].reshape(-1, family.n_outputs) / coef_scale
             intercept = (start.intercepts[-1] - response.centre) / response.scale
             solved, top = self._design.arrange(coef, intercept).ravel(), start.alphas[-1]
+            passes = start.n_iter[-1]
         solutions, violations, n_iter, losses = solve_along(
-            self._state(l1_ratio, solved),
-            partial(self._state, l1_ratio, unpacked=True),
+            self._state(l1_ratio, solved, sweeping_work(solved, passes)),
+            partial(self._state, l1_ratio),
+            self._budget,
             top / self._alpha_scale,
             alphas / self._alpha_scale,
             tol,
@@ -168,7 +170,7 @@ class Problem:
 
     def _build_design(self) -> None:
         self._products: CrossProducts | None = None
-        if self._family.is_quadratic and keeps_hessian(True, *self._X.shape):
+        if self._family.is_quadratic and not self._budget:
             origin, y = self._X[np.argmax(self._weights)], self._response.data[1, : len(self._y)]
             self._use(CrossProducts.of(self._X, y, self._weights, origin))
         else:
@@ -186,15 +188,20 @@ class Problem:
         )
 
     def _columns(self, gradient: Floats, *, packed: bool) -> Prepared:
-        return Prepared.of_columns(self._X, gradient, self._weights, self._layout, packed=packed)
+        is_swept = self._family.n_outputs == 1 and self._budget > 0
+        bits = 64 if not packed else 16 if is_swept else 32
+        return Prepared.of_columns(self._X, gradient, self._weights, self._layout, bits)
 
-    def _state(self, l1_ratio: float, coef: Floats, *, unpacked: bool = False) -> SolverState:
+    def _state(
+        self, l1_ratio: float, coef: Floats, work: float = np.inf, *, unpacked: bool = False
+    ) -> SolverState:
         design, penalty = self._design, self._penalty(l1_ratio)
         if self._products is not None:
             return state_of_gram(design.gram, design.with_target, penalty, coef)
         if unpacked and design.columns.packed.size:
             design = self._columns(self._response.null_fit()[1], packed=False)
-        return state_of_rows(design, self._response, penalty, coef)
+        explicit = self._budget <= work and self._budget < np.inf
+        return state_of_rows(design, self._response, penalty, coef, explicit)
 
     def _subtract(self, rows: Ints) -> bool:
         """Take these rows out of the cross-products and the weights, if that is cheap and safe."""
@@ -212,6 +219,11 @@ class Problem:
     @property
     def _weights(self) -> Floats:
         return self._response.weights
+
+    @property
+    def _budget(self) -> float:
+        n_rows, n_columns = self._X.shape
+        return sweeping_budget(self._family, n_rows, (n_columns + 1) * self._family.n_outputs)
 
     @property
     def _alpha_scale(self) -> float:

@@ -2,7 +2,8 @@
 
 They wait on memory, not on arithmetic. So they read four rows at a time, rows start on cache
 lines, and a large matrix is packed into 32-bit integers, which are half the size of doubles and
-keep seven more bits of a column's range than single-precision numbers do.
+keep seven more bits of a column's range than single-precision numbers do. Rough products read a
+coarse copy of 16 bits.
 """
 
 from math import prod
@@ -20,6 +21,10 @@ _CACHE_LINE = 64
 _STRIDE = 64
 _NO_PLAIN, _NO_PACKED = np.empty((0, 0)), np.empty((0, 0), np.int32)
 _NO_ROWS = np.empty(0, np.int64)
+NO_COARSE = np.empty((0, 0), np.int16)
+# A step of the coarse copy is this many of the packed one, whose cells are at most _MOST_STEPS.
+COARSE_STEP = 2**16
+_MOST_STEPS = (2**15 - 1) * COARSE_STEP
 
 
 class Matrix(NamedTuple):
@@ -45,16 +50,6 @@ class Matrix(NamedTuple):
         add = address(add_cells, *first, steps, steps, _NO_PLAIN)
         return type(self)(*self[:3], add, address(dot_cells, *first, _NO_PLAIN, steps))
 
-    def store(self, part: slice, rows: Floats) -> None:
-        """Write these rows, which are overwritten meanwhile."""
-        if self.packed.size:
-            peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
-            self.steps[part] = np.maximum(peaks / np.iinfo(np.int32).max, 1e-300)
-            rows *= 1 / self.steps[part, None]
-            self.packed[part, : rows.shape[1]] = np.rint(rows, out=rows)
-        else:
-            self.plain[part, : rows.shape[1]] = rows
-
 
 NO_MATRIX = Matrix(_NO_PLAIN, _NO_PACKED, np.empty(0))
 
@@ -67,6 +62,34 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
     """Return zeros that start on a cache line."""
     raw = np.zeros(np.dtype(dtype).itemsize * prod(shape) + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+
+
+@linked(from_python=True)
+def centre_and_pack(
+    rows: Floats, weights: Floats, moments: Floats, packed: np.ndarray, coarse: np.ndarray
+) -> float:
+    """Centre `rows` in place, and copy them to `packed` and `coarse` unless those are empty.
+
+    Each row of `moments` comes with one of that row's cells first, which keeps a constant row at
+    exactly zero. It leaves with the row's mean, sum of squares and step.
+    """
+    for j in range(len(rows)):
+        row, origin, shift, squares, peak = rows[j], moments[j, 0], 0.0, 0.0, 0
+        for i in range(len(row)):
+            shift += weights[i] * (row[i] - origin)
+        mean = moments[j, 0] = origin + shift
+        for i in range(len(row)):
+            row[i] -= mean
+            squares += row[i] * row[i]
+            # Magnitudes are in the order of their bits, and only a maximum of integers is SIMD.
+            peak = max(peak, int(np.float64(abs(row[i])).view(np.int64)))
+        step = max(np.int64(peak).view(np.float64) / _MOST_STEPS, 1e-300)
+        moments[j, 1], moments[j, 2] = squares, step
+        for i in range(len(row) if len(packed) else 0):
+            packed[j, i] = np.rint(row[i] / step)
+        for i in range(len(row) if len(coarse) else 0):
+            coarse[j, i] = (packed[j, i] + COARSE_STEP // 2) // COARSE_STEP
+    return 0.0
 
 
 @vectorized

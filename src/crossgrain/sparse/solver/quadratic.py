@@ -56,6 +56,8 @@ class Quadratic(NamedTuple):
     # If rows are not separable: the scores last evaluated, their gradient, and three of scratch.
     anchor: Floats
     single: NDArray[np.float32]  # the slope and the curvature, if pushes may be rough
+    coarse: NDArray[np.int16]  # and the columns that those read
+    coarse_steps: Floats
     kernels: Any  # a record of the linked kernels' addresses, and of whether the model is `rough`
 
 
@@ -66,8 +68,8 @@ def read_gradient(model: Quadratic, rows: Ints, slope: Floats, out: Floats, roug
         for row in rows:
             out[row] = slope[0, row]
     elif rough:
-        _, packed, steps, _, _ = model.matrix
-        call(model.kernels.dot_single, (packed, steps, rows, np.int64(0), model.single[:1], out))
+        arguments = model.coarse, model.coarse_steps, rows, np.int64(0), model.single[:1], out
+        call(model.kernels.dot_single, arguments)
     else:
         dot_rows(model.matrix, rows, np.int64(0), slope, out)
 
@@ -78,8 +80,8 @@ def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
     if len(slope) > 1:
         call(model.kernels.push_outputs, (model, rows, step, slope))
     elif model.kernels.rough and not model.explicit:
-        (_, packed, steps, _, _), single = model.matrix, model.single
-        arguments = packed, steps, rows, np.int64(0), step, single[1], single[:1]
+        single = model.single
+        arguments = model.coarse, model.coarse_steps, rows, np.int64(0), step, single[1], single[:1]
         call(model.kernels.add_single, arguments)
     else:
         weights = model.ones if model.explicit else model.curvature[0]
@@ -89,7 +91,7 @@ def push(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> None:
 @linked
 def push_outputs(model: Quadratic, rows: Ints, step: Floats, slope: Floats) -> float:
     """`push` for several outputs, a run of rows at a time."""
-    _, matrix, curvature, coupling, _, _, ones, scratch, _, _, _, _ = model
+    _, matrix, curvature, coupling, _, _, ones, scratch = model[:8]
     n_outputs, n_rows = slope.shape
     for first in range(0, n_rows, RUN):
         length = min(RUN, n_rows - first)

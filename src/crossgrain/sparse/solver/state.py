@@ -4,6 +4,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.linking import address
+from crossgrain.sparse.families import Family
 from crossgrain.sparse.solver.blocks import Blocks, prepare_block, sweep
 from crossgrain.sparse.solver.continuation import Allowance, SolverState
 from crossgrain.sparse.solver.design import Prepared
@@ -11,6 +12,8 @@ from crossgrain.sparse.solver.loss import Loss, evaluate_gram, evaluate_rows
 from crossgrain.sparse.solver.newton import Newton, newton_step
 from crossgrain.sparse.solver.penalty import Penalty
 from crossgrain.sparse.solver.products import (
+    COARSE_STEP,
+    NO_COARSE,
     NO_MATRIX,
     Matrix,
     add_cells,
@@ -43,11 +46,16 @@ _NOTHING = np.empty(0)
 _RUN_CELLS = 2048
 
 
-def keeps_hessian(is_quadratic: bool, n_rows: int, n_coefs: int) -> bool:
-    """Tell whether the whole Hessian repays its cost. Only that of least squares never changes."""
-    if is_quadratic:
-        return n_coefs <= min(2 * n_rows, n_rows / 4 + 800, 3000)
-    return n_coefs <= min(n_rows / 10 + 150, 700)
+def sweeping_budget(family: Family, n_rows: int, n_coefs: int) -> float:
+    """Return the work at one penalty, in products with a column, from which a whole Hessian pays.
+
+    It is 0 if that always pays, and ∞ if it never does. Only that of least squares never changes.
+    """
+    if family.is_quadratic:
+        return 0 if n_coefs <= min(2 * n_rows, n_rows / 4 + 800, 3000) else np.inf
+    if not family.is_separable or n_coefs > min(n_rows / 10 + 150, 700):
+        return np.inf
+    return 0 if n_coefs < 100 or n_rows * n_coefs < 1e6 else 2 * n_coefs
 
 
 def state_of_gram(gram: Matrix, linear: Floats, penalty: Penalty, coef: Floats) -> SolverState:
@@ -61,25 +69,25 @@ def state_of_gram(gram: Matrix, linear: Floats, penalty: Penalty, coef: Floats) 
 
 
 def state_of_rows(
-    design: Prepared, response: Response, penalty: Penalty, coef: Floats
+    design: Prepared, response: Response, penalty: Penalty, coef: Floats, explicit: bool
 ) -> SolverState:
     """Return the state of any loss on the rows, starting from the flat coefficients `coef`."""
     family, data, columns, size = response.family, response.data, design.columns.link(), len(coef)
     shape = family.n_outputs, data.shape[1]
     run = padded(max(RUN, _RUN_CELLS // family.n_outputs)) if family.is_separable else shape[1]
     loss = Loss.blank(family.is_quadratic, columns, response.offset, run, size)
-    may_keep = family.is_separable and not family.is_quadratic
-    if may_keep and keeps_hessian(False, len(response.weights), size):
+    if explicit:
         model = _model(True, Matrix.blank(size, size), shape, penalty.starts, data, run, size)
     else:
         model = _model(False, columns, shape, design.layout.starts, data, run, size)
     if not family.is_separable:
         model = model._replace(anchor=aligned_zeros((5, run)))
-    if columns.packed.size and not model.explicit and family.n_outputs == 1:
-        single, cells = aligned_zeros((2, shape[1]), np.float32), (*columns[1:3], model.counting, 0)
+    if design.coarse.size and not explicit:
+        single, steps = aligned_zeros((2, shape[1]), np.float32), COARSE_STEP * columns.steps
+        cells = design.coarse, steps, model.counting, 0
         model.kernels["add_single"] = address(add_cells, *cells, _NOTHING, single[1], single)
         model.kernels["dot_single"] = address(dot_cells, *cells, single, _NOTHING)
-        model = model._replace(single=single)
+        model = model._replace(single=single, coarse=design.coarse, coarse_steps=steps)
     norms = design.group_norms(design.squares)
     state = _state(loss, model, penalty, coef, norms, _allowance(design, response, penalty))
     kernels, rows, slope = model.kernels, model.counting, state.point.slope
@@ -120,6 +128,8 @@ def _model(
         data=data,
         anchor=np.empty((0, 0)),
         single=np.empty((0, 0), np.float32),
+        coarse=NO_COARSE,
+        coarse_steps=_NOTHING,
         kernels=np.zeros(1, _ADDRESSES)[0],
     )
 

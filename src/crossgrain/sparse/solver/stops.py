@@ -14,6 +14,8 @@ _STOP_TOLERANCE = 0.02
 _MAX_STOPS = 50
 # One call solves about this many cells × penalties: few calls, yet Ctrl-C is prompt.
 _CELLS_PER_CALL = 3e7
+# While a whole Hessian may yet pay, the work is looked at after this many penalties.
+_TRIAL = 4
 
 
 class Solutions(NamedTuple):
@@ -27,7 +29,8 @@ class Solutions(NamedTuple):
 
 def solve_along(
     state: SolverState,
-    unpacked: Callable[[Floats], SolverState],
+    restart: Callable[..., SolverState],
+    budget: float,
     top: float,
     alphas: Floats,
     tol: float,
@@ -35,7 +38,8 @@ def solve_along(
 ) -> Solutions:
     """Solve at each of `alphas`, from a state that stands at the solution for `top`.
 
-    If its packed matrix becomes too coarse, `unpacked(coef)` gives the state that goes on.
+    `restart(coef, unpacked=...)` gives the state that goes on if a packed matrix becomes too
+    coarse, or if sweeps over the columns exceed their `budget` of work.
     """
     stops, places = _plan_stops(top, alphas)
     tolerances = np.full(len(stops), max(tol, _STOP_TOLERANCE), np.float64)
@@ -45,14 +49,23 @@ def solve_along(
     length = max(state.model.curvature.shape[1], state.point.slope.size)
     stretch, done = int(_CELLS_PER_CALL / size / length) + 1, 0
     while done < len(stops):
-        part = slice(done, min(done + stretch, len(stops)))
+        is_on_trial = budget < np.inf and not state.model.explicit
+        end = min(done + (min(stretch, _TRIAL) if is_on_trial else stretch), len(stops))
+        part = slice(done, end)
         done += follow(state, stops[part], tolerances[part], max_iter, coefs[part], records[part])
-        if done < part.stop:
-            state = unpacked(state.point.coef)
+        if done < end or (
+            is_on_trial and sweeping_work(coefs[done - 1], records[part, 1].mean()) > budget
+        ):
+            state = restart(state.point.coef, unpacked=done < end)
     if not np.array_equal(stops, alphas):
         coefs, records = coefs[places], records[places]
     violations, passes, losses = records.T.copy()
     return Solutions(coefs, violations, passes.astype(np.int64), losses)
+
+
+def sweeping_work(coef: Floats, passes: float) -> float:
+    """Count the products with a column that these passes and their check take."""
+    return np.count_nonzero(coef) * (passes + 1)
 
 
 def solve_at(state: SolverState, alpha: float, tol: float, max_iter: int) -> Floats:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats
+from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.kernels import vectorized
 from crossgrain.sparse.solver.algebra import copy, short_dot
 from crossgrain.sparse.solver.penalty import Penalty
@@ -49,6 +49,17 @@ def extrapolate(history: History, both: Floats, alpha: float, is_quadratic: bool
         now, then = both[j], earlier[j]
         both[j] += reach * (now - then) + bow * (now - then - lag * (then - earliest[j]))
         earlier[j], earliest[j] = now, then
+
+
+@vectorized
+def list_young(history: History, penalty: Penalty, groups: Ints, out: Ints) -> int:
+    """List those of `groups` that were still zero two penalties ago, and return their number."""
+    count, earliest = 0, history.earlier[1]
+    for group in groups:
+        then = earliest[penalty.starts[group] : penalty.starts[group + 1]]
+        out[count] = group
+        count += short_dot(then, then) == 0
+    return count
 
 
 @vectorized
