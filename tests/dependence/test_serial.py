@@ -5,27 +5,28 @@ from scipy import signal, stats
 from crossgrain.dependence.serial import Serial
 
 
-def naive_excess(x, y, time, units, longest):
+def naive_excess(x, y, time, units, window):
     """Σ ρx·ρy / n over the pairs of different rows of one unit, with a ρ for each lag."""
     x, y = stats.zscore(x), stats.zscore(y)
     step = np.empty(len(x))
     for unit in set(units):
         step[units == unit] = stats.rankdata(time[units == unit], "dense")
-    lag = np.minimum(abs(step[:, None] - step), longest + 1)
-    lag[(units[:, None] != units) | np.eye(len(x), dtype=bool)] = -1
-    classes = [lag == k for k in set(lag[lag >= 0])]
-    return sum(np.outer(x, x)[c].mean() * np.outer(y, y)[c].sum() for c in classes) / len(x)
+    lag, pairs = abs(step[:, None] - step), (units[:, None] == units) & ~np.eye(len(x), dtype=bool)
+    classes = [pairs * (lag == k) * share for k, share in enumerate(window)]
+    classes = [c for c in (*classes, pairs - sum(classes)) if c.any()]
+    return sum((x @ c @ x) * (y @ c @ y) / c.sum() for c in classes) / len(x)
 
 
 def test_the_inflation_is_a_sum_over_pairs_of_rows():
     random = np.random.default_rng(0)
     time, units = random.integers(20, size=150) ** 2.0, random.geometric(0.3, 150)
     x, y = time / 100 + units / 2 + random.normal(size=(2, 150))
-    none = np.zeros(150)
-    in_time, in_units = naive_excess(x, y, time, none, 5), naive_excess(x, y, none, units, 1)
-    in_panel = naive_excess(
-        x, y, time, units, len({*zip(time, units, strict=True)}) // len({*units})
-    )
+    none, lags = np.zeros(150), np.arange(11) / 11
+    parzen = 2 * (1 - lags) ** 3 - np.maximum(1 - 2 * lags, 0) ** 3
+    in_time = naive_excess(x, y, time, none, parzen)
+    in_units = naive_excess(x, y, none, units, [1])
+    longest = len({*zip(time, units, strict=True)}) // len({*units})
+    in_panel = naive_excess(x, y, time, units, np.ones(longest + 1))
     assert Serial(time).inflation(x, y) == pytest.approx(1 + in_time)
     assert Serial(units=units).inflation(x, y) == pytest.approx(1 + in_units)
     assert Serial(time, units).inflation(x, y) == pytest.approx(1 + in_time + in_panel)
@@ -44,6 +45,14 @@ def test_unrelated_series_keep_the_level_of_a_t_test(persistence, n_units, most)
     r = np.corrcoef(series)[:50, 50:]
     rate = np.mean(2 * stats.t.sf(abs(r) * np.sqrt(freedom / (1 - r * r)), freedom) < 0.05)
     assert 0.005 < rate < most
+
+
+def test_a_season_is_not_found_in_random_walks():
+    days = np.arange(2500.0)
+    walks = np.random.default_rng(0).normal(size=(200, 2500)).cumsum(axis=1)
+    season = np.sin(2 * np.pi * days / 365)
+    squares = 2500 * np.corrcoef(season, walks)[0, 1:] ** 2
+    assert (squares / Serial(days).inflation(season, walks)).max() < 10
 
 
 def test_neighbours_stay_within_their_unit():

@@ -17,7 +17,7 @@ from crossgrain.subgroups.search.language import Grammar, make_language
 from crossgrain.subgroups.search.problem import Problem, rows_for_cuts
 from crossgrain.subgroups.search.strategy import Description, Search
 from crossgrain.subgroups.selection.diverse import DiverseSelection
-from crossgrain.subgroups.selection.pruning import in_order
+from crossgrain.subgroups.selection.drafts import in_order
 from crossgrain.subgroups.statistics.contrasts import Contrast, Response
 from crossgrain.subgroups.statistics.regression import Regression
 from crossgrain.subgroups.statistics.scores import ScoreSample, U, V

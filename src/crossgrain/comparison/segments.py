@@ -15,7 +15,7 @@ from crossgrain.core.text import number, printable
 from crossgrain.report.question import Question
 from crossgrain.subgroups.conditions import Condition, opposites
 from crossgrain.subgroups.evaluation import holm
-from crossgrain.subgroups.selection.pruning import in_order, joined
+from crossgrain.subgroups.selection.drafts import in_order, joined
 from crossgrain.table import Column, Schema, Table, TableEstimator, encode
 from crossgrain.table.containers import rows_like
 from crossgrain.table.roles import assign_roles

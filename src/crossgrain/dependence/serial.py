@@ -103,17 +103,20 @@ def variance_inflation(first: np.ndarray, second: np.ndarray) -> Floats:
 class _Lags:
     """The units' times laid end to end, with gaps that no counted lag can cross.
 
-    Lags are counted singly up to a quarter of a long series, and all longer ones are one class.
+    One long series' lags fade by Parzen's window over half its length, and what fades is one more
+    class. An abrupt end could give a seasonal column and a wandering one a factor of any sign.
     """
 
     def __init__(self, time: Floats, units: Ints) -> None:
         self.unit, step = (np.unique(part, return_inverse=True)[1] for part in (units, time))
         cells, cell = np.unique(self.unit * len(step) + step, return_inverse=True)
         n_units = self.unit.max(initial=0) + 1
-        self._longest = int(len(cells) // n_units // (4 if n_units == 1 else 1))
+        self._longest = int(len(cells) // n_units // (2 if n_units == 1 else 1))
+        x = np.arange(self._longest + 1) / (self._longest + 1) * (n_units == 1)
+        self._window = np.where(x < 0.5, 1 - 6 * x**2 * (1 - x), 2 * (1 - x) ** 3)
         self.slot = cell + self.unit * self._longest
         self._length = fft.next_fast_len(len(cells) + n_units * self._longest + 1, real=True)
-        self.n_pairs = np.rint(self._products(np.ones((1, len(step))))[0])
+        self.n_pairs = self._products(np.ones((1, len(step))))[0].round(3)
 
     def correlograms(self, series: Floats) -> Floats:
         """`series` have mean 0 and variance 1."""
@@ -125,6 +128,7 @@ class _Lags:
         sums = np.array([np.bincount(self.slot, line, self._length) for line in series])
         products = fft.irfft(np.abs(fft.rfft(sums)) ** 2, self._length)[:, : self._longest + 2]
         products[:, 1:] *= 2
+        products[:, :-1] *= self._window
         in_units = [np.square(np.bincount(self.unit, line)).sum() for line in series]
         products[:, -1] = in_units - products[:, :-1].sum(axis=1)
         products[:, 0] -= np.square(series).sum(axis=1)

@@ -12,7 +12,7 @@ from crossgrain.subgroups.measures import subgroup_score
 from crossgrain.subgroups.predictors import SubgroupClassifier, SubgroupRegressor
 from crossgrain.subgroups.targets.classes import ClassSummary
 from crossgrain.subgroups.targets.effects import EffectSummary
-from crossgrain.subgroups.targets.numbers import Band, NumberSummary
+from crossgrain.subgroups.targets.number_summary import Band, NumberSummary
 from crossgrain.subgroups.targets.rates import RateSummary
 from crossgrain.subgroups.targets.survival import SurvivalSummary
 

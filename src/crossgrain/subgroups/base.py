@@ -17,9 +17,10 @@ from crossgrain.core.records import require, require_shape
 from crossgrain.core.seeds import Seed
 from crossgrain.core.workers import Workers, one_blas_thread
 from crossgrain.subgroups.bits import Bits, count_shared
-from crossgrain.subgroups.cuts import AUTO_QUANTILES
+from crossgrain.subgroups.cuts import AUTO_QUANTILES, LIST_QUANTILES
 from crossgrain.subgroups.findings import Remainder, Subgroup, describe, findings_frame
-from crossgrain.subgroups.inference.serial import calendar_columns, serial_note, serial_time
+from crossgrain.subgroups.inference.periods import period_columns
+from crossgrain.subgroups.inference.serial import serial_note, serial_time
 from crossgrain.subgroups.measures import make_measure
 from crossgrain.subgroups.search.language import MAX_CUTS, Grammar, Language, make_language
 from crossgrain.subgroups.search.problem import Problem, rows_for_cuts
@@ -213,7 +214,8 @@ class SubgroupEstimator(TableEstimator):
         return self.target_type == "class"
 
     def _language(self, table: Table, design: Design) -> Language:
-        quantiles: Any = AUTO_QUANTILES if self.cut_points == "auto" else None
+        auto = LIST_QUANTILES if self.selection == "diverse" else AUTO_QUANTILES
+        quantiles: Any = auto if self.cut_points == "auto" else None
         if isinstance(self.cut_points, Integral):
             quantiles = np.linspace(0, 1, int(self.cut_points) + 2)[1:-1]
         rows: Any = slice(None)
@@ -234,7 +236,7 @@ class SubgroupEstimator(TableEstimator):
         support = self._support(sample.support(sample.known))
         if language is None or not (sample.is_stated or sample.varies(sample.known)):
             return [], True
-        calendar = calendar_columns(language.columns, time_name)
+        calendar = period_columns(language.table, time_name, outcome.samples[0])
         problem = Problem(language, outcome.samples, *support, calendar)
         level, seed = self.significance and self.significance / n_lists, self.random_state
         with Workers(problem, self.n_jobs) as workers:

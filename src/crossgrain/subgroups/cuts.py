@@ -12,6 +12,8 @@ from crossgrain.table.binning import distinct_values, nearest_places
 
 # The tails have cuts of their own, since that is where small subgroups lie.
 AUTO_QUANTILES = (0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97)
+# A list's tests have power only near a subgroup's true edges.
+LIST_QUANTILES = (0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
 FINE_QUANTILES = (0.002, 0.005, 0.01, *np.linspace(0.02, 0.98, 65).tolist(), 0.99, 0.995, 0.998)
 
 _CALENDAR_UNITS = ("Y", "M", "D", "h", "15m", "m", "s", "ms", "us")

@@ -15,7 +15,7 @@ from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.interactions import is_interaction
 from crossgrain.subgroups.inference.significance import selection_bias
 from crossgrain.subgroups.search.language import Language
-from crossgrain.subgroups.selection.pruning import in_order
+from crossgrain.subgroups.selection.drafts import in_order
 from crossgrain.subgroups.selection.top import Selected
 from crossgrain.subgroups.targets.base import Given, Headline, Outcome, Summary
 from crossgrain.table import Column, Container, Schema, Table, encode

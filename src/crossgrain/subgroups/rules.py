@@ -12,7 +12,7 @@ from crossgrain.subgroups.cuts import AUTO_QUANTILES
 from crossgrain.subgroups.search.language import Grammar, make_language
 from crossgrain.subgroups.search.problem import Problem, rows_for_cuts
 from crossgrain.subgroups.search.strategy import Description, Search
-from crossgrain.subgroups.selection.pruning import in_order
+from crossgrain.subgroups.selection.drafts import in_order
 from crossgrain.subgroups.statistics.design import Design
 from crossgrain.subgroups.statistics.scores import ScoreSample
 from crossgrain.table import Table

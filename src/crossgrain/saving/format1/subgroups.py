@@ -9,7 +9,8 @@ from crossgrain.subgroups import SubgroupClassifier, SubgroupDiscovery, Subgroup
 from crossgrain.subgroups.conditions import Missing, Range, Values
 from crossgrain.subgroups.findings import Remainder, Subgroup
 from crossgrain.subgroups.targets.classes import ClassCoding, ClassSummary
-from crossgrain.subgroups.targets.numbers import Band, NumberCoding, NumberSummary
+from crossgrain.subgroups.targets.number_summary import Band, NumberSummary
+from crossgrain.subgroups.targets.numbers import NumberCoding
 
 
 def _estimator(kind: type, /, **fields: Any) -> Any:

@@ -2,15 +2,15 @@
 
 Each of a target's samples has a share of the level. Half of the first one's goes to one test of
 each whole column: of its trend, or else of its labels. That test vouches for the column, and the
-search places the cut. The rest goes to the union bound over all descriptions, which gives most of
-it to the permutations where those can run.
+search places the cut. The rest goes to the least p-value over all descriptions: by the union
+bound, or by permutations, which pass more.
 """
 
 import math
 from collections.abc import Collection
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import chdtri, ndtr
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.seeds import Seed
@@ -28,7 +28,6 @@ USUAL_LEVEL = 0.05
 
 _FIRST_SAMPLE = 0.8
 _COLUMNS = 0.5
-_PERMUTATIONS = 0.45
 _CUTS = 3
 
 
@@ -51,25 +50,28 @@ class Significance:
     """Search-wide p-values. A `level` of None turns the permutations off."""
 
     def __init__(
-        self, workers: Workers[Problem], level: float | None, centred: bool, seed: Seed
+        self,
+        workers: Workers[Problem],
+        level: float | None,
+        centred: bool,
+        seed: Seed,
+        wanted: int | None = None,
     ) -> None:
         self._problem, self.level = workers.shared, level or USUAL_LEVEL
         self._shares = sample_shares(len(self._problem.samples))
-        self._permuted = _PERMUTATIONS * self._shares[0]
-        test = level and PermutationTest(workers, level * self._permuted, centred, seed)
+        self._of_columns = self._shares[0] * _COLUMNS
+        self._shares[0] -= self._of_columns
+        test = level and PermutationTest(workers, level * self._shares[0], centred, seed, wanted)
         self._test = test if test and test.is_available else None
 
-    def of_bound(self, index: int, bounds: Floats, is_first: bool) -> Floats:
+    def of_bound(self, index: int, bounds: Floats) -> Floats:
         """The p-values of descriptions with these union bounds, in the sample `index`."""
-        if index:
-            return bounds / self._shares[index]
-        permuted = _PERMUTATIONS if self._test and is_first else 0
-        return bounds / self._shares[0] / (1 - _COLUMNS - permuted)
+        return bounds / self._shares[index]
 
-    def of_permutations(self, bound: float, n_conditions: int) -> float:
+    def of_permutations(self, bound: float, n_conditions: int, way: int | None = None) -> float:
         """The p-value of a first finding with this union bound in the first sample."""
-        p_value = self._test.p_value(bound, n_conditions) if self._test else math.inf
-        return p_value if p_value == math.inf else min(p_value / self._permuted, self.level)
+        p_value = self._test.p_value(bound, n_conditions, way) if self._test else math.inf
+        return p_value if p_value == math.inf else min(p_value / self._shares[0], self.level)
 
     def of_column(
         self, conditions: Collection[Condition], cover: Bits, scope: Bits, evidence: Evidence
@@ -79,7 +81,7 @@ class Significance:
         if len(conditions) != 1:
             return math.inf
         (condition,) = conditions
-        column, tries = condition.column, language.n_columns / self._shares[0] / _COLUMNS
+        column, tries = condition.column, language.n_columns / self._of_columns
         ordered = [
             index
             for index, view in enumerate(language.views)
@@ -98,4 +100,8 @@ class Significance:
         values *= np.sign(np.nansum(values[rows_of(cover & scope)]))
         way = int(evidence.gaps[0].argmax())
         calendar = self._problem.is_calendar([condition])
-        return max(own, tries * sample.trend_p_value(values, scope, way, calendar))
+        trend = sample.trend_p_value(values, scope, way, calendar)
+        # A cut that shows less than half of the trend's χ² is an extreme one that borrows from it.
+        return (
+            max(own, tries * trend) if 2 * chdtri(1, own / _CUTS) >= chdtri(1, trend) else math.inf
+        )

@@ -7,7 +7,6 @@ defines it, becomes the next finding if it is significant.
 
 import heapq
 import math
-from functools import cache, partial
 from itertools import count as counter
 
 import numpy as np
@@ -17,25 +16,21 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
 from crossgrain.core.workers import Workers
-from crossgrain.subgroups.bits import Bits, count, pack
+from crossgrain.subgroups.bits import Bits, pack
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Description, Search
-from crossgrain.subgroups.selection.objective import Draft, Finding, Listing, emphasis, value
-from crossgrain.subgroups.selection.pruning import Candidate, Editor, in_order, joined, reading_cost
+from crossgrain.subgroups.selection.drafts import Draft, Drafts, in_order, joined
+from crossgrain.subgroups.selection.objective import Finding, Listing, emphasis, value
+from crossgrain.subgroups.selection.pruning import Candidate, Editor
 from crossgrain.subgroups.selection.testing import margin_over_parent, significance_of
 from crossgrain.subgroups.selection.top import Selected
 from crossgrain.subgroups.targets.base import Outcome
 
-# In a large table everything is significant. So a finding is of weight only if it adds this share
-# to the list's gain, or this many nats for each of its rows, which is Cohen's large effect.
-_LEAST_SHARE = 0.02
-_LARGE_EFFECT = 0.125
-
 _BEAM_WIDTH = 10
-_WORK = 0.4e9
-_WORK_PER_CELL = 250
+_WORK = 0.15e9
+_WORK_PER_CELL = 50
 # A finer cut seldom makes up for more than this factor in a p-value, or that one in a gain.
 _FINER_CUTS, _SHARPER = 2_000, 1.25
 
@@ -60,38 +55,45 @@ class DiverseSelection:
     ) -> None:
         self._workers, self._problem, self._outcome = workers, workers.shared, outcome
         self._level, self._fine = level, fine
-        self._significance = Significance(workers, level, True, seed)
+        self._significance = Significance(workers, level, True, seed, outcome.of_interest)
         self._work_left = effort * (_WORK + _WORK_PER_CELL * self._problem.language.bins.cells.size)
-        self._cost_of = cache(partial(reading_cost, self._problem.language))
+        self._drafts = Drafts(self._problem.language)
         self._prices = self._column_prices()
         self._adopt(Listing(outcome))
         # A value goes stale when the list changes, so each entry names the editor that gave it.
         self._queue: list[tuple[float, int, Candidate, Editor | None]] = []
         self._order = counter()
-        self._searched: dict[Draft, Bits] = {}
+        self._searched: dict[tuple[Draft, int], Bits] = {}
         self.optimal = True
 
     def run(self, top_k: int) -> list[Selected]:
         """Return at most `top_k` findings, best first."""
         with stage("Searching for subgroups", top_k) as advance:
+            for index in range(len(self._problem.samples)):
+                self._search(Draft(), index)
             while len(self._listing.findings) < top_k and self._fill_queue():
                 _, _, candidate, editor = heapq.heappop(self._queue)
                 if editor is not self._editor:
-                    candidate = self._editor.prune(candidate)
-                    self._push(self._editor.value(candidate), candidate, self._editor)
+                    # A first finding may be significant only with a condition that reads badly.
+                    first = [] if self._listing.findings else [candidate]
+                    for each in dict.fromkeys([self._editor.prune(candidate), *first]):
+                        self._push(self._editor.value(each), each, self._editor)
                 elif (finding := self._judge(candidate)) and (
                     better := self._listing.added(finding)
                 ):
                     self._adopt(better)
                     advance()
                     if len(better.findings) < top_k:
-                        self._search(candidate.scope)
-                        self._search(finding.draft)
-        return [finding.selected for finding in self._listing.findings]
+                        for index in sorted({0, finding.sample}):
+                            self._search(candidate.scope, index)
+                            self._search(finding.draft, index)
+        selected = (finding.selected for finding in self._listing.findings)
+        spelt = self._drafts.spelt
+        return [each._replace(conditions=list(map(spelt, each.conditions))) for each in selected]
 
     def _adopt(self, listing: Listing) -> None:
         self._listing = listing
-        self._editor = Editor(self._problem, self._outcome, listing, self._fine, self._cost_of)
+        self._editor = Editor(self._problem, self._outcome, listing, self._fine, self._drafts)
         self._judged: set[Candidate] = set()
 
     def _push(self, worth: float, candidate: Candidate, editor: Editor | None) -> None:
@@ -100,8 +102,9 @@ class DiverseSelection:
 
     def _fill_queue(self) -> bool:
         """When no candidate is left, search the parts that have changed since their search."""
-        for scope in () if self._queue else self._listing.parts:
-            self._search(scope)
+        for index in range(len(self._problem.samples)):
+            for scope in () if self._queue else self._listing.parts:
+                self._search(scope, index)
         return bool(self._queue)
 
     def _column_prices(self) -> Floats | float:
@@ -116,58 +119,56 @@ class DiverseSelection:
                 prices[index] = sample.test(half[None], sample.known).inflation[0]
         return prices
 
-    def _search(self, scope: Draft) -> None:
+    def _search(self, scope: Draft, index: int) -> None:
         """Queue the best descriptions within one part, unless it is as at its last search."""
-        problem, language = self._problem, self._problem.language
-        rows = self._listing.parts[scope]
-        if np.array_equal(rows, self._searched.get(scope, ())):
+        problem, rows = self._problem, self._listing.parts.get(scope)
+        if rows is None or np.array_equal(rows, self._searched.get((scope, index), ())):
             return
-        self._searched[scope] = rows
-        self._queue = [entry for entry in self._queue if entry[2].scope != scope]
+        self._searched[scope, index] = rows
+        self._queue = [entry for entry in self._queue if entry[2][1:] != (index, scope)]
         heapq.heapify(self._queue)
-        if not problem.samples[-1].varies(rows) and not problem.samples[0].varies(rows):
+        if not problem.samples[index].varies(rows):
             return
-        depth, proven = max(1, language.max_depth - len(scope)), {}
-        for index in reversed(range(len(problem.samples))):
-            task = problem.task(index, rows, self._prices)
-            search = Search(self._workers, task, rows, depth, n_best=1)
-            is_last = index == len(problem.samples) - 1
-            found = search.beam(_BEAM_WIDTH if is_last else _BEAM_WIDTH // 2)
-            if is_last:  # Its score reacts to what the others' do, too.
-                proven = self._prove(search)
-            if (wanted := self._outcome.of_interest) is not None:
-                richer = Search(self._workers, task.toward(np.eye(2)[wanted]), rows, depth, 1)
-                found |= richer.beam(_BEAM_WIDTH // 2)
-            decoded = map(language.decode_all, found | search.best | proven)
-            self._offer([[part for part, _ in parts] for parts in decoded], index, scope)
+        depth = max(1, problem.language.max_depth - len(scope))
+        task = problem.task(index, rows, self._prices)
+        search = Search(self._workers, task, rows, depth, n_best=1)
+        found = search.beam(_BEAM_WIDTH // 2 if index else _BEAM_WIDTH)
+        if index == 0:
+            self._prove(search)
+        if (wanted := self._outcome.of_interest) is not None:
+            richer = Search(self._workers, task.toward(np.eye(2)[wanted]), rows, depth, 1)
+            found |= richer.beam(_BEAM_WIDTH // 2)
+        self._offer(list(found | search.best), index, scope)
 
-    def _prove(self, search: Search) -> dict[Description, float]:
+    def _prove(self, search: Search) -> None:
         spent = search.work
         is_proven = self._work_left > 0 and search.exact(self._work_left)
         # A search that was too large once will be again, so later ones get less to waste.
         self._work_left = (self._work_left - (search.work - spent)) / (1 if is_proven else 4)
         self.optimal = self.optimal and is_proven
-        return search.best
 
-    def _offer(self, options: list[list[Condition]], index: int, scope: Draft) -> None:
+    def _offer(self, found: list[Description], index: int, scope: Draft) -> None:
         """Queue descriptions, and the opposites of lone conditions, by their gain in one part."""
-        editor, sample, rows = self._editor, self._problem.samples[index], self._searched[scope]
+        drafts, sample = self._drafts, self._problem.samples[index]
+        rows = self._listing.parts[scope]
+        decoded = map(self._problem.language.decode_all, found)
+        options: list[list[Condition]] = [[part for part, _ in parts] for parts in decoded]
         options += [
-            [each] for part, *more in options if not more for each in editor.opposites(part)
+            [each] for part, *more in options if not more for each in drafts.opposites(part)
         ]
-        drafts = list(dict.fromkeys(map(Draft, options)))
-        covers = np.array([editor.cover(draft) & rows for draft in drafts], np.uint64)
+        distinct = list(dict.fromkeys(map(Draft, options)))
+        covers = np.array([drafts.cover(draft) & rows for draft in distinct], np.uint64)
         whole, inside = sample.totals(rows[None]), sample.totals(covers.reshape(-1, len(rows)))
         gains = sample.likelihood(np.stack([inside, whole - inside], axis=1))
         gains = np.maximum(gains - sample.likelihood(whole), 0)
         p_values = chdtrc(sample.gaps(whole).shape[1] - 1 or 1, 2 * gains)
-        for draft, gain, p_value in zip(drafts, gains.tolist(), p_values.tolist(), strict=True):
+        for draft, gain, p_value in zip(distinct, gains.tolist(), p_values.tolist(), strict=True):
             # A column's trend, a finer cut or the permutations may vouch for what the bound fails.
             has_help = len(draft) == 1 or not (index or self._listing.findings)
             hope = math.inf if self._level is None else self._level * (100 if has_help else 5)
-            if gain > 0 and p_value <= hope * math.exp(-min(editor.cost(draft), 700)):
+            if gain > 0 and p_value <= hope * math.exp(-min(drafts.cost(draft), 700)):
                 candidate = Candidate(joined(scope, in_order(draft)), index, scope)
-                cost = min(editor.cost(candidate.draft), editor.cost(draft) + editor.cost(scope))
+                cost = min(drafts.cost(candidate.draft), drafts.cost(draft) + drafts.cost(scope))
                 self._push(value(emphasis(index) * gain, cost), candidate, None)
 
     def _judge(self, candidate: Candidate) -> Finding | None:
@@ -188,20 +189,22 @@ class DiverseSelection:
                     return None
                 margin = min(margin, own)
         sharper = editor.sharpen(candidate)
-        if (shorter := editor.prune(sharper)) != sharper or (
-            p_value > level and sharper != candidate
-        ):
-            p_value, margin = significance_of(shorter, editor, significance)
+        shorter = editor.prune(sharper)
+        if shorter != sharper or (p_value > level and sharper != candidate):
+            test = significance_of(shorter, editor, significance)
+            if test.p_value <= level:
+                p_value, margin = test
+            else:
+                shorter = sharper
         if p_value > level or not self._has_weight(shorter, 1.0):
             return None
         if sharper != candidate:  # The cut that it had is a rival, which it beat narrowly.
             margin = min(margin, 1.0)
-        cover = editor.cover(shorter.draft)
+        cover = self._drafts.cover(shorter.draft)
         figures = editor.score(cover), min(p_value, 1.0), margin
         return Finding(Selected(in_order(shorter.draft), cover, *figures), candidate.sample)
 
     def _has_weight(self, candidate: Candidate, benefit: float) -> bool:
-        cover, index = self._editor.cover(candidate.draft), candidate.sample
-        least = min(_LEAST_SHARE * self._listing.likelihoods[index], _LARGE_EFFECT * count(cover))
-        least *= emphasis(index) * (self._level is not None)
-        return bool(benefit * self._listing.gain(cover, index) > least)
+        cover, index = self._drafts.cover(candidate.draft), candidate.sample
+        least = self._listing.least_gain(cover, index, bool(candidate.scope)) if self._level else 0
+        return benefit * self._listing.gain(cover, index) > least

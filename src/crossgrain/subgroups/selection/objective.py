@@ -14,16 +14,19 @@ import numpy as np
 
 from crossgrain.core.arrays import Ints
 from crossgrain.subgroups.bits import Bits, count
-from crossgrain.subgroups.conditions import Condition
+from crossgrain.subgroups.selection.drafts import Draft
 from crossgrain.subgroups.selection.top import Selected
 from crossgrain.subgroups.targets.base import Outcome
-
-Draft = frozenset[Condition]
 
 # In a large table any condition repays its nats, so each of them also takes this share of the gain.
 DISCOUNT = 0.015
 # A change of shape is harder to read than a shift. What it gains beyond one counts this much.
-_LATER_SAMPLES = 0.5
+_LATER_SAMPLES = 0.25
+# Rows that leave out less than this share of the table are the complement of a subgroup.
+MINORITY = 1 / 3
+# In a large table everything is significant. So a finding is of weight only if its gain is this
+# share of the list's and that share of its own, or else Cohen's large effect in each of its rows.
+_OF_LIST, _OF_OWN, _LARGE_EFFECT = 0.02, 0.2, 0.125
 
 
 class Finding(NamedTuple):
@@ -69,16 +72,33 @@ class Listing:
         parts = partition(self.covers, known)
         self.parts = dict(zip([*(f.draft for f in self.findings), Draft()], parts, strict=True))
         self._parts, self._sizes = parts, np.append(count(self.covers), np.inf)
+        self._n_rows = outcome.samples[0].support(known)
         self._totals = [sample.totals(parts) for sample in outcome.samples]
         self.likelihoods = [
             float(sample.likelihood(totals))
             for sample, totals in zip(outcome.samples, self._totals, strict=True)
         ]
 
+    def share(self, cover: Bits) -> float:
+        return self._outcome.samples[0].support(cover) / self._n_rows
+
     def gain(self, cover: Bits, index: int) -> float:
-        """The gain of one more finding that differs in the sample `index`."""
-        first = self.gain_in(cover, 0)
-        return _LATER_SAMPLES * (self.gain_in(cover, index) - max(first, 0)) if index else first
+        """The gain of one more finding that differs in the sample `index`.
+
+        A large majority is a roundabout way to tell of the other rows, so it counts for less.
+        """
+        gain = self.gain_in(cover, 0)
+        if index:
+            gain = _LATER_SAMPLES * (self.gain_in(cover, index) - max(gain, 0))
+        return gain * min(1.0, (1 - self.share(cover)) / MINORITY)
+
+    def least_gain(self, cover: Bits, index: int, refines: bool) -> float:
+        """What a finding must gain. One that mostly repeats another would outrank its betters."""
+        sample, least = self._outcome.samples[index], _OF_LIST * self.likelihoods[index]
+        if refines:
+            own = float(sample.likelihood(sample.totals(np.stack([cover, ~cover]))))
+            least = max(least, _OF_OWN * own)
+        return emphasis(index) * min(least, _LARGE_EFFECT * float(count(cover)))
 
     def gain_in(self, cover: Bits, index: int) -> float:
         """The log likelihood that one more finding adds to one sample."""

@@ -1,35 +1,27 @@
 """Local search: from a search's candidate to the nearby description of the highest value."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from crossgrain.core.workers import Workers
-from crossgrain.subgroups.bits import Bits, count, pack
+from crossgrain.subgroups.bits import Bits, count
 from crossgrain.subgroups.conditions import (
     Condition,
     Missing,
-    Range,
-    Values,
-    both,
-    opposites,
-    simpler,
 )
-from crossgrain.subgroups.search.codes import INTERVALS
-from crossgrain.subgroups.search.language import Language
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Search
-from crossgrain.subgroups.selection.objective import DISCOUNT, Draft, Listing, value
+from crossgrain.subgroups.selection.drafts import Draft, Drafts, in_order, joined
+from crossgrain.subgroups.selection.objective import DISCOUNT, MINORITY, Listing, value
 from crossgrain.subgroups.targets.base import Outcome
 
 # Jaccard's index, above which two findings are one.
 MAX_OVERLAP = 0.5
-# More rows than this that lack the class of interest are the complement of those that have it.
-_MAX_LACKING = 1 / 3
 _N_CUTS, _N_LABELS = 3, 6
 
 
@@ -53,8 +45,6 @@ class Editor:
     ----------
     fine
         Whether cuts may move to a finer grid than the search's.
-    cost_of
-        Gives a condition's `reading_cost`.
     """
 
     def __init__(
@@ -63,21 +53,13 @@ class Editor:
         outcome: Outcome,
         listing: Listing,
         fine: bool,
-        cost_of: Callable[[Condition], float],
+        drafts: Drafts,
     ) -> None:
         self.problem, self._outcome, self.listing, self._fine = problem, outcome, listing, fine
-        self._language, self._cost_of = problem.language, cost_of
-        self._everything = pack(np.ones_like(outcome.design.known))
+        self._language, self._drafts = problem.language, drafts
+        self.cover, self.cost = drafts.cover, drafts.cost
         self._part_totals = cache(self._sum_part)
         self._values: dict[Candidate, float] = {}
-
-    def cover(self, draft: Draft) -> Bits:
-        return reduce(np.bitwise_and, map(self._language.select, draft), self._everything)
-
-    def cost(self, draft: Draft) -> float:
-        if len(draft) > self._language.max_depth:
-            return math.inf
-        return math.fsum([self._language.depth_costs[len(draft)], *map(self._cost_of, draft)])
 
     def score(self, cover: Bits) -> float:
         sample = self.problem.samples[-1]
@@ -100,7 +82,7 @@ class Editor:
         while True:
             options = [candidate, *(parent for parent, _ in self.parents(candidate))]
             if len(candidate.new) == 1:
-                sides = self.opposites(*candidate.new)
+                sides = self._drafts.opposites(*candidate.new)
                 options += [
                     candidate._replace(draft=joined(candidate.draft - candidate.new, [side]))
                     for side in sides
@@ -115,7 +97,7 @@ class Editor:
         """Each candidate that is one step simpler, with the condition that the step changes."""
         for condition in in_order(candidate.draft):
             others = candidate.draft - {condition}
-            for draft in (others, *(others | {wider} for wider in simpler(condition))):
+            for draft in (others, *(others | {wider} for wider in self._drafts.simpler(condition))):
                 yield candidate._replace(draft=draft), condition
 
     def sharpen(self, candidate: Candidate) -> Candidate:
@@ -150,16 +132,6 @@ class Editor:
                 candidate = best
         return candidate
 
-    def opposites(self, condition: Condition) -> list[Condition]:
-        """The opposites of a condition that the language allows."""
-        return [
-            each
-            for each in opposites(condition)
-            if self._language.grammar.sets
-            or not isinstance(each, Values)
-            or (len(each.values) == 1 and not each.negated)
-        ]
-
     def _sharpness(self, candidate: Candidate) -> float:
         """An edge shows in all of a target's samples."""
         others = set(range(len(self.problem.samples))) - {candidate.sample}
@@ -177,7 +149,7 @@ class Editor:
         return [
             candidate._replace(draft=joined(candidate.draft, [opposite]))
             for condition in in_order(self.listing.findings[overlaps.argmax()].draft)
-            for opposite in self.opposites(condition)
+            for opposite in self._drafts.opposites(condition)
             if (self.cover(candidate.draft) & self._language.select(opposite)).any()
         ]
 
@@ -190,7 +162,8 @@ class Editor:
         return fits and self._overlaps(cover).max(initial=0) <= MAX_OVERLAP
 
     def _sum_part(self, scope: Draft, index: int) -> np.ndarray:
-        return self._outcome.reported[index].totals(self.listing.parts[scope][None])[0]
+        covers = np.stack([self.listing.parts[scope], self.cover(scope)])
+        return self._outcome.reported[index].totals(covers)
 
     def _reads_true(self, candidate: Candidate, cover: Bits, score: float) -> bool:
         """Whether rows differ from the reference in the way that they differ from their part."""
@@ -199,41 +172,19 @@ class Editor:
             self.listing.parts[candidate.scope],
         )
         totals = sample.totals(np.stack([cover, cover & scope]))
-        totals = np.vstack(
-            [totals, self._part_totals(candidate.scope, candidate.sample) - totals[1]]
-        )
-        whole, inside, outside = sample.gaps(totals)
+        of_part, of_parent = self._part_totals(candidate.scope, candidate.sample)
+        totals = np.array([*totals, of_part - totals[1], of_parent])
+        whole, inside, outside, parent = sample.gaps(totals)
         way, wanted = int(whole.argmax()), self._outcome.of_interest
-        if whole[way] <= 0 or (sample.is_one_sided and way == 0):
+        if whole[way] <= max(0, parent[way] * bool(candidate.scope)) or (
+            sample.is_one_sided and way == 0
+        ):
             return False
         if wanted not in (None, way):
             would_lead = any(score > first.selected.score for first in self.listing.findings[:1])
-            if would_lead or sample.support(cover) > _MAX_LACKING * sample.support(sample.known):
+            if would_lead or self.listing.share(cover) > MINORITY:
                 return False
         splits = (cover & scope).any() and (scope & ~cover).any()
         return bool(splits and inside[way] > outside[way]) and not self.listing.turns(
             cover, score, candidate.sample
         )
-
-
-def reading_cost(language: Language, condition: Condition) -> float:
-    """The cost of a condition in a list's value, where a finer cut is as short as a usual one."""
-    if isinstance(condition, Range):
-        shape = 1 + (condition.low is not None) + (condition.high is not None)
-        for view, costs in zip(language.views, language.costs, strict=True):
-            if view.form == INTERVALS and view.column == condition.column:
-                return float(costs[shape])
-    return language.cost(condition)
-
-
-def joined(draft: Draft, conditions: list[Condition]) -> Draft:
-    """Add conditions to a draft, each merged with any that is on its column."""
-    by_column = {part.column: part for part in draft}
-    for part in conditions:
-        by_column[part.column] = both(by_column.get(part.column, part), part)
-    return Draft(by_column.values())
-
-
-def in_order(conditions: Iterable[Condition]) -> list[Condition]:
-    """Sort conditions as their columns stand, since a set's own order changes from run to run."""
-    return sorted(conditions, key=lambda part: (part.column.position, part.name))

@@ -8,7 +8,7 @@ import numpy as np
 from crossgrain.subgroups.bits import Bits
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
-from crossgrain.subgroups.selection.objective import Draft
+from crossgrain.subgroups.selection.drafts import Draft
 from crossgrain.subgroups.selection.pruning import Candidate, Editor
 from crossgrain.subgroups.statistics.sample import Evidence
 
@@ -34,13 +34,14 @@ def significance_of(candidate: Candidate, editor: Editor, significance: Signific
         tests.append((outer, _cost(editor, candidate.draft) if is_stated else math.log(n_parts)))
         floor = float(outer.p_values(tests[-1][1])[0])
     bounds = np.max([evidence.p_values(cost) for evidence, cost in tests], axis=0)
-    p_value = float(significance.of_bound(index, bounds, n_parts == 1)[0])
+    p_value = float(significance.of_bound(index, bounds)[0])
     if index == 0 and p_value > 1e-4 * level:
         cover = editor.cover(candidate.draft)
         of_column = tries * significance.of_column(candidate.new, cover, rows, inner)
         p_value = min(p_value, max(of_column, floor))
     if index == 0 and n_parts == 1 and p_value > level:
-        p_value = min(p_value, significance.of_permutations(bounds[0], len(candidate.new)))
+        way = int(inner.gaps[0].argmax())
+        p_value = min(p_value, significance.of_permutations(bounds[0], len(candidate.new), way))
     return Test(p_value, min(float(evidence.margins(cost, level)[0]) for evidence, cost in tests))
 
 

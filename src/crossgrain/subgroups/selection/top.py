@@ -61,7 +61,7 @@ def select_top(
     for index, sample in reversed(list(enumerate(problem.samples))):
         evidence = sample.test(covers, None, sample.is_one_sided, calendar)
         bounds = evidence.p_values(costs)
-        p_values = np.minimum(p_values, significance.of_bound(index, bounds, True))
+        p_values = np.minimum(p_values, significance.of_bound(index, bounds))
         margins = np.maximum(margins, evidence.margins(costs, significance.level))
     for i in np.flatnonzero(p_values > significance.level):
         p_values[i] = min(p_values[i], significance.of_permutations(bounds[i], len(conditions[i])))

@@ -28,6 +28,7 @@ from crossgrain.subgroups.statistics.sums import sum_classes
 
 # Counts are discrete, so a tail begins half a row before the count that was seen.
 _CONTINUITY = 0.5
+_MAX_RESIDUALS = 6
 _BLOCK_ROWS = 1 << 14
 _TINY = 1e-300
 
@@ -134,11 +135,14 @@ class ClassSample(Sample):
     def trend_p_value(self, values: Floats, scope: Bits, way: int, calendar: bool) -> float:
         # Of two classes, one's rise is the other's fall, and the test has both sides.
         focus = 1 if self.n_classes == 2 else way
-        predicted: Any = 0.5 if self.baseline is None else self.baseline[:, focus]
-        u, v = (self.labels == focus) - predicted, predicted * (1 - predicted)
-        sample = ScoreSample(self.design, u, v, self.only_up)
-        p_value = sample.trend_p_value(values, scope, int(way == focus), calendar)
+        p_value = self._against_rest(focus).trend_p_value(
+            values, scope, int(way == focus), calendar
+        )
         return p_value if self.n_classes == 2 else p_value * self.n_classes
+
+    def residuals(self) -> list[Floats]:
+        commonest = np.argsort(-self.shares)[: 1 if self.n_classes == 2 else _MAX_RESIDUALS]
+        return [line for focus in commonest for line in self._against_rest(focus).residuals()]
 
     def direction(self, cover: Bits, scope: Bits) -> Floats:
         observed, expected = self.halves(self.totals(np.stack([scope, cover])))
@@ -206,6 +210,11 @@ class ClassSample(Sample):
     @cached_property
     def _own_baseline(self) -> Floats:
         return np.empty((0, 0)) if self.baseline is None else self._with_losses(self.baseline)
+
+    def _against_rest(self, focus: int) -> ScoreSample:
+        predicted: Any = 0.5 if self.baseline is None else self.baseline[:, focus]
+        u, v = (self.labels == focus) - predicted, predicted * (1 - predicted)
+        return ScoreSample(self.design, u, v, self.only_up)
 
     def _with_losses(self, baseline: Floats) -> Floats:
         lines = np.empty((len(baseline), baseline.shape[1] + 1))

@@ -129,6 +129,10 @@ class Sample(ABC):
         """Test whether the rows of a scope move one `way` of `gaps` as `values` rise."""
 
     @abstractmethod
+    def residuals(self) -> list[Floats]:
+        """Each row's excess over the reference, in each of the main ways to differ."""
+
+    @abstractmethod
     def direction(self, cover: Bits, scope: Bits) -> Floats:
         """The class scores by which a cover lies above its scope."""
 

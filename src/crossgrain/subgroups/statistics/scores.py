@@ -166,6 +166,10 @@ class ScoreSample(Sample):
             statistic /= self.design.inflation(rows, x, residuals, errors, statistic, calendar)
         return float(chdtrc(1, statistic)) / (1 + self.only_up)
 
+    def residuals(self) -> list[Floats]:
+        u, v = self._terms.T
+        return [u - _level(self._overall) * v]
+
     def direction(self, cover: Bits, scope: Bits) -> Floats:
         return np.sign(np.diff(_level(self.totals(np.stack([scope, cover])))))
 
