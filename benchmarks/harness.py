@@ -28,6 +28,7 @@ PEERS = {
     "adelie": ["adelie==1.1.52"],
     "skglm": ["skglm"],
     "ebm": ["interpret-core", "pandas", "scikit-learn"],
+    "release": [f"git+{ROOT.as_uri()}@068419d", "pandas"],
     "econml": ["econml"],
     "wise-pizza": ["wise-pizza"],
 }
@@ -63,6 +64,7 @@ def run_peer(peer: str, script: Path, *arguments: object, timeout: float | None 
         result = Path(folder) / "result"
         command = [peer_python(peer), "-P", script, *map(str, arguments), result]
         environment = os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": str(CACHE / "kernels")}
+        environment.pop("PYTHONPATH", None)
         subprocess.run(command, check=True, env=environment, stdout=sys.stderr, timeout=timeout)
         return pickle.loads(result.read_bytes())
 

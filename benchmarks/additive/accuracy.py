@@ -1,4 +1,4 @@
-"""Held-out loss and CPU time on real tables, beside boosting, EBM and the linear model.
+"""Held-out loss and CPU time on real tables, beside boosting, EBM and the released linear model.
 
 python -m benchmarks.additive.accuracy [tuned | aside]
 """
@@ -9,13 +9,13 @@ import time
 import numpy as np
 
 import crossgrain as cg
-from benchmarks.additive.peers import boosting, cached, ebm
+from benchmarks.additive.peers import boosting, cached, ebm, release
 from benchmarks.additive.tables import ASIDE, TUNED, load
 from benchmarks.harness import print_table
 
 
-def measure(kinds, task):
-    model = kinds[task.has_classes](n_jobs=1)
+def measure(task):
+    model = (cg.AdditiveClassifier if task.has_classes else cg.AdditiveRegressor)(n_jobs=1)
     start = time.process_time()
     model.fit(task.X, task.y)
     seconds = time.process_time() - start
@@ -25,8 +25,7 @@ def measure(kinds, task):
 
 def compare(name):
     task = load(name)
-    loss, seconds, model = measure((cg.AdditiveRegressor, cg.AdditiveClassifier), task)
-    linear = measure((cg.GroupLassoCV, cg.LogisticGroupLassoCV), task)[0]
+    loss, seconds, model = measure(task)
     of_ebm, ebm_seconds = cached(ebm, name)
     return {
         "table": name,
@@ -35,7 +34,7 @@ def compare(name):
         "stated": model.cv_.error / (1 if task.has_classes else task.y.var()),
         "÷ boosting": loss / cached(boosting, name)[0],
         "÷ EBM": loss / of_ebm,
-        "÷ linear": loss / linear,
+        "÷ linear": loss / cached(release, name)[0],
         "rules + pairs": f"{len(model.rules_)} + {len(model.pairs_)}",
         "seconds": seconds,
         "EBM ÷ ours": ebm_seconds / seconds,
@@ -44,7 +43,7 @@ def compare(name):
 
 def main(halves):
     for name in ("credit_data", "concrete"):  # These compile the kernels.
-        measure((cg.AdditiveRegressor, cg.AdditiveClassifier), load(name))
+        measure(load(name))
     every = []
     for half in halves:
         rows = [compare(name) for name in {"tuned": TUNED, "aside": ASIDE}[half]]

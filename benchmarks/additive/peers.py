@@ -33,11 +33,20 @@ def boosting(task: Task) -> tuple[float, float]:
 
 
 def ebm(task: Task) -> tuple[float, float]:
+    return _in_environment("ebm", task)
+
+
+def release(task: Task) -> tuple[float, float]:
+    """The linear model of the first release."""
+    return _in_environment("release", task)
+
+
+def _in_environment(peer: str, task: Task) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "task"
         plain = task.X.to_dict("list"), task.y.tolist(), task.X_test.to_dict("list")
         file.write_bytes(pickle.dumps(plain))
-        predictions, seconds = run_peer("ebm", Path(__file__).with_name("run_ebm.py"), file)
+        predictions, seconds = run_peer(peer, Path(__file__).with_name("run_peer.py"), peer, file)
     return task.loss(pd.DataFrame(predictions).to_numpy().squeeze()), seconds
 
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from scipy.special import chdtrc
 
-from crossgrain.additive.plots import draw_effect, draw_pair
+from crossgrain.additive.plots import distinct, draw_effect, draw_pair
 from crossgrain.additive.terms import Predictor, Rows, Term
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.records import require_indices, require_shape, saved
+from crossgrain.core.text import number
 from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.training import Outcomes
 from crossgrain.subgroups.conditions import Condition
@@ -102,7 +103,9 @@ class Effect:
         return draw_effect(self, ax)
 
     def __repr__(self) -> str:
-        return f"Effect({self.column.name!r}, {self.direction}, importance={self.importance:.3g})"
+        return (
+            f"Effect({self.column.name!r}, {self.direction}, importance={number(self.importance)})"
+        )
 
 
 @saved("pair effect")
@@ -137,7 +140,7 @@ class Pair:
         return draw_pair(self, ax)
 
     def __repr__(self) -> str:
-        return f"Pair({self.name!r}, importance={self.importance:.3g})"
+        return f"Pair({self.name!r}, importance={number(self.importance)})"
 
 
 @saved("rule effect")
@@ -239,17 +242,19 @@ class Reader:
         for term, coef in self._model:
             if column in term.columns:
                 own, rest = term.features(grid), term.features(others)
-                scores += np.tensordot(own, rest[:, :, None] * coef, (1, 1)) - term.scores(
-                    rows, coef
-                )
+                scores += np.tensordot(own, rest[:, :, None] * coef, (1, 1))
+                scores -= term.scores(rows, coef)
                 features.append(own * rest.mean(axis=0))
                 places += self._places[term]
         shares, means = shares[seen], self._model.mean(scores)
         averages = (scores.mean(axis=1), means.mean(axis=1), np.hstack(features))
         on_scores, change, centred = (values - shares @ values for values in averages)
-        margin = self._margin(centred, places) * self._slopes(means).mean(axis=1)
+        margin = self._in_units(self._margin(centred, places), means, None)
         is_amount = np.delete(basis.is_amount, -2)[seen]
-        bands = change, change - margin, change + margin
+        # No band goes beyond what a probability, or a product of effects, can be.
+        least = -np.inf if self._model.link == "identity" else -shares @ averages[1]
+        most = least + 1 if self._model.link == "logit" else np.inf
+        bands = change, (change - margin).clip(least), (change + margin).clip(max=most)
         cells = grid.cells[column.name]
         return Effect(
             column, importance, cells, shares, is_amount, on_scores, *bands, self._outputs
@@ -264,8 +269,8 @@ class Reader:
             weights @ self._model.mean(inside + to) for to in (-coef, 0, -margin, margin)
         )
         change, low, high = (band - without for band in bands)
-        if len(change) > 1:  # Classes share their probability, so each moves on its own.
-            reach = margin[0] * (weights @ self._slopes(self._model.mean(inside)))
+        if len(change) > 1:  # To move all classes at once would move none.
+            reach = self._in_units(margin, self._model.mean(inside)[None], weights)[0]
             low, high = change - reach, change + reach
         return Rule(term.conditions, schema, importance, share, coef[0], change, low, high)
 
@@ -296,11 +301,16 @@ class Reader:
         variances = np.array([np.vecdot(features @ covariance, features) for covariance in own])
         return Z_95 * self._scale * np.sqrt(variances.T.clip(0))
 
-    def _slopes(self, means: Floats) -> Floats:
-        """How fast each prediction moves with its own score."""
-        if self._model.family.n_classes:
-            return means * (1 - means)
-        return np.ones_like(means) if self._model.family.is_quadratic else means
+    def _in_units(self, margins: Floats, means: Floats, weights: Floats | None) -> Floats:
+        """Turn margins of scores into those of the average of `means` over their second axis."""
+        if self._model.link == "identity":
+            return margins
+        average = np.average(means, 1, weights)
+        if self._model.link == "log":
+            return margins * average
+        # A class's probability also moves with the other classes' scores.
+        own, pulls = margins * np.average(means * (1 - means), 1, weights), (margins * average) ** 2
+        return np.sqrt(own**2 + average**2 * (pulls.sum(axis=1, keepdims=True) - pulls))
 
 
 def _bins(column: Column, cells: np.ndarray) -> tuple[Ints, list[str]]:
@@ -313,14 +323,11 @@ def _bins(column: Column, cells: np.ndarray) -> tuple[Ints, list[str]]:
         return bin_of_code[inverse], [column.format(code) for code in codes[kept]]
     amounts = column.amounts(cells)
     cuts = quantile_cuts(amounts, np.arange(1, _PAIR_BINS) / _PAIR_BINS)
-    bins, labels = np.where(np.isnan(amounts), -1, cuts.searchsorted(amounts)), []
-    for own in (amounts[bins == index] for index in range(bins.max() + 1)):
-        labels.append(
-            " to ".join(dict.fromkeys(column.format(x, 3) for x in (own.min(), own.max())))
-        )
+    bins = np.where(np.isnan(amounts), -1, cuts.searchsorted(amounts))
+    each = (amounts[bins == index] for index in range(bins.max() + 1))
+    ends = distinct(column, [end for own in each for end in (own.min(), own.max())])
+    labels = [" to ".join(dict.fromkeys(ends[at : at + 2])) for at in range(0, len(ends), 2)]
     if (rest := bins < 0).mean() > _TAIL:
-        return np.where(rest, len(labels), bins), [
-            *labels,
-            "no amount" if column.special else "empty",
-        ]
+        bins[rest] = len(labels)
+        labels.append("no amount" if column.special else "empty")
     return bins, labels

@@ -162,7 +162,8 @@ class AdditiveModel(GroupModel):
         check_is_fitted(self)
         every: dict[str, Effect | Pair] = {**self.effects_, **{p.name: p for p in self.pairs_}}
         if names is None:
-            names = sorted(every, key=lambda name: -every[name].importance)[:9]
+            clear = [*self.effects_, *(pair.name for pair in self.pairs_ if pair.is_clear)]
+            names = sorted(clear, key=lambda name: -every[name].importance)[:9]
         names = [names] if isinstance(names, str) else list(names)
         for name in names:
             if name not in every:
@@ -228,7 +229,7 @@ class AdditiveModel(GroupModel):
         headline, rows = super()._summary()
         claimed = {name for names in self.significant_groups_ or () for name in names}
         found = [
-            (p.importance, p.name, [self.effects_[n].column for n in p.columns])
+            (p.importance, f"{p.name}: they interact", [self.effects_[n].column for n in p.columns])
             for p in self.pairs_
             if p.is_clear
         ]

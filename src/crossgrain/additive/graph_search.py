@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.progress import stage
-from crossgrain.core.workers import Workers, one_blas_thread
+from crossgrain.core.workers import Workers
 from crossgrain.dependence.correlation import FEW_ROWS
 from crossgrain.dependence.inflation import NOTABLE, has_order, has_sign, pair_inflation
 from crossgrain.dependence.serial import Serial
@@ -35,7 +35,7 @@ _LEAST_STRENGTH = 0.1
 # A pair gives up at most this share of its rows, so that the columns between them are known.
 _MOST_ROWS_LOST = 0.65
 _RIDGE = 1e-4
-_TARGETS_PER_TASK = 16
+_TARGETS_PER_TASK, _STRIPE = 16, 256
 _CELLS_WORTH_THREADS = 50_000
 
 
@@ -83,13 +83,14 @@ def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | 
     if not table.columns or pair_inflation(table, serial, trends=False) is None:
         serial = Serial()
     most = max(_FEATURES // max(len(table.columns), 1), 2)
-    with one_blas_thread():
-        parts = [_features(column, cells, most) for column, cells in table]
-        widths = [len(weights) for _, _, weights in parts]
-        if np.count_nonzero(widths) < 2 or table.n_rows < 2 * _SPARE_ROWS:
-            return []
-        features, known, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
-        gram = features @ features.T / np.float32(table.n_rows)
+    n_jobs = n_jobs if table.n_rows * len(table.columns) > _CELLS_WORTH_THREADS else 1
+    with Workers(most, n_jobs) as workers:
+        parts = workers.map(_features, table)
+    widths = [len(weights) for _, _, weights in parts]
+    if np.count_nonzero(widths) < 2 or table.n_rows < 2 * _SPARE_ROWS:
+        return []
+    features, known, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
+    gram = _gram(features, n_jobs)
     blocks = np.split(np.arange(len(features)), np.cumsum(widths)[:-1])
     responses = [
         block[: _NUMBER_RESPONSES if column.is_numeric else _LABEL_RESPONSES]
@@ -105,16 +106,16 @@ def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | 
         earlier, later = neighbours
         known = known[:, earlier] & known[:, later]
         steps = (features[:, later] - features[:, earlier]) * np.repeat(known, widths, axis=0)
+        steps -= steps.mean(axis=1, keepdims=True)
         steps /= steps.std(axis=1, keepdims=True) + _RIDGE
-        with one_blas_thread():
-            gram = steps @ steps.T / np.float32(len(later))
+        gram = _gram(steps, n_jobs)
         changes = design._replace(features=steps, known=known, gram=gram, serial=serial.take(later))
         design = design._replace(changes=changes)
     targets = np.flatnonzero(widths)
     tasks = np.array_split(targets, -(-len(targets) // _TARGETS_PER_TASK) + 1)
     with (
         stage("Finding direct links", len(tasks)) as advance,
-        Workers(design, n_jobs if known.size > _CELLS_WORTH_THREADS else 1) as workers,
+        Workers(design, n_jobs) as workers,
     ):
         found = [link for links in workers.map(_links_of, tasks, advance) for link in links]
     # A curve shows best from one side. A trend shows from both, and the weaker view of it has held
@@ -127,8 +128,23 @@ def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | 
     return list(best.values())
 
 
-def _features(column: Column, cells: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
+def _gram(features: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """The mean products of the features, a stripe of the lower triangle at a time."""
+    stripes = [slice(first, first + _STRIPE) for first in range(0, len(features), _STRIPE)][::-1]
+    gram = np.empty((len(features),) * 2, np.float32)
+    with Workers(features, n_jobs) as workers:
+        for own, products in zip(stripes, workers.map(_stripe, stripes), strict=True):
+            gram[own, : own.stop], gram[: own.stop, own] = products, products.T
+    return gram
+
+
+def _stripe(features: np.ndarray, own: slice) -> np.ndarray:
+    return features[own] @ features[: own.stop].T / np.float32(features.shape[1])
+
+
+def _features(most: int, task: tuple[Column, np.ndarray]) -> tuple[np.ndarray, ...]:
     """Return the features, the line first if there is one; which cells are known; and weights."""
+    column, cells = task
     known = ~np.isnan(column.amounts(cells)) if column.is_numeric else cells >= 0
     cells, n_known = cells[known], int(known.sum())
     if n_known < 2 * FEW_ROWS or cells.min() == cells.max():
@@ -237,30 +253,33 @@ def _tested(design: _Design, target: int, neighbour: int, rest: list[int]) -> Li
     lines = np.concatenate([response, block, *(design.blocks[other] for other in rest)])
     if (n_free := n_rows - 1 - len(lines) + n_own) < n_own + _SPARE_ROWS:
         return None
-    values = design.features[lines].compress(rows, axis=1).astype(float)
-    values -= values.mean(axis=1, keepdims=True)
-    own, given = values[:n_own], values[n_own:]
+    values = design.features[lines]
+    if n_rows == len(rows):  # The features have mean 0, and their products are known.
+        gram = design.gram[lines][:, lines].astype(float)
+    else:
+        values = values.compress(rows, axis=1)
+        values -= values.mean(axis=1, keepdims=True)
+        gram = (values @ values.T).astype(float) / n_rows
+    # Each row of these makes a residual from the values: of the response, and of the neighbour.
+    own, n_given = np.eye(n_own, len(lines)), len(lines) - n_own
     if rest:
-        gram = given @ values.T / n_rows
-        own -= (
-            np.linalg.solve(gram[:, n_own:] + _RIDGE * np.eye(len(given)), gram[:, :n_own]).T
-            @ given
-        )
+        given = gram[n_own:, n_own:] + _RIDGE * np.eye(n_given)
+        own[:, n_own:] = -np.linalg.solve(given, gram[n_own:, :n_own]).T
     errors, news = own[: len(response)], own[len(response) :]
-    news = _whitener(news @ news.T / n_rows) @ news
-    slopes, covariance = errors @ news.T / n_rows, errors @ errors.T / n_rows
+    news = _whitener(news @ gram @ news.T) @ news
+    slopes, covariance = errors @ gram @ news.T, errors @ gram @ errors.T
     whitener = _whitener(covariance)
 
     # Where large errors meet rare values, few rows carry the evidence (White 1980). In a normal
     # pair, the mean product of the squares is 1 + 2r².
     axes, (first, *_), others = np.linalg.svd(whitener @ slopes)
-    pair = np.array([axes[:, 0] @ whitener @ errors, others[0] @ news])
+    pair = np.array([axes[:, 0] @ whitener @ errors, others[0] @ news], np.float32) @ values
     kurtosis, memory = max(np.square(pair.prod(axis=0)).mean() / (1 + 2 * first**2), 1), 1.0
     if design.serial and not (design.is_time[target] or design.is_time[neighbour]):
         series = np.full((2, len(rows)), np.nan)
         series[:, rows] = pair
         memory = design.serial.inflation(series[0], series[1]).item()
-    p_value, _ = _test(whitener @ slopes / np.sqrt(kurtosis), n_rows / memory - 1 - len(given))
+    p_value, _ = _test(whitener @ slopes / np.sqrt(kurtosis), n_rows / memory - 1 - n_given)
     if p_value > design.level and memory > NOTABLE and design.changes:
         return _tested(design.changes, target, neighbour, rest)
 

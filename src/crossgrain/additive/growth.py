@@ -109,7 +109,7 @@ class Recipe(NamedTuple):
         taken = {block.terms[0].name for block in fit.coefs if block.is_interaction}
         if (room := self.max_interactions - len(taken)) <= 0:
             return jumps
-        lists = [pairs(bases, own, fit) for own in residuals]
+        lists = [pairs(bases, self.vocabulary.correlations(bases), own, fit) for own in residuals]
         if self.rules is not None and with_rules:
             lists += [self.rules.find(fit, rows, own) for own in residuals]
         by_name = {b.terms[0].name: b for b in chain.from_iterable(zip_longest(*lists)) if b}

@@ -1,12 +1,13 @@
 """Pictures of a column's effect and of a pair's."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from crossgrain.core.plotting import COLORS, MUTED, axes_or_new, finished, label
 from crossgrain.core.text import number
-from crossgrain.table import Kind
+from crossgrain.table import Column, Kind
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,12 +34,13 @@ def draw_effect(effect: "Effect", ax: "Axes | None") -> "Axes":
     sizes = effect.shares @ np.abs(effect.change)
     outputs = np.sort(np.argsort(-sizes, kind="stable")[:_MAX_OUTPUTS])
     lines = []
-    for output, color in zip(outputs, COLORS, strict=False):
+    nudges = width / 10 * (np.arange(len(outputs)) - (len(outputs) - 1) / 2)
+    for output, nudge, color in zip(outputs, nudges, COLORS, strict=False):
         change, low, high = (part[:, output] for part in (effect.change, effect.low, effect.high))
         lines += ax.plot(along, change[curve], color=color)
         ax.fill_between(along, low[curve], high[curve], color=color, alpha=0.2, linewidth=0)
-        ax.vlines(places, low[dots], high[dots], color=color, alpha=0.5)
-        ax.plot(places, change[dots], "o", color=color, markersize=4)
+        ax.vlines(places + nudge, low[dots], high[dots], color=color, alpha=0.5)
+        ax.plot(places + nudge, change[dots], "o", color=color, markersize=4)
     ax.axhline(0, color=MUTED, linewidth=0.6)
 
     centres, heights, bar = places, effect.shares[dots], width / 5 if len(curve) else 0.6
@@ -51,7 +53,10 @@ def draw_effect(effect: "Effect", ax: "Axes | None") -> "Axes":
             shares = np.r_[below[1], np.diff(below[1:])]
             centres, heights = np.r_[fine[1:] - bar / 2, places], np.r_[shares, effect.shares[dots]]
         own = _ticks(effect, along)
-        ticks, names = [*own, *ticks], [*(label(column.format(x, 3), 16) for x in own), *names]
+        ticks, names = (
+            [*own, *ticks],
+            [*(label(text, 16) for text in distinct(column, own)), *names],
+        )
     heights = 0.15 * heights / heights.max()
     ax.bar(centres, heights, bar, color=MUTED, alpha=0.3, transform=ax.get_xaxis_transform())
     low, high = effect.low[:, outputs].min(), effect.high[:, outputs].max()
@@ -72,13 +77,19 @@ def draw_pair(pair: "Pair", ax: "Axes | None") -> "Axes":
     ax.imshow(change, "RdBu_r", vmin=-1.8 * reach, vmax=1.8 * reach, origin="lower", aspect="auto")
     for row, column in np.argwhere(np.abs(change) >= reach / 4):
         text = number(change[row, column], 2)
-        ax.text(column, row, text, ha="center", va="center", fontsize="xx-small")
+        ax.text(column, row, text, ha="center", va="center", fontsize="x-small")
     across, down = ([label(text, 16) for text in texts] for texts in pair.labels)
     _name_ticks(ax, list(range(len(across))), across)
     ax.set_yticks(range(len(down)), down, fontsize="small")
     ax.set(xlabel=label(pair.columns[0]), ylabel=label(pair.columns[1]))
     ax.set_title(f"together: change in {label(pair.outputs[output], 30)}", fontsize="small")
     return finished(ax)
+
+
+def distinct(column: Column, values: Sequence[float]) -> list[str]:
+    """Write values with as many digits as tell them apart, and at least three."""
+    each = ([column.format(value, digits) for value in values] for digits in range(3, 12))
+    return max(each, key=lambda texts: len(set(texts)))
 
 
 def _ticks(effect: "Effect", along: np.ndarray) -> list[float]:

@@ -3,8 +3,9 @@
 A block's cost is twice the logarithm of the odds against it, which grow with the search.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -29,8 +30,9 @@ _MIN_PAIR_SIZE, _MAX_PAIR_SIZE, _PAIR_GROWTH = 16, 48, 6
 _SCREENED_SHAPES = 3
 # The curves have taken up a part of any step or pair, so one is offered at this share of its cost.
 _STEP_SCREEN, _PAIR_SCREEN = 0.7, 0.1
-# A correlation of this much, in this many rows, makes two columns near twins.
-_TWINS, _TWIN_ROWS = 0.85, 2000
+# Two columns that correlate this much make no pair, and of two near twins only one may bend.
+_TOO_CLOSE, _TWINS = 0.85, 0.98
+_CORRELATED_ROWS = 2000
 
 
 class Vocabulary:
@@ -59,12 +61,16 @@ class Vocabulary:
             ):
                 if features.size:
                     self.blocks.append(Block((Term((basis.points,), (features,)),), share, cost))
+        self._bends = {block for block in self.blocks if block.cost}
         for terms in lines.values():
             if len(terms) > 1:  # One column of a group may matter more than the others.
                 self.blocks += [Block((replace(term),), _LINE_SHARE, _LONE_COST) for term in terms]
             for first in range(0, len(terms), _MAX_LINES_IN_A_BLOCK):
                 own = tuple(terms[first : first + _MAX_LINES_IN_A_BLOCK])
                 self.blocks.append(Block(own, _LINE_SHARE, 0.0))
+
+        self._index = {basis: index for index, basis in enumerate(self.bases.values())}
+        self._correlations = _correlations(list(self.bases.values()), self.rows)
 
     def promising(self, fit: Fit, residuals: list[Residuals]) -> list[Block]:
         """The columns' own blocks that a fit lacks and its residuals favour, best first."""
@@ -74,7 +80,11 @@ class Vocabulary:
         ratios = np.array([max(self._ratio(block, own) for own in residuals) for block in idle])
         # Lines may hide behind their near twins, so they are always tried, as all is at first.
         bars = np.array([(1 + b.cost / 10) * bool(b.cost and fit.coefs) for b in idle])
-        return [idle[at] for at in np.argsort(-ratios, kind="stable") if ratios[at] >= bars[at]]
+        best = [idle[at] for at in np.argsort(-ratios, kind="stable") if ratios[at] >= bars[at]]
+        # The bends of near twins would cancel each other, and mean nothing one by one.
+        bends = {b: self.bases[b.terms[0].name] for b in [*fit.coefs, *best] if b in self._bends}
+        allowed = set(self._without_twins(dict.fromkeys(bends.values())))
+        return [block for block in best if block not in bends or bends[block] in allowed]
 
     def weightiest(self, fit: Fit) -> list[Basis]:
         """The columns that matter most to a fit by themselves."""
@@ -83,7 +93,20 @@ class Vocabulary:
             if not term.is_interaction:
                 basis = self.bases[term.name]
                 weight[basis] += (basis.shares @ (term.tables[0] @ coef) ** 2).sum()
-        return sorted(weight, key=lambda basis: -weight[basis])[:_MAX_SEARCHED_COLUMNS]
+        ranked = (b for b in sorted(weight, key=lambda b: -weight[b]) if b.outline.size)
+        return list(islice(self._without_twins(ranked), _MAX_SEARCHED_COLUMNS))
+
+    def correlations(self, bases: list[Basis]) -> np.ndarray:
+        indices = [self._index[basis] for basis in bases]
+        return self._correlations[indices][:, indices]
+
+    def _without_twins(self, bases: Iterable[Basis]) -> Iterator[Basis]:
+        """Skip each column that has a near twin before it."""
+        has_twin = np.zeros(len(self.bases), bool)
+        for basis in bases:
+            if not has_twin[index := self._index[basis]]:
+                has_twin |= self._correlations[index] > _TWINS
+                yield basis
 
     def _ratio(self, block: Block, residuals: Residuals) -> float:
         """The squared gradient in a block, over what chance would give."""
@@ -94,6 +117,17 @@ class Vocabulary:
             seen += float(gradient @ gradient)
             expected += float(v @ term.squares)
         return seen / expected
+
+
+def _correlations(bases: list[Basis], rows: Rows) -> np.ndarray:
+    """Between the columns' straight lines, without their signs; 0 for one that has none."""
+    rows = rows.take(slice(None, None, 1 + rows.count // _CORRELATED_ROWS))
+    lines = np.zeros((len(bases), rows.count), np.float32)
+    for line, basis in zip(lines, bases, strict=True):
+        if basis.straight.size:
+            line[:] = rows.places(basis.points).read(basis.straight)[:, 0]
+            line /= np.linalg.norm(line) or 1
+    return np.abs(lines @ lines.T)
 
 
 def steps(bases: list[Basis], residuals: Residuals) -> Iterator[Block]:
@@ -123,19 +157,16 @@ def steps(bases: list[Basis], residuals: Residuals) -> Iterator[Block]:
         yield Block((Term((basis.points,), (step[:, None],)),), _LINE_SHARE, costs[at])
 
 
-def pairs(bases: list[Basis], residuals: Residuals, fit: Fit) -> Iterator[Block]:
+def pairs(
+    bases: list[Basis], correlations: np.ndarray, residuals: Residuals, fit: Fit
+) -> Iterator[Block]:
     """Yield the pairs of columns whose products explain the most, and that the fit lacks."""
-    bases = [basis for basis in bases if basis.outline.size]
     if len(bases) < 2:
         return
     terms = [Term((b.points,), (b.outline[:, :_SCREENED_SHAPES],)) for b in bases]
     *starts, n_shapes = np.cumsum([0] + [term.size for term in terms])
     shapes = np.empty((n_shapes, fit.rows.count), np.float32)
     write_features(terms, fit.rows, shapes)
-    # Near twins leave most of their table empty, and their product only repeats their curves.
-    broadest = shapes[starts, :: 1 + fit.rows.count // _TWIN_ROWS]
-    products = broadest @ broadest.T
-    are_twins = products**2 > _TWINS**2 * np.outer(products.diagonal(), products.diagonal())
     sums = ((shapes * residuals.u.astype(np.float32)) @ shapes.T).astype(float)
     np.square(shapes, out=shapes)
     shapes *= np.sqrt(residuals.v, dtype=np.float32)
@@ -146,7 +177,8 @@ def pairs(bases: list[Basis], residuals: Residuals, fit: Fit) -> Iterator[Block]
     gains = np.add.reduceat(np.add.reduceat(each, starts, axis=1), starts, axis=2).max(axis=0)
 
     taken = [set(block.terms[0].points) for block in fit.coefs]
-    firsts, seconds = np.nonzero(np.triu(~are_twins, 1))
+    # Close columns leave most of their table empty, and their product only repeats their curves.
+    firsts, seconds = np.nonzero(np.triu(correlations < _TOO_CLOSE, 1))
     order, count = np.argsort(-gains[firsts, seconds], kind="stable"), 0
     for a, b in zip(firsts[order], seconds[order], strict=True):
         # Weighty columns are likelier to interact, so only the pairs before this one count.
