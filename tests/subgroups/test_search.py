@@ -155,3 +155,12 @@ def test_nodes_counted_among_their_first_conditions_rows(monkeypatch, weighted):
     monkeypatch.setattr(strategy, "_MIN_RUN_WORDS", 0)
     found = top(frame, labels, {"sample_weight": weights}, nominal="equals", max_depth=4, top_k=50)
     assert_matches(found, naive.all_scores(frame, labels, "psr_log", 4, False, weights))
+
+
+def test_a_set_among_many_labels_is_found_by_the_class_that_it_favours():
+    generator = np.random.default_rng(0)
+    labels, classes = generator.integers(30, size=6000), generator.integers(40, size=6000)
+    classes[np.isin(labels, (4, 17, 23)) & (generator.random(6000) < 0.5)] = 33
+    found = SubgroupDiscovery(selection="top", top_k=1, column_types={0: "category"})
+    found.fit(labels[:, None], classes.astype(str))
+    assert found.subgroups_[0].description == "x0 in {4, 17, 23}"

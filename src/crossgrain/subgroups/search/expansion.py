@@ -36,6 +36,7 @@ from crossgrain.subgroups.search.heap import make_heap
 from crossgrain.subgroups.search.scanning import (
     N_CHILDREN,
     ROUNDING,
+    SORTING_CLASSES,
     WORK,
     Findings,
     Goal,
@@ -118,8 +119,9 @@ def expand(bins: Bins, outcomes: Outcomes, goal: Goal, step: Step) -> Expansion:
         np.empty(step.max_children),
         np.zeros(3, dtype=np.int64),
         np.empty(2 * n_classes + 2),
-        np.empty(2**max_set_bins + 4 * SET_BINS * n_classes, dtype=np.int64),
+        np.empty(2**max_set_bins + 4 * SET_BINS * SORTING_CLASSES, dtype=np.int64),
         np.empty(SET_BINS, dtype=np.int64),
+        np.empty(SET_BINS + 1),
         np.empty(SET_BINS + 1),
     )
     may_share = step.exact and len(step.nodes) > MIN_SHARING_NODES and bins.forms.any()

@@ -30,6 +30,8 @@ from crossgrain.subgroups.search.heap import Heap, offer
 
 # Bounds are widened by this share, so that rounding cannot prune a tie.
 ROUNDING = 1e-9
+# The most classes by which a column's values are sorted into sets.
+SORTING_CLASSES = 8
 
 # The places of `Findings.counters`.
 WORK, N_CHILDREN, INCOMPLETE = range(3)
@@ -73,7 +75,7 @@ class Findings(NamedTuple):
         Every set is tried in a column with at most this many values. Beyond, the likely ones are.
     children, child_bounds
         The descriptions that may have refinements good enough for the heap, and how good.
-    totals, sets, order, residuals
+    totals, sets, order, residuals, weights
         Room to work in.
     """
 
@@ -87,6 +89,7 @@ class Findings(NamedTuple):
     sets: Ints
     order: Ints
     residuals: Floats
+    weights: Floats
 
 
 class Site(NamedTuple):
@@ -210,9 +213,9 @@ def _list_child(site: Site, code: int, reach: float, findings: Findings) -> None
 def _list_sets(goal: Goal, site: Site, findings: Findings) -> int:
     """List the sets of two or more values to try, and return how many there are.
 
-    With too many values to try all, sort them by their excess of each class in turn, and take the
-    sets at either end of that order with their complements. For two classes and a plain score, the
-    best set is among those.
+    With too many values to try all, sort them by their excess of a class, and take the sets at
+    either end of that order with their complements. For two classes and a plain score, the best set
+    is among those. Of many classes, those that differ most between the values each take a turn.
     """
     n_values, n_classes, sets = site.n_values, len(goal.class_scores), findings.sets
     if n_values < 2:
@@ -228,20 +231,28 @@ def _list_sets(goal: Goal, site: Site, findings: Findings) -> int:
         return n_sets
 
     findings.counters[INCOMPLETE] = 1
-    order, residuals, histogram = findings.order, findings.residuals, site.histogram
-    for j in range(n_classes if n_classes > 2 else 1):
-        n_filled = 0
+    order, residuals, by_class = findings.order, findings.residuals, findings.totals[:n_classes]
+    weights = findings.weights[: n_bins + 1]
+    for index in range(1, n_bins + 1):
+        weights[index] = 0.0
+        for j in range(n_classes):
+            line = 1 + j + n_classes * goal.measure.has_baseline
+            weights[index] += site.histogram[line * site.stride + index]
+    for j in range(n_classes):
+        by_class[j] = 0.0
         for index in range(1, n_bins + 1):
-            weight = 0.0
-            for other in range(n_classes):
-                line = 1 + other + n_classes * goal.measure.has_baseline
-                weight += histogram[line * site.stride + index]
-            if weight == 0:
+            seen, expected = _class_in_bin(goal, site, j, index, weights[index])
+            by_class[j] += ceiling(goal.measure.divergence, seen, expected, weights[index])
+    for _ in range(min(n_classes, SORTING_CLASSES) if n_classes > 2 else 1):
+        best = n_filled = 0
+        for j in range(n_classes if n_classes > 2 else 1):
+            best = j if by_class[j] > by_class[best] else best
+        by_class[best] = -1.0
+        for index in range(1, n_bins + 1):
+            if weights[index] == 0:
                 continue
-            expected = weight * goal.bounds.reference[j]
-            if goal.measure.has_baseline:
-                expected = histogram[(1 + n_classes + j) * site.stride + index]
-            residuals[index] = (histogram[(1 + j) * site.stride + index] - expected) / (weight + 1)
+            seen, expected = _class_in_bin(goal, site, best, index, weights[index])
+            residuals[index] = (seen - expected) / (weights[index] + 1)
             place = n_filled
             while place > 0 and residuals[order[place - 1]] > residuals[index]:
                 order[place] = order[place - 1]
@@ -258,3 +269,12 @@ def _list_sets(goal: Goal, site: Site, findings: Findings) -> int:
                     sets[n_sets] = set_code(site.column, members)
                     n_sets += 1
     return n_sets
+
+
+@inlined
+def _class_in_bin(goal: Goal, site: Site, j: int, index: int, weight: float) -> tuple[float, float]:
+    """The observed and the expected weight of one class in a bin of this weight."""
+    seen = site.histogram[(1 + j) * site.stride + index]
+    if goal.measure.has_baseline:
+        return seen, site.histogram[(1 + len(goal.class_scores) + j) * site.stride + index]
+    return seen, weight * goal.bounds.reference[j]
