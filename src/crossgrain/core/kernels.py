@@ -89,14 +89,6 @@ def vectorized(function: Callable[..., Any] | None = None, *, allocates: bool = 
     return njit(fastmath=fastmath, **_INLINED | {"_nrt": allocates})(function)
 
 
-def pasted(function: Callable[..., Any]) -> Any:
-    """Paste a helper that only directs others into its caller's source.
-
-    LLVM optimises a callee again in each function above it, and this saves one such level.
-    """
-    return njit(inline="always", **_HELPER)(function)
-
-
 def shared(function: Callable[..., Any]) -> Any:
     """Leave a function as plain Python, and let kernels inline it too."""
     return register_jitable(**_INLINED)(function)

@@ -11,7 +11,7 @@ from crossgrain.core.text import listing, percent, printable
 from crossgrain.table import MISSING, Column, Table
 from crossgrain.table.binning import quantile_cuts
 
-_MOST_CELLS, _LEAST_ROWS = 2_000_000, 2_000
+_MOST_CELLS, _LEAST_ROWS = 1_000_000, 2_000
 _QUANTILES = np.arange(1, 8) / 8
 _MOST_LABELS = 100
 _SIGNIFICANCE = 0.01
@@ -65,13 +65,14 @@ def explain_blanks(table: Table) -> list[Blanks]:
     missing = np.array([table.is_missing(index) for index in range(len(table.columns))])
     # The blank of a tick box is its second label.
     targets = [i for i, c in enumerate(table.columns) if missing[i].any() and len(c.levels) != 1]
-    gaps, terms = missing[targets].astype(np.float32), xlogy(*[np.arange(table.n_rows + 1)] * 2)
-    totals = gaps.sum(axis=1, dtype=np.int64)
+    gaps = np.vstack([missing[targets], np.ones(table.n_rows)], dtype=np.float32)
+    totals, terms = missing[targets].sum(axis=1), xlogy(*[np.arange(table.n_rows + 1)] * 2)
     n_tests = len(targets) * sum(1 + min(len(c.levels) or 16, _MOST_LABELS) for c in table.columns)
     best: dict[int, tuple[tuple[bool, float], Blanks]] = {}
     for by, (column, cells) in enumerate(table if targets else []):
         values, masks = _conditions(column, cells, missing[by])
-        counts, sizes = (gaps @ masks.T.astype(np.float32)).astype(np.int64), masks.sum(axis=1)
+        counts = (gaps @ masks.T).astype(np.int64)
+        counts, sizes = counts[:-1], counts[-1]
         evidence = _evidence(counts, sizes, totals[:, None], terms)
         is_strong = evidence > np.log(n_tests / _SIGNIFICANCE)
         is_rule = np.array([sign == "=" and (column.is_labelled or not x) for sign, x in values])
@@ -82,7 +83,7 @@ def explain_blanks(table: Table) -> list[Blanks]:
             is_main = counts[target] @ chosen >= _MAIN_SHARE * totals[target]
             if not (rules := bool(is_main and is_strong[target, chosen].any())):
                 top = own.argmax()
-                chosen = (rates > (rates[top] + gaps[target].mean()) / 2) & (own > _JOINING)
+                chosen = (rates > (rates[top] + totals[target] / len(cells)) / 2) & (own > _JOINING)
                 chosen = chosen & is_rule & is_rule[top] | (np.arange(len(own)) == top)
             count, size = counts[target] @ chosen, sizes @ chosen
             rank = (rules, float(_evidence(count, size, totals[target], terms)))
@@ -103,8 +104,8 @@ def explain_blanks(table: Table) -> list[Blanks]:
 
 def _conditions(
     column: Column, cells: np.ndarray, gaps: Mask
-) -> tuple[list[tuple[str, float]], Mask]:
-    """Return the sign and value of each condition on a column, and (condition, row)."""
+) -> tuple[list[tuple[str, float]], np.ndarray]:
+    """Return the sign and value of each condition on a column, and (condition, row) as 0 or 1."""
     if column.is_labelled:
         cuts, amounts = np.empty(0), cells
         equal = np.argsort(-np.bincount(cells[cells >= 0]), kind="stable")[:_MOST_LABELS]
@@ -115,7 +116,7 @@ def _conditions(
     for sign, own in (("=", equal), ("<=", cuts), (">", cuts)):
         values += [(sign, float(value)) for value in own]
     lines = [gaps, cells == equal[:, None], amounts <= cuts[:, None], amounts > cuts[:, None]]
-    return values, np.vstack(lines)
+    return values, np.vstack(lines, dtype=np.float32)
 
 
 def _evidence(counts: Ints, sizes: Ints, totals: Ints, terms: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Fit the kinds of mixture by expectation–maximisation, with missing cells summed out."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from crossgrain.crosscat.model.kernels import LogTables, padded
 from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, Marginal
 from crossgrain.crosscat.model.mixture import Ellipsoids, Mixture, Rows, Tables, memberships_of
 
-_NUMBER_GROUPS = 24
+_NUMBER_GROUPS = 32
 # A view's own column counts this many times when its rows are clustered.
 _TARGET_WEIGHT = 4.0
 _KEYED_PRIOR = 0.5
@@ -188,7 +189,7 @@ class CorrelatedView:
             self._weights = (nearest == np.arange(n_clusters)[:, None]).astype("f4")
             centers = self._weights @ features / (self._weights.sum(axis=1)[:, None] + 1e-9)
         unknown = (self._weights @ gaps * self._noise)[:, :, None] * np.eye(len(coordinates))
-        self.mixture = self._maximise(points[None], self._weights, unknown)
+        self.mixture = self._maximise([points] * n_clusters, self._weights, unknown)
 
     def fit(self, n_rows: int, n_steps: int) -> Mixture:
         """Go on fitting, to the leading rows.
@@ -201,28 +202,31 @@ class CorrelatedView:
             )
             self._weights[:, :n_rows] = given.memberships
             if (normal := given.normal) is None:
-                points, pulls, unknown = given.points[None], given.memberships, np.zeros((1, 0, 0))
-            else:
-                points = np.repeat((given.points - self._center)[None], len(normal.means), axis=0)
-                (rows, lines), unknown = np.nonzero(np.isnan(given.points)), normal.covariances
-                points[:, rows, lines] = normal.means - self._center[lines]
-                freedom = self._shape.freedom
-                pulls = given.memberships * (freedom + given.n_known) / (freedom + normal.distances)
-            self.mixture = self._maximise(points, pulls, unknown)
+                self.mixture = self._maximise([], given.memberships, np.empty(0))
+                continue
+            freedom, points = self._shape.freedom, given.points - self._center
+            pulls = given.memberships * (freedom + given.n_known) / (freedom + normal.distances)
+            gaps = np.flatnonzero(np.isnan(points))
+            guesses = normal.means - self._center[gaps % len(self._center)]
+            self.mixture = self._maximise(_filled(points, gaps, guesses), pulls, normal.covariances)
         return self.mixture
 
-    def _maximise(self, points: Floats, pulls: np.ndarray, unknown: Floats) -> Mixture:
-        """`pulls` are the memberships times the Student t's weights, which discount outliers."""
-        n_rows, size = points.shape[1:]
+    def _maximise(self, points: Iterable[Floats], pulls: np.ndarray, unknown: Floats) -> Mixture:
+        """Take each cluster's completed rows, and the covariance of their gaps.
+
+        `pulls` are the memberships times the Student t's weights, which discount outliers.
+        """
+        n_rows, size = pulls.shape[1], len(self._center)
         weights, shape = self._weights[:, :n_rows], None
         sizes = weights.sum(axis=1, dtype=float) + 0.1
         if size:
-            totals = (pulls[:, None] @ points)[:, 0]
-            means = totals / (pulls.sum(axis=1)[:, None] + 0.5)
-            points = points * np.sqrt(pulls)[:, :, None]
-            scatter = points.mT @ points + unknown - totals[:, :, None] * means[:, None]
+            means, scatter = np.empty((len(sizes), size)), unknown.copy()
+            for k, (own, pull) in enumerate(zip(points, pulls, strict=True)):
+                total, weighted = pull @ own, own * np.sqrt(pull, dtype=float)[:, None]
+                means[k] = total / (pull.sum() + 0.5)
+                scatter[k] += weighted.T @ weighted - np.outer(total, means[k])
             # The ridge follows each coordinate's own residual variance, so tight relations stay.
-            ridge = (size + 1) * self._noise / n_rows
+            ridge = (size + 1) / 2 * self._noise / n_rows
             pooled = scatter.sum(axis=0) / n_rows + np.diag(ridge + self._floors)
             self._noise = np.clip(1 / np.linalg.inv(pooled).diagonal() - ridge, self._floors, 1e6)
             prior, counts = size + 5, sizes[:, None, None]
@@ -235,6 +239,13 @@ class CorrelatedView:
         ratios = self._tabulator.ratios(self._indicators[:, :n_rows] @ weights.T)
         tables, nothing = self._tabulator.tables(ratios), np.empty(0, np.int64)
         return Mixture(sizes / sizes.sum(), sizes, tables, shape, nothing, np.empty(0))
+
+
+def _filled(points: Floats, gaps: Ints, guesses: Floats) -> Iterator[Floats]:
+    """Yield the one array with each cluster's guesses in its gaps in turn, so it stays in cache."""
+    for own in guesses:
+        points.put(gaps, own)
+        yield points
 
 
 def _floor(joint: Joint, column: int, lines: Ints) -> float:

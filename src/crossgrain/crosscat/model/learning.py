@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
@@ -12,7 +12,7 @@ from scipy.spatial.distance import squareform
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, seed_sequence
-from crossgrain.core.workers import Workers, one_blas_thread
+from crossgrain.core.workers import Workers
 from crossgrain.crosscat.model.em import (
     CorrelatedView,
     Grouping,
@@ -31,34 +31,42 @@ from crossgrain.crosscat.model.stacking import calibrated, interval_tail, stack,
 from crossgrain.crosscat.query.draws import draw_missing
 from crossgrain.crosscat.query.queries import block_rows, condition_states
 
-# The held-out rows are the last of those on which forecasts are calibrated.
-_MOST_HELD_OUT, _MOST_CHECKED = 500, 800
+# A fifth of the rows are held out, up to a limit. Forecasts are calibrated on those and some more.
+_MOST_HELD_OUT, _ALSO_CHECKED = 1_000, 400
 _BLOCK_COLUMNS = 128
-_NEIGHBOURS, _MOST_LOCAL_CLUSTERS = (4, 6, 8, 12), 80
+_NEIGHBOURS, _MOST_LOCAL_CLUSTERS = (4, 7, 12, 22), 80
+_MOST_COARSE_CLUSTERS, _TIMES_FINER, _MOST_FINE_CLUSTERS = 8, 4, 20
 # Steps of EM before the views are weighed, and after, when the held-out rows have joined.
 _LOCAL_STEPS, _CORRELATED_STEPS, _LAST_STEPS = 3, 7, 2
 _FIRST_ROWS = 2_500
-_COLUMNS_PER_TASK = 16
 _LEAST_KEYS = 12
 _N_SWEEPS = 1
 _MOST_IN_LEAVES = 8_000
 _CELLS_WORTH_THREADS = 100_000
+_COLUMNS_PER_TASK = 16
 # The degrees of freedom on each of a number's two scales: its values, and its normal scores.
 _SCALES = (8.0, 30.0)
 
 
-class _Correlated(NamedTuple):
-    """A correlated view to fit. A `linear` one has one cluster, and indicators for labels.
+class _Plan(NamedTuple):
+    """A correlated view of a block. `lines` has each correlated column's coordinates.
 
-    That gives forecasts but no density. In the others, labels are independent inside a cluster.
+    The coarse views model whole rows, and the others only forecast. A linear view has one cluster
+    and indicators for labels, which in the others are independent inside a cluster.
     """
 
-    block: int
+    kind: Literal["coarse", "fine", "linear"]
+    scale: int
     lines: dict[int, Ints]
     tabulated: Ints
     n_clusters: int
-    scale: int
-    linear: bool
+
+
+class _Fitted(NamedTuple):
+    """A correlated view before the held-out rows joined, and after."""
+
+    early: Mixture
+    final: Mixture
 
 
 class _Columns(NamedTuple):
@@ -92,6 +100,10 @@ class _Training(NamedTuple):
     def n_rows(self) -> int:
         return self.rows.bins.shape[1]
 
+    @property
+    def checked(self) -> Cells:
+        return [cells[max(self.n_fitted - _ALSO_CHECKED, 0) :] for cells in self.cells]
+
 
 def learn_joint(
     marginals: tuple[Marginal, ...],
@@ -102,52 +114,44 @@ def learn_joint(
     seed: Seed,
     n_jobs: int | None,
 ) -> Joint:
-    """Fit the model to the rows.
-
-    The states of `sampled` compete with the new ones to model whole rows.
-    """
+    """Fit the model to the rows. The states of `sampled` compete with the new ones."""
     blocks, root = _blocks(information), seed_sequence(seed)
     shuffler = np.random.default_rng(root)
     order = shuffler.permutation(n_rows := len(cells[0]))
-    cells, nothing = [column[order] for column in cells], np.empty(0)
-    joint = Joint(marginals, make_scales(marginals, blocks), (), (), nothing, nothing, _N_SWEEPS)
-    rows = joint.encode(cells)
-    groupings = list(map(group_bins, marginals))
+    cells, tails = [column[order] for column in cells], np.full(len(cells), TAIL)
+    joint = Joint(marginals, make_scales(marginals, blocks), (), (), np.empty(0), tails, _N_SWEEPS)
     n_fitted = n_rows - forecasts * min(n_rows // 5, _MOST_HELD_OUT)
-    training = _Training(joint, cells, rows, groupings, information, n_fitted)
-    plans = [plan for item in enumerate(blocks) for plan in _plan_correlated(training, *item)]
-    plans = [plan for plan in plans if forecasts or not plan.linear]
-    is_large = n_rows * len(cells) > _CELLS_WORTH_THREADS
+    groupings = list(map(group_bins, marginals))
+    training = _Training(joint, cells, joint.encode(cells), groupings, information, n_fitted)
+    mixtures, coarse = [], []
     with (
-        stage("Fitting the joint model", len(plans) + forecasts * len(blocks)) as advance,
-        Workers(training, n_jobs if is_large else 1) as workers,
+        stage("Fitting the joint model", len(blocks)) as advance,
+        Workers(training, n_jobs if n_rows * len(cells) > _CELLS_WORTH_THREADS else 1) as workers,
     ):
-        tasks = zip(plans, root.spawn(len(plans)), strict=True)
-        early, views = map(list, zip(*workers.map(_fit_correlated, tasks, advance), strict=True))
-        mixtures, tails = [], np.full(len(cells), TAIL)
-        for index, block in enumerate(blocks if forecasts else []):
-            own = [place for place, plan in enumerate(plans) if plan.block == index]
-            parts = np.array_split(block, max(len(block) // _COLUMNS_PER_TASK, 2))
-            groups = [_Columns(p, [early[i] for i in own], root.spawn(len(p))) for p in parts]
-            learned = [each for part in workers.map(_learn_columns, groups) for each in part]
-            for index, place in enumerate(own):
-                views[place] = _with_targets(views[place], index, block, learned)
-            mixtures += [view for each in learned for view in each.views]
-            tails[block] = [each.tail for each in learned]
+        for block in blocks:
+            plans = [p for p in _plan_views(training, block) if forecasts or p.kind == "coarse"]
+            fits = workers.map(_fit_correlated, zip(plans, root.spawn(len(plans)), strict=True))
+            if plans[0].kind == "fine" and not _is_better(training, fits[0].early, fits[1].early):
+                del plans[0], fits[0]
+            views = [fit.final for fit in fits]
+            if forecasts:
+                learned = _learn_block(workers, block, [fit.early for fit in fits], root)
+                views = [_with_targets(v, index, block, learned) for index, v in enumerate(views)]
+                mixtures += [view for each in learned for view in each.views]
+                mixtures += [view for view in views if len(view.targets)]
+                tails[block] = [each.tail for each in learned]
+            coarse.append(
+                [v for v, plan in zip(views, plans, strict=True) if plan.kind == "coarse"]
+            )
             advance()
 
-    joint = replace(joint, tails=tails)
-    mixtures += [view for view in views if len(view.targets)]
-    states = [
-        tuple(v for v, plan in zip(views, plans, strict=True) if (plan.scale, plan.linear) == kind)
-        for kind in ((scale, False) for scale in range(len(_SCALES)))
-    ]
-    if sampled is not None:
-        unused = [replace(m, targets=m.targets[:0], shares=m.shares[:0]) for m in sampled.mixtures]
-        states += [tuple(unused[index] for index in state) for state in sampled.states]
-    checked = [column[-_MOST_CHECKED:] for column in cells]
-    with one_blas_thread():
-        rivals = _assembled(joint, [], states, np.ones(len(states)))
+        states = list(zip(*coarse, strict=True))
+        if sampled is not None:
+            unused = [
+                replace(m, targets=m.targets[:0], shares=m.shares[:0]) for m in sampled.mixtures
+            ]
+            states += [tuple(unused[index] for index in state) for state in sampled.states]
+        rivals, checked = _assembled(joint, [], states, np.ones(len(states))), training.checked
         weights = weigh_states(condition_states(rivals, checked, joint.encode(checked))[1])
         joint = _assembled(joint, mixtures, list(compress(states, weights)), weights[weights > 0])
         return joint if sampled is None else _with_leaves(joint, cells, blocks, shuffler)
@@ -173,34 +177,53 @@ def _assembled(
     return replace(joint, mixtures=tuple(every), states=members, state_weights=weights)
 
 
-def _plan_correlated(training: _Training, index: int, block: Ints) -> Iterator[_Correlated]:
-    """Yield the views of a whole block, on each scale."""
+def _plan_views(training: _Training, block: Ints) -> Iterator[_Plan]:
+    """Yield a block's correlated views. A fine one comes first, and then its coarse rival."""
     joint, first = training.joint, training.joint.first_coordinate
     is_scaled = np.array([joint.marginals[column].is_scaled for column in block])
-    n_clusters = int(np.clip(np.sqrt(training.n_rows / (is_scaled.sum() + 4)) * 0.6, 1, 8))
+    size = int(
+        np.clip(0.6 * np.sqrt(training.n_rows / (is_scaled.sum() + 4)), 1, _MOST_COARSE_CLUSTERS)
+    )
     labels = {c: np.arange(*first[c : c + 2]) for c in block[~is_scaled] if len(joint.scales[c])}
     for scale in range(len(_SCALES)):
         numbers = {column: first[column : column + 1] + scale for column in block[is_scaled]}
-        yield _Correlated(index, numbers, block[~is_scaled], n_clusters, scale, False)
-        if (labels and not scale) or (numbers and (labels or n_clusters > 1)):
-            yield _Correlated(index, numbers | labels, block[:0], 1, scale, True)
+        if numbers and not scale:
+            n_fine = min(_TIMES_FINER * size, _MOST_FINE_CLUSTERS)
+            yield _Plan("fine", scale, numbers, block[~is_scaled], n_fine)
+        yield _Plan("coarse", scale, numbers, block[~is_scaled], size)
+        if (labels and not scale) or (numbers and (labels or size > 1)):
+            yield _Plan("linear", scale, numbers | labels, block[:0], 1)
 
 
-def _fit_correlated(
-    training: _Training, task: tuple[_Correlated, np.random.SeedSequence]
-) -> tuple[Mixture, Mixture]:
-    """Return a view of the fitted rows, and of all."""
+def _fit_correlated(training: _Training, task: tuple[_Plan, np.random.SeedSequence]) -> _Fitted:
     plan, random = task[0], np.random.default_rng(task[1])
     tabulator = Tabulator(training.groupings, plan.tabulated)
     shape = plan.lines, plan.n_clusters, _SCALES[plan.scale]
     view = CorrelatedView(training.joint, training.rows, tabulator, *shape, random)
     early = _first_fit(view, training.n_fitted, _CORRELATED_STEPS)
-    return early, _last_fit(view, training) if training.n_fitted < training.n_rows else early
+    return _Fitted(
+        early, _last_fit(view, training) if training.n_fitted < training.n_rows else early
+    )
+
+
+def _is_better(training: _Training, view: Mixture, rival: Mixture) -> bool:
+    """Whether most held-out rows are likelier under the view."""
+    held_out = np.arange(training.n_fitted, training.n_rows)
+    own, other = (each.condition(training.rows, held_out).log_density for each in (view, rival))
+    return bool(2 * np.count_nonzero(own > other) > len(held_out))
+
+
+def _learn_block(
+    workers: Workers[_Training], block: Ints, views: list[Mixture], root: np.random.SeedSequence
+) -> list[_Learned]:
+    parts = np.array_split(block, 2 * -(-len(block) // (2 * _COLUMNS_PER_TASK)))
+    tasks = [_Columns(part, views, root.spawn(len(part))) for part in parts]
+    return [each for part in workers.map(_learn_columns, tasks) for each in part]
 
 
 def _learn_columns(training: _Training, task: _Columns) -> list[_Learned]:
     """Fit each column's own views, and weigh them against the correlated ones on held-out rows."""
-    checked = training.joint.encode([cells[-_MOST_CHECKED:] for cells in training.cells])
+    checked = training.joint.encode(cells := training.checked)
     forecaster, learned = Forecaster(training.joint, checked, leave_out=True), []
     first_held_out = checked.bins.shape[1] - (training.n_rows - training.n_fitted)
     for column, seed in zip(task.columns.tolist(), task.seeds, strict=True):
@@ -224,7 +247,7 @@ def _learn_columns(training: _Training, task: _Columns) -> list[_Learned]:
             for view in family
             if weight
         ]
-        truths = training.cells[column][-_MOST_CHECKED:][held_out]
+        truths = cells[column][held_out]
         learned.append(_Learned(shares, gains, views, interval_tail(pool(rivals, weights), truths)))
     return learned
 

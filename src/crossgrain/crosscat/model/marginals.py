@@ -13,6 +13,7 @@ from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.records import require, require_indices, require_shape, saved
 from crossgrain.crosscat.model.tails import Slips, Tail, fit_slips, fit_tail
 from crossgrain.table import MISSING, UNSEEN, Column, Kind, pool_rare_levels
+from crossgrain.table.knots import between_knots
 from crossgrain.table.schema import LARGEST_EXACT_INTEGER, SECONDS_PER_DAY
 
 NO_BIN = -1
@@ -65,6 +66,9 @@ class LabelMarginal:
     def cells_at(self, bins: Ints, fractions: Floats, freely: Mask | bool = False) -> np.ndarray:
         return np.where(self.is_tick_box & (bins == 1), MISSING, bins)
 
+    def outlier_chances(self, cells: np.ndarray) -> Floats:
+        return np.ones(len(cells))
+
 
 @saved("number marginal")
 @dataclass(frozen=True)
@@ -107,7 +111,9 @@ class NumberMarginal:
         return self.code_of_bin is None
 
     def bins_of(self, cells: Floats) -> Ints:
-        return np.where(np.isnan(cells), NO_BIN, np.searchsorted(self.edges, cells, side="right"))
+        bins = between_knots(cells, self.edges)[0] + (cells >= self.edges[0])
+        bins[np.isnan(cells)] = NO_BIN
+        return bins
 
     def log_sizes(self, cells: Floats, bins: Ints) -> Floats:
         """Return log(bin's probability / density at the cell): within the range, its log width."""

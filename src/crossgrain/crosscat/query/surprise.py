@@ -1,6 +1,7 @@
 """Find wrong cells: those that break a formula, contradict their row, or lie far out in a column.
 
-The p-values allow for every cell of the table.
+A quick screen of every cell picks candidates, which are then tested. The p-values allow for every
+cell of the table.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import numpy as np
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.crosscat.model.forecast import Forecaster
 from crossgrain.crosscat.model.joint import Cells, Joint
-from crossgrain.crosscat.model.marginals import NO_BIN, Marginal, NumberMarginal
+from crossgrain.crosscat.model.marginals import NO_BIN
 from crossgrain.crosscat.model.mixture import Mixture, Rows
 from crossgrain.crosscat.model.special import with_states
 from crossgrain.crosscat.query.blame import blame_cells
@@ -21,13 +22,14 @@ from crossgrain.crosscat.query.queries import block_rows, in_blocks
 from crossgrain.dependence.formulas import Formula
 
 SIGNIFICANCE = 0.05
+_CANDIDATES_PER_FINDING = 20
+_TESTS_PER_CELL = 2
+# So many broken formulas go before the other significant cells. Many small ones would hide those.
 _FIRST_BLAMED = 3
 # The most that a row can say against a far value, and for it.
 _ROW_FACTORS = (0.1, 30)
 # A wrong cell can make a cluster of its own, which must not vouch for it.
 _LEAST_CLUSTER = 4
-_CANDIDATES_PER_FINDING = 20
-_TESTS_PER_CELL = 2
 # So many cells of a column, or one in 500, may contradict their rows before the model is blamed.
 _SUSPECTS = 5
 
@@ -43,52 +45,43 @@ class Surprise(NamedTuple):
 
 
 class _Screened(NamedTuple):
-    """The most promising cells of a block, and the power that calibrates each column's p-values."""
+    """A block's candidates with rough p-values, and the power that calibrates each column's."""
 
-    promise: Floats
+    chances: Floats
     rows: Ints
     columns: Ints
     powers: Floats
+    n_known: int
 
 
 def find_surprises(model: Model, cells: Cells, top_k: int, n_jobs: int | None) -> list[Surprise]:
-    """Return the `top_k` cells with the least p-values, Bonferroni-corrected.
+    """Return the `top_k` most surprising cells, by rising Bonferroni-corrected p-value.
 
     One wrong cell makes its neighbours look wrong too, so the other cells of a row are tested again
     without the worst, and must fail both times.
     """
-    joint, count = model.joint, _CANDIDATES_PER_FINDING * top_k
-    amounts = _amounts(model, cells)
-    search = partial(_screen, count=count, n_columns=len(cells))
-    blocks = in_blocks(search, joint, amounts, block_rows(joint), n_jobs)
-    parts = [
-        [promise, start + rows, columns] for start, (promise, rows, columns, _) in blocks.items()
-    ]
-    for column, values in enumerate(amounts[: len(cells)]):
-        chances = _outlier_chances(joint.marginals[column], values)
-        far = np.flatnonzero(chances < 1)
-        far = far[_least(chances[far], count)]
-        parts.append([chances[far], far, np.full(len(far), column)])
-    table = np.hstack(parts)
-    rows, columns = np.unique(table[1:, _least(table[0], 2 * count)].astype(np.int64), axis=1)
-
+    joint, count, amounts = model.joint, _CANDIDATES_PER_FINDING * top_k, _amounts(model, cells)
+    screen = partial(_screen, count=count, n_columns=len(cells))
+    blocks = in_blocks(screen, joint, amounts, block_rows(joint), n_jobs)
+    places = np.hstack([[start + own.rows, own.columns] for start, own in blocks.items()])
+    chances = np.concatenate([own.chances for own in blocks.values()])
+    rows, columns = np.unique(places[:, _least(chances, 2 * count)], axis=1)
     test = partial(_test, joint, amounts, np.min([own.powers for own in blocks.values()], axis=0))
-    first = test(rows, columns, columns)
 
     def guess(rows: Ints, columns: Ints) -> Floats:
         return np.array([cell.expected for cell in test(rows, columns, columns)])
 
+    first = test(rows, columns, columns)
     blamed = [Surprise(0.0, *cell) for cell in blame_cells(model, cells, guess, count)]
     worst = {cell.row: cell.column for cell in [*sorted(first, key=_rank, reverse=True), *blamed]}
     second = test(rows, columns, np.array([worst[row] for row in rows.tolist()], np.int64))
-    n_tests = _TESTS_PER_CELL * sum(int((~gaps).sum()) for gaps in model.gaps(amounts))
-    taken = {cell[1:3] for cell in blamed}
+    n_tests = _TESTS_PER_CELL * sum(own.n_known for own in blocks.values())
+    taken = {(cell.row, cell.column) for cell in blamed}
     found = [
         cell._replace(p_value=min(cell.p_value * n_tests, 1.0))
         for cell in sorted(map(partial(max, key=_rank), first, second), key=_rank)
-        if cell[1:3] not in taken
+        if (cell.row, cell.column) not in taken
     ]
-    # A formula's many small breaks must not crowd out the gross cells of other columns.
     n_sure = sum(cell.p_value <= SIGNIFICANCE for cell in found)
     found = [*blamed[:_FIRST_BLAMED], *found[:n_sure], *blamed[_FIRST_BLAMED:], *found[n_sure:]]
     return sorted(found[:top_k], key=lambda cell: cell.p_value)
@@ -105,7 +98,7 @@ def _amounts(model: Model, cells: Cells) -> Cells:
 
 
 def _rank(cell: Surprise) -> tuple[float, int, int]:
-    return cell[:3]
+    return cell.p_value, cell.row, cell.column
 
 
 def _test(
@@ -127,44 +120,47 @@ def _test(
         ratio = ratios[np.arange(len(chosen)), own[chosen]]
         as_unlikely = ratios <= ratio[:, None] * (1 + 1e-4)
         in_row = (chances * as_unlikely).sum(axis=1) ** powers[column]
-        in_tail = _outlier_chances(marginal, cells[column][rows[chosen]])
-        # Outliers may agree with each other. What is expected of them is then the median.
-        is_outlier = _outlier_chances(marginal, forecast.guess()) < np.sqrt(in_tail)
+        in_tail = marginal.outlier_chances(cells[column][rows[chosen]])
+        # A row that leads us to expect an outlier is no witness. We then expect the median.
+        is_outlier = marginal.outlier_chances(forecast.guess()) < np.sqrt(in_tail)
         chances[is_outlier], in_row[is_outlier] = marginal.masses, 1
-        # By Bayes' rule, a row that leads us to expect a far value makes it likelier.
+        # By Bayes' rule, the row multiplies the chance of a far value by its bin's ratio.
         in_tail = np.where(in_tail < 1, in_tail * (ratio ** powers[column]).clip(*_ROW_FACTORS), 1)
         reasons = np.where(in_tail < np.sqrt(in_row), "column", "row").tolist()
         lines = (np.minimum(in_row, in_tail), rows[chosen], columns[chosen], forecast.guess())
-        own_cells = map(Surprise, *(line.tolist() for line in lines), reasons)
-        found.update(zip(chosen.tolist(), own_cells, strict=True))
+        tested = map(Surprise, *(line.tolist() for line in lines), reasons)
+        found.update(zip(chosen.tolist(), tested, strict=True))
     return [found[index] for index in range(len(rows))]
 
 
 def _screen(joint: Joint, cells: Cells, count: int, n_columns: int) -> _Screened:
-    """Find the cells that most seem to contradict their rows.
+    """Find the cells that most seem to contradict their rows, or to lie far out.
 
-    A cell's p-value lies between its bin's probability and that over the bin's mass, both of which
-    are cheap. Their geometric mean ranks the cells. Where many cells of a correlated column are
-    too surprising, the model's tails are too thin, and a power makes up for it (genomic control).
+    A cell must surprise every state to be significant, so the heaviest is enough here. Its p-value
+    lies between its bin's probability and that over the bin's mass; we take their geometric mean.
+    Where many cells of a correlated column are too surprising, the model's tails are too thin, and
+    a power makes up for it (genomic control).
     """
     rows, state = joint.encode(cells), joint.states[joint.state_weights.argmax()]
-    promise: np.ndarray = np.full(rows.bins.shape, np.inf, np.float32)
-    powers = np.ones(len(promise))
+    powers, candidates = np.ones(len(cells)), []
     for view in (joint.mixtures[index] for index in state):
         for column, ratios in _own_ratios(joint, view, rows):
-            own, masses = rows.bins[column], joint.marginals[column].masses
-            known = (ratios * np.sqrt(masses, dtype=np.float32)[own])[own != NO_BIN]
+            marginal, known = joint.marginals[column], np.flatnonzero(rows.bins[column] != NO_BIN)
+            chances = (ratios * np.sqrt(marginal.masses)[rows.bins[column]])[known]
             rank = max(_SUSPECTS, len(known) // 500)
             if len(known) > 4 * rank and view.ellipsoids:
                 due = rank / len(known)
-                least = np.partition(known, rank)[rank].clip(1e-30, due)
+                least = np.partition(chances, rank)[rank].clip(1e-30, due)
                 powers[column] = np.log(due) / np.log(least)
-            promise[column, own != NO_BIN] = known ** np.float32(powers[column])
-    ranked = promise[:n_columns].ravel()
-    best = _least(ranked, count)
-    best = best[np.isfinite(ranked[best])]
-    columns, offsets = np.divmod(best, max(promise.shape[1], 1))
-    return _Screened(ranked[best], offsets, columns, powers)
+            if column < n_columns:
+                in_tail = marginal.outlier_chances(cells[column][known])
+                best = np.union1d(_least(chances, count), np.flatnonzero(in_tail < 1))
+                chances = np.minimum(chances[best] ** powers[column], in_tail[best])
+                candidates.append([chances, known[best], np.full(len(best), column)])
+    table = np.hstack(candidates)
+    chances, offsets, columns = table[:, _least(table[0], 2 * count)]
+    n_known = int(np.count_nonzero(rows.bins[:n_columns] != NO_BIN))
+    return _Screened(chances, offsets.astype(np.int64), columns.astype(np.int64), powers, n_known)
 
 
 def _own_ratios(joint: Joint, view: Mixture, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
@@ -187,14 +183,8 @@ def _own_ratios(joint: Joint, view: Mixture, rows: Rows) -> Iterator[tuple[int, 
             joint.knots(column, shape.coordinates[place]),
         )
         widths = np.r_[1, np.diff(knots).clip(max=1), 1] * shape.gains[place, : len(masses)]
-        yield column, densities[place] * (widths / masses).astype(np.float32)[rows.bins[column]]
+        yield column, densities[place] * (widths / masses)[rows.bins[column]]
 
 
 def _least(values: Floats, count: int) -> Ints:
     return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
-
-
-def _outlier_chances(marginal: Marginal, cells: np.ndarray) -> Floats:
-    if isinstance(marginal, NumberMarginal):
-        return marginal.outlier_chances(cells)
-    return np.ones(len(cells))

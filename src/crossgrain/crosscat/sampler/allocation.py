@@ -11,7 +11,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import below, choose
-from crossgrain.core.kernels import helper, pasted
+from crossgrain.core.kernels import helper, inlined
 from crossgrain.crosscat.sampler.gibbs import complete_stats, guess_hyperparameters, renumber, scan
 from crossgrain.crosscat.sampler.likelihood import log_marginal
 from crossgrain.crosscat.sampler.state import (
@@ -26,7 +26,7 @@ from crossgrain.crosscat.sampler.state import (
 )
 
 
-@pasted
+@inlined
 def allocate(
     data: Data,
     prior: Prior,
@@ -67,7 +67,7 @@ def allocate(
     return log_weight
 
 
-@pasted
+@inlined
 def estimate_marginal(
     data: Data,
     prior: Prior,

@@ -6,7 +6,7 @@ import numpy as np
 
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import below, choose, other_than, uniform
-from crossgrain.core.kernels import helper, kernel, pasted
+from crossgrain.core.kernels import helper, inlined, kernel
 from crossgrain.crosscat.sampler.gibbs import complete_stats, guess_hyperparameters, renumber, scan
 from crossgrain.crosscat.sampler.likelihood import log_marginal
 from crossgrain.crosscat.sampler.state import (
@@ -67,7 +67,7 @@ def _list_columns(chain: Chain, view: int, out: Ints) -> int:
     return count
 
 
-@pasted
+@inlined
 def _split_or_merge(
     data: Data, prior: Prior, chain: Chain, stats: Stats, scratch: Scratch, view: int, columns: Ints
 ) -> bool:

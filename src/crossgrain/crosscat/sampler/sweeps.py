@@ -76,10 +76,16 @@ def run_segment(inputs: Inputs, segment: Segment) -> Outcome:
     chain = copy_chain(segment.chain, segment.n_rows)
     data, prior, _, _, stats, scratch = arguments = move_arguments(inputs, chain)
     partitions: list[np.ndarray] = []
+    is_growing = (
+        0 < segment.chain.cluster_of_row.shape[1] < segment.n_rows and not segment.searching
+    )
     for _ in range(segment.n_sweeps):
         if time.time() > segment.deadline and (partitions or segment.chain.cluster_of_row.size):
             break
-        sweep(arguments, segment.searching)
+        if is_growing and not partitions:  # New rows' clusters are too rough to judge a view by.
+            move_rows(*arguments, segment.n_rows, 0)
+        else:
+            sweep(arguments, segment.searching)
         partitions.append(chain.view_of_column.astype(np.int16))
     if not partitions:
         return Outcome(segment.chain, partitions, -math.inf)

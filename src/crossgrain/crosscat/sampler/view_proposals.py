@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crossgrain.core.arrays import Ints
 from crossgrain.core.draws import below, other_than, uniform
-from crossgrain.core.kernels import helper, pasted
+from crossgrain.core.kernels import helper, inlined
 from crossgrain.crosscat.sampler.state import NO_VIEW, Chain, Hints, Scratch
 
 # A block of columns leaves the rest of a view, or joins it to make the whole. These are the lines
@@ -83,7 +83,7 @@ def propose(hints: Hints, chain: Chain, scratch: Scratch, kind: int) -> Proposal
     return Proposal((n_block, n_rest, n_whole), splitting, log_ratio)
 
 
-@pasted
+@inlined
 def _gather_view(
     hints: Hints, chain: Chain, scratch: Scratch, anchor: int, partner: int
 ) -> tuple[int, float]:
@@ -105,7 +105,7 @@ def _gather_view(
     return count, log_chance
 
 
-@pasted
+@inlined
 def _gather_block(
     hints: Hints, chain: Chain, scratch: Scratch, anchor: int, partner: int, regrow: bool
 ) -> tuple[int, int, float]:
