@@ -65,6 +65,39 @@ def test_a_curve_of_time_with_independent_noise_is_an_effect(estimator, shape):
     assert estimator(None, cv=2).fit(X, y).significant_groups_ == [["day"]]
 
 
+@pytest.mark.parametrize("slope", [0.02, 0.5])
+def test_a_long_table_gives_a_faint_effect_all_its_rows(slope):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(48_000, 1))
+    y = slope * X[:, 0] + random.normal(size=len(X))
+    table, outcomes, labels = cg.GroupLassoCV(None)._read(X, y, None, None, None)
+    zero = np.zeros(len(X))
+    found = significance.group_p_values(table, labels, outcomes, zero, lambda _: zero, [0])[0]
+    exact = stats.linregress(X[:, 0], y).pvalue
+    assert found == pytest.approx(exact, rel=0.3, abs=1e-100)
+
+
+def test_the_last_of_many_classes_is_heard():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1500, 3)), np.arange(1500) % 15
+    X[:, 1] += 1.5 * (y == 14)
+    assert cg.LogisticGroupLassoCV(None).fit(X, y).significant_groups_ == [["x1"]]
+
+
+def test_a_count_that_is_zero_without_work_still_depends_on_the_hours():
+    random = np.random.default_rng(0)
+    works, noise = random.random(600) < 0.5, random.gamma(1, 1, 600)
+    hours = works * random.normal(40, 10, 600)
+    X, y = np.column_stack([hours, works]), random.poisson(works * np.exp(hours / 20) * noise)
+    table, outcomes, labels = cg.GroupLassoCV(None, loss="poisson")._read(X, y, None, None, None)
+    # Either column could carry the zeros, and this model has given them to the hours.
+    scores = np.where(works, hours / 20, -8)
+    part = scores - scores.mean()
+    assert (
+        significance.group_p_values(table, labels, outcomes, scores, lambda _: part, [0])[0] < 1e-4
+    )
+
+
 def test_a_printed_model_claims_only_the_significant_groups():
     random = np.random.default_rng(0)
     X = random.normal(size=(200, 30))

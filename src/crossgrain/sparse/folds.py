@@ -34,10 +34,15 @@ class Limits(NamedTuple):
     low: Floats
     high: Floats
 
-    def applied(self, matrix: Floats) -> Floats:
-        """Clip a matrix in place, and return it."""
-        matrix[:, self.features] = matrix[:, self.features].clip(self.low, self.high)
-        return matrix
+    def scores(self, matrix: Floats, rows: Ints, coefs: Floats) -> Floats:
+        """Multiply some rows of a matrix, held within the limits, by coefficients."""
+        used = np.flatnonzero(coefs.reshape(len(coefs), -1).any(axis=1))
+        used = np.append(self.features, np.setdiff1d(used, self.features, assume_unique=True))
+        # One `take` from the flat columns is several times quicker than indexing both axes.
+        cells = matrix.T.reshape(-1).take(used[:, None] * len(matrix) + rows).T
+        limited = cells[:, : len(self.features)]
+        limited.clip(self.low, self.high, out=limited)
+        return cells @ coefs[used]
 
 
 def make_folds(cv: Any, training: Outcomes, random: np.random.Generator) -> list[Fold]:

@@ -4,24 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats
+from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, spawn_generators
 from crossgrain.core.workers import one_blas_thread
-from crossgrain.sparse.base import GroupClassifier, GroupRegressor, Labelled
-from crossgrain.sparse.cross_validation import (
-    CrossValidation,
-    Search,
-    cross_validate,
-    largest_alpha,
-    leading,
-)
+from crossgrain.sparse.base import GroupClassifier, GroupRegressor
+from crossgrain.sparse.cross_validation import CrossValidation, cross_validate
+from crossgrain.sparse.penalty_search import PenaltySearch, largest_alpha, leading
 from crossgrain.sparse.plots import GroupPath, PathPlots
 from crossgrain.sparse.significance import group_p_values
 from crossgrain.sparse.solver import Path
 from crossgrain.sparse.training import Training
-from crossgrain.table import ColumnTypes
+from crossgrain.table import ColumnTypes, Table
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
 _MOST_CLASSES_FOR_RATIOS = 20
@@ -104,7 +99,7 @@ class CrossValidatedPenalty(PathPlots):
         if isinstance(self.l1_ratio, str) and _ratio_is_idle(training):
             l1_ratios = l1_ratios[:1]
         grid, search_tol = None if alphas is None else alphas / scale, max(self.tol, _SEARCH_TOL)
-        search = Search(l1_ratios, grid, self.orthonormalize, search_tol, self.n_jobs)
+        search = PenaltySearch(l1_ratios, grid, self.orthonormalize, search_tol, self.n_jobs)
         with one_blas_thread():
             random = spawn_generators(self.random_state, 1)[0]
             cv = self.cv_ = cross_validate(
@@ -128,20 +123,24 @@ class CrossValidatedPenalty(PathPlots):
         final.warn_if_unconverged()
         self.alpha_ = float(alpha * scale)
         selected = self._keep(training, final.coefs[0], final.intercepts[0])
-        self._test_groups(labelled, sample, final, selected)
+        table, labels = (
+            labelled.table.take(training.rows.searchsorted(sample.rows)),
+            labelled.labels,
+        )
+        del labelled, training, problem, search  # The tests need only the sample.
+        self._test_groups(table, labels, sample, final, selected)
         return self
 
     def _test_groups(
-        self, labelled: Labelled, sample: Training, fit: Path, selected: list[int]
+        self, table: Table, labels: Ints, sample: Training, fit: Path, selected: list[int]
     ) -> None:
         def part_of(group: int) -> Floats:
-            members = sample.groups == group
-            return sample.matrix[:, members] @ fit.coefs[0, members]
+            members = np.flatnonzero(sample.groups == group)
+            return sample.matrix.T[members].T @ fit.coefs[0, members]
 
-        table = labelled.table.take(labelled.outcomes.rows.searchsorted(sample.rows))
         with one_blas_thread():
             scores = sample.matrix @ fit.coefs[0] + fit.intercepts[0]
-            p_values = group_p_values(table, labelled.labels, sample, scores, part_of, selected)
+            p_values = group_p_values(table, labels, sample, scores, part_of, selected)
         self._keep_p_values(p_values, selected)
 
     def _l1_ratios(self) -> list[float]:

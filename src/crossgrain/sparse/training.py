@@ -13,10 +13,12 @@ from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.design import winsorise
 from crossgrain.sparse.families import Family
 from crossgrain.sparse.solver import Problem
+from crossgrain.sparse.solver.design import take_rows
 from crossgrain.table import Column, Kind
 
 _SERIAL_Z, _FAINT = 2.5, 0.25
 _ROWS_PER_BEND = 20
+_RUN = 4096
 
 
 @dataclass(frozen=True)
@@ -173,10 +175,7 @@ class Training(Outcomes):
         return self.matrix.shape[1] * max(self.family.n_classes - 1, 1)
 
     def take(self, rows: Ints) -> Self:
-        return replace(super().take(rows), matrix=self.features_of(rows))
-
-    def features_of(self, rows: Ints) -> Floats:
-        return self.matrix.T.take(rows, axis=1).T
+        return replace(super().take(rows), matrix=take_rows(self.matrix, rows))
 
     def problem(self, orthonormalize: bool) -> Problem:
         return Problem(
@@ -199,10 +198,18 @@ def group_importances(training: Training, coefs: Floats) -> Floats:
     coefs = coefs.reshape(*coefs.shape[:2], -1)
     importances = np.zeros((len(coefs), training.groups.max() + 1))
     in_use = np.flatnonzero(coefs.any(axis=(0, 2)))
+    weights = training.weights_of(slice(None))
+    weights = weights / weights.sum()
     for group in np.unique(training.groups[in_use]):
         members = in_use[training.groups[in_use] == group]
-        block, own = training.matrix.T[members], coefs[:, members]
-        covariance = np.atleast_2d(np.cov(block, aweights=training.weights, bias=True))
+        own, means = coefs[:, members], np.zeros(len(members))
+        covariance = np.zeros((len(members), len(members)))
+        for first in range(0, len(training), _RUN):
+            run = training.matrix.T[members, first : first + _RUN]
+            weighted = run * weights[first : first + _RUN]
+            means += weighted.sum(axis=1)
+            covariance += weighted @ run.T
+        covariance -= np.outer(means, means)  # The features are centred, so this costs no digits.
         variances = (own * (covariance @ own)).sum(axis=1).mean(axis=1)
         importances[:, group] = np.sqrt(variances.clip(0))
     return importances * training.target_scale

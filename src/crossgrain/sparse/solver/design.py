@@ -83,7 +83,7 @@ class CrossProducts(NamedTuple):
         return bool(np.all(spreads >= 1e-4 * np.diag(self.sums)))
 
 
-class Basis(NamedTuple):
+class Whitening(NamedTuple):
     """The orthonormal coordinates of all the groups of one size."""
 
     places: Ints  # (n_groups, size)
@@ -102,7 +102,7 @@ class Prepared:
     means: Floats
     squares: Floats  # each column's sum of squares, or its variance in a Gram matrix
     coarse: NDArray[np.int16] = field(default_factory=lambda: NO_COARSE)  # of packed columns
-    bases: list[Basis] = field(default_factory=list)
+    bases: list[Whitening] = field(default_factory=list)
 
     @classmethod
     def of_columns(
@@ -164,7 +164,7 @@ class Prepared:
                 self.columns.plain[places, : len(weights)] = columns = whiten.mT @ columns
                 self.squares[places] = np.vecdot(columns, columns)
             self.with_target[places] = whiten.mT @ self.with_target[places]
-            self.bases.append(Basis(places, whiten, whiten.mT @ covariances))
+            self.bases.append(Whitening(places, whiten, whiten.mT @ covariances))
 
     def restore(self, solved: Floats) -> tuple[Floats, Floats]:
         """Turn solutions (n_alphas, n_places, n_outputs) into coefficients and intercepts."""
@@ -182,6 +182,11 @@ class Prepared:
         for basis in self.bases:
             solved[basis.places] = basis.from_columns @ solved[basis.places]
         return solved
+
+
+def take_rows(X: Floats, rows: Ints) -> Floats:
+    """Return `X[rows]` in the memory order of X, which for columns is several times quicker."""
+    return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows]
 
 
 def _transposed_blocks(X: Floats, layout: Layout) -> Iterator[tuple[slice, Floats]]:

@@ -11,7 +11,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.sparse.families import Family, Squared
 from crossgrain.sparse.solver.continuation import SolverState
-from crossgrain.sparse.solver.design import CrossProducts, Layout, Prepared
+from crossgrain.sparse.solver.design import CrossProducts, Layout, Prepared, take_rows
 from crossgrain.sparse.solver.penalty import Penalty, least_alpha_at_zero
 from crossgrain.sparse.solver.products import Matrix
 from crossgrain.sparse.solver.response import Response
@@ -75,6 +75,7 @@ class Problem:
         n_groups = len(self._layout.starts) - 2
         self._group_weights = np.ones(n_groups) if group_weights is None else group_weights
         self._x_scale = 1.0
+        self._kept: Ints | None = None  # A fold holds no copy of its rows of X.
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         self._prepare(weights)
         if orthonormalize:
@@ -88,7 +89,8 @@ class Problem:
             return fold
         if not fold._subtract(rows):
             kept = np.delete(np.arange(len(self._y)), rows)
-            fold._X, fold._y = self._X[kept], self._y[kept]
+            fold._kept = kept if self._kept is None else self._kept[kept]
+            fold._y = self._y[kept]
             fold._offset = None if self._offset is None else self._offset[kept]
             fold._prepare(self._weights[kept])
         if self._orthonormalize:
@@ -171,12 +173,12 @@ class Problem:
     def _build_design(self) -> None:
         self._products: CrossProducts | None = None
         if self._family.is_quadratic and not self._budget:
-            origin, y = self._X[np.argmax(self._weights)], self._response.data[1, : len(self._y)]
-            self._use(CrossProducts.of(self._X, y, self._weights, origin))
+            X, y = self._rows(), self._response.data[1, : len(self._y)]
+            self._use(CrossProducts.of(X, y, self._weights, X[np.argmax(self._weights)].copy()))
         else:
             null_loss, gradient = self._response.null_fit()
             self._response = self._response._replace(null_loss=null_loss)
-            packed = self._X.size > _PACK_FROM and not self._orthonormalize
+            packed = len(self._y) * self._X.shape[1] > _PACK_FROM and not self._orthonormalize
             self._design = self._columns(gradient, packed=packed)
 
     def _use(self, products: CrossProducts) -> None:
@@ -187,10 +189,13 @@ class Problem:
             intercept=np.array([mean]), null_loss=(square - mean**2) / 2, constant=square / 2
         )
 
+    def _rows(self) -> Floats:
+        return self._X if self._kept is None else take_rows(self._X, self._kept)
+
     def _columns(self, gradient: Floats, *, packed: bool) -> Prepared:
         is_swept = self._family.n_outputs == 1 and self._budget > 0
         bits = 64 if not packed else 16 if is_swept else 32
-        return Prepared.of_columns(self._X, gradient, self._weights, self._layout, bits)
+        return Prepared.of_columns(self._rows(), gradient, self._weights, self._layout, bits)
 
     def _state(
         self, l1_ratio: float, coef: Floats, work: float = np.inf, *, unpacked: bool = False
@@ -206,9 +211,11 @@ class Problem:
     def _subtract(self, rows: Ints) -> bool:
         """Take these rows out of the cross-products and the weights, if that is cheap and safe."""
         whole, response, weights = self._products, self._response, self._weights.copy()
-        if whole is None or 2 * len(rows) > len(weights):
+        if whole is None or self._kept is not None or 2 * len(rows) > len(weights):
             return False
-        part = CrossProducts.of(self._X[rows], response.data[1, rows], weights[rows], whole.origin)
+        part = CrossProducts.of(
+            take_rows(self._X, rows), response.data[1, rows], weights[rows], whole.origin
+        )
         weights[rows] = 0
         if not weights.any() or not whole.can_spare(part):
             return False
@@ -222,8 +229,8 @@ class Problem:
 
     @property
     def _budget(self) -> float:
-        n_rows, n_columns = self._X.shape
-        return sweeping_budget(self._family, n_rows, (n_columns + 1) * self._family.n_outputs)
+        n_coefs = (self._X.shape[1] + 1) * self._family.n_outputs
+        return sweeping_budget(self._family, len(self._y), n_coefs)
 
     @property
     def _alpha_scale(self) -> float:

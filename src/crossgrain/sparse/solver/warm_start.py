@@ -58,7 +58,7 @@ def list_young(history: History, penalty: Penalty, groups: Ints, out: Ints) -> i
     for group in groups:
         then = earliest[penalty.starts[group] : penalty.starts[group + 1]]
         out[count] = group
-        count += short_dot(then, then) == 0
+        count += history.alphas[2] > 0 and short_dot(then, then) == 0
     return count
 
 
