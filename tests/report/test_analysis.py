@@ -242,6 +242,14 @@ def test_the_same_seed_gives_the_same_bytes_in_any_container_and_thread(report, 
     assert dict(matplotlib.rcParams) == settings
 
 
+def test_a_generator_gives_the_same_report_on_any_number_of_threads():
+    table = trial(400).select("age", "region", "years", "spend")
+    one, two = (
+        summarise(table, "spend", random_state=np.random.default_rng(3), n_jobs=n) for n in (1, 2)
+    )
+    assert one == two
+
+
 def test_an_array_and_a_numeric_target_with_gaps():
     X, y = factors(600, 10)
     y[:150] = np.nan

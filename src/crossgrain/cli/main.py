@@ -1,5 +1,6 @@
 """Parse the arguments, and turn every expected failure into one line and an exit code."""
 
+import atexit
 import gc
 import os
 import sys
@@ -37,8 +38,9 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
-    # Frequent collections cost Numba's compiler a tenth of its time.
+    # Frequent collections cost Numba's compiler a tenth of its time, and the last ones 0.4 s.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")

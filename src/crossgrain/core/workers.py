@@ -3,8 +3,9 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import cache, partial
 from typing import Any, Generic, Self, TypeVar
 
@@ -93,6 +94,35 @@ class Workers(Generic[Shared]):
         return lambda function, tasks: parallel(
             delayed(_run)(function, sent, _Parcel(task)) for task in tasks
         )
+
+
+@contextmanager
+def beside(work: Callable[[], Result], n_jobs: int | None) -> Iterator[Callable[[], Result]]:
+    """Do `work` while the `with` block runs, and yield the call that waits for its result.
+
+    Every engine has stretches that use one core, and two engines fill each other's. A joblib back
+    end is known only to the caller's thread, so with one, or with one job, the call does the work.
+    """
+    backend = get_active_backend(prefer="threads")[0]
+    if effective_n_jobs(n_jobs) == 1 or not isinstance(backend, ThreadingBackend):
+        yield work
+        return
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    thread = threading.Thread(target=copy_context().run, args=[run], daemon=True)
+    thread.start()
+    try:
+        yield future.result
+    except Exception:  # Only Ctrl-C does not wait.
+        thread.join()
+        raise
+    thread.join()
 
 
 @contextmanager

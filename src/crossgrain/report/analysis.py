@@ -1,20 +1,18 @@
 """Run the analyses on one table, each apart from the others, and gather their results."""
 
-import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import Future
-from contextvars import copy_context
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
-from joblib import effective_n_jobs
-from joblib.parallel import ThreadingBackend, get_active_backend
 from numpy.linalg import LinAlgError
 
 from crossgrain.core import progress
 from crossgrain.core.errors import InputError, check_choice
-from crossgrain.core.seeds import Seed
+from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import listing
+from crossgrain.core.workers import beside
 from crossgrain.report.codes import read_codes
 from crossgrain.report.plain import Plain, capital
 from crossgrain.report.problems import (
@@ -107,23 +105,36 @@ def analyze(
     is_asked = bool(search) or any(column is not None for column in (control, *others.values()))
     if target is None and (is_asked or "columns" not in parts):
         raise InputError("Subgroups and models need a target.")
-    wants_amounts = (
-        (search or {}).get("direction", "any") != "any" and treatment is None and duration is None
-    )
-    if exposure is not None or wants_amounts:
+    search, has_direction = search or {}, (search or {}).get("direction", "any") != "any"
+    if exposure is not None or (has_direction and treatment is None and duration is None):
         column_types = {target: "number", **(column_types or {})}
-    given = {"weight": weight, "unit": unit, "time": time, "ignore": ignore, "keep": keep}
-    roles = assign_roles(table, target, **given, column_types=column_types, others=others)  # type: ignore[arg-type]
+    roles = assign_roles(
+        table,
+        target,
+        weight=weight,
+        unit=unit,
+        time=time,
+        ignore=ignore,
+        keep=keep,
+        column_types=column_types,
+        others=others,
+    )
     if roles.target and not {target, roles.target.column.name} & {*(column_types or ())}:
         roles = replace(roles, target=read_codes(roles.features, roles.target))
+    if not isinstance(random_state, Integral):  # Parts that run side by side share no generator.
+        random_state = int(seed_sequence(random_state).generate_state(1)[0])
     work = _Analysis(roles, {"random_state": random_state, "n_jobs": n_jobs})
     work.problems += [Problem("Reading the file", w, "the file raised a doubt") for w in warnings]
-    work.read(keep, (search or {}).get("target_class"), control, notes)
-    if work.question is not None and "subgroups" in parts:
-        # An error in what the user asked of the search is theirs to mend.
-        work.attempt("subgroups", lambda: work.subgroups(search or {}), is_asked)
-    if "columns" in parts or "model" in parts:
-        work.columns_and_model("columns" in parts, work.question is not None and "model" in parts)
+    work.read(keep, search.get("target_class"), control, notes)
+    with beside(work.audit(), n_jobs) if "columns" in parts else nullcontext() as audited:
+        if target is not None and "subgroups" in parts:
+            # An error in what the user asked of the search is theirs to mend.
+            work.attempt("subgroups", lambda: work.subgroups(search), must_run=is_asked)
+        if {"columns", "model"} & {*parts} and work.attempt("groups", work.groups):
+            if target is not None and "model" in parts:
+                work.attempt("model", lambda: work.model(on_sample="columns" in parts))
+            if audited:
+                work.columns(*audited())
     if work.errors and not work.summary.keys() & parts:
         raise next(work.errors[name] for name in _NAMES if name in work.errors)
     return work.report(title)
@@ -139,6 +150,7 @@ class _Analysis:
     summary: Plain = field(default_factory=dict)
     fitted: dict[str, Any] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    samples: dict[str, str] = field(default_factory=dict)
     errors: dict[str, Exception] = field(default_factory=dict)
 
     def attempt(self, name: str, work: Callable[[], Any], must_run: bool = False) -> Any:
@@ -189,36 +201,38 @@ class _Analysis:
             )
             self.problems.insert(0, Problem("Unlike arms", " ".join(told), brief))
 
-    def columns_and_model(self, with_columns: bool, with_model: bool) -> None:
+    def audit(self) -> Callable[[], tuple[Any, Any]]:
+        """The work on links and cells, which needs no other part. Imports are not for threads."""
+        from crossgrain.additive.graph import ColumnGraph
+        from crossgrain.report.cells import check_cells
+
+        def links_and_cells() -> tuple[Any, Any]:
+            roles, fit = self.roles, ColumnGraph(**self.run).fit
+            graph = self.attempt("links", lambda: fit(roles.features, **structure_of(roles)))
+            formulas = [] if graph is None else graph.formulas_
+            return graph, self.attempt("cells", lambda: check_cells(roles, formulas, self.run))
+
+        return links_and_cells
+
+    def groups(self) -> bool:
         from crossgrain.groups import FeatureGroups
-        from crossgrain.report.columns import ColumnSample, describe_columns
+        from crossgrain.report.columns import ColumnSample
 
-        roles, audit = self.roles, None
-        if with_columns:
-            from crossgrain.additive.graph import ColumnGraph
-            from crossgrain.report.cells import cell_problems, check_cells
+        sample = self.fitted["sample"] = ColumnSample.of(self.roles, self.run)
+        self.fitted["groups"] = sample.fit(FeatureGroups, "information")
+        if sample.table.n_rows < len(self.roles.distinct_rows):
+            what = "How the columns go together was learned"
+            self.sampled("columns", what, sample.table.n_rows)
+        return True
 
-            def links_and_cells() -> tuple[Any, Any]:
-                fit = ColumnGraph(**self.run).fit
-                graph = self.attempt("links", lambda: fit(roles.features, **structure_of(roles)))
-                formulas = [] if graph is None else graph.formulas_
-                return graph, self.attempt("cells", lambda: check_cells(roles, formulas, self.run))
+    def columns(self, graph: Any, checked: Plain | None) -> None:
+        from crossgrain.report.cells import cell_problems
+        from crossgrain.report.columns import describe_columns
 
-            audit = _beside(links_and_cells, self.run["n_jobs"])
-        sample = self.fitted["sample"] = ColumnSample.of(roles, self.run)
-        groups = self.attempt("groups", lambda: sample.fit(FeatureGroups, "information"))
-        if groups is None:
-            return
-        self.fitted["groups"] = groups
-        if with_model:
-            self.attempt("model", lambda: self.model(on_sample=with_columns))
-        if audit:
-            graph, checked = audit()
-            part = self.summary["columns"] = describe_columns(sample, groups, graph)
-            part |= checked or {"surprising_cells": [], "formulas": [], "blanks": []}
-            self.problems += cell_problems(part)
-        if (n_rows := sample.table.n_rows) < len(roles.distinct_rows):
-            self.sampled("columns", "How the columns go together was learned", n_rows)
+        part = describe_columns(self.fitted["sample"], self.fitted["groups"], graph)
+        part |= checked or {"surprising_cells": [], "formulas": [], "blanks": []}
+        self.summary["columns"] = part
+        self.problems += cell_problems(part)
 
     def model(self, on_sample: bool) -> None:
         from crossgrain.report.drivers import describe_drivers
@@ -245,13 +259,14 @@ class _Analysis:
 
     def sampled(self, part: str, what: str, n_rows: int) -> None:
         note = f"{what} on a random sample of {n_rows:,} of the {self.roles.frame.n_rows:,} rows."
-        self.problems.append(Problem("Sampling", note))
-        if part in self.summary:
-            self.summary[part]["notes"].append(note)
+        self.samples[part] = note
 
     def report(self, title: str) -> Report:
         problems = [_left_out(name, self.errors[name]) for name in _NAMES if name in self.errors]
         problems += [with_results(problem, self.summary) for problem in self.problems]
+        for part, note in self.samples.items():
+            problems.append(Problem("Sampling", note))
+            self.summary.get(part, {"notes": []})["notes"].append(note)
         self.summary["table"] |= {
             "problems": [vars(problem) for problem in problems],
             "warnings": [p.sentence for p in problems if p.brief or (p.touches and not p.columns)],
@@ -263,25 +278,3 @@ def _left_out(name: str, error: Exception) -> Problem:
     brief = f"{_NAMES[name]} could not run"
     why = str(error) if isinstance(error, InputError) else f"{error!r}."
     return Problem("Left out", f"{capital(brief)}. {why}", brief)
-
-
-def _beside(work: Callable[[], Any], n_jobs: int | None) -> Callable[[], Any]:
-    """Start `work` on a thread of its own, if there are several. Return the call for its result.
-
-    Each engine has stretches that use one core, and two engines fill each other's. A joblib back
-    end is known only to the caller's thread, so with one the work waits its turn there.
-    """
-    backend = get_active_backend(prefer="threads")[0]
-    if effective_n_jobs(n_jobs) == 1 or not isinstance(backend, ThreadingBackend):
-        return work
-    future: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    # Unlike a pool's thread, a daemon does not make Ctrl-C wait.
-    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
-    return future.result
