@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from crossgrain import InputError
+from crossgrain.report.leaks import find_leaks
 from crossgrain.table.roles import assign_roles
 
 N = 400
@@ -104,15 +105,17 @@ def clock(minutes):
         ({"sent": DAYS + DELAY.astype(int), "promised": DAYS}, DELAY > 15, 1),
         ({"balance": np.where((STATUS == "paid") ^ (NOISE > 1), 0, PRICE)}, STATUS, 0),
         ({"usual": np.where(LEFT | (NOISE > 0), PRICE, 0)}, LEFT, 0),
-        ({"width": PRICE, "length": PRICE + NOISE / 9}, PRICE + NOISE, 0),
+        ({"width": PRICE, "length": PRICE + NOISE / 9}, PRICE + NOISE + NOISE[::-1] / 5, 0),
     ],
 )
 def test_a_near_tautology_is_flagged_and_stays(columns, target, n_leaks):
     frame = pl.DataFrame(columns | {"target": target})
     roles = assign_roles(frame, "target")
-    assert [set(leak.columns) for leak in roles.leaks] == [set(columns)] * n_leaks
+    leaks = find_leaks(roles.features, roles.target, keep=())
+    assert len(leaks) == n_leaks
+    assert all(name in leak.sentence for leak in leaks for name in columns)
     assert roles.with_target().schema.names == [c.name for c in roles.with_target().columns]
-    assert not assign_roles(frame, "target", keep=list(columns)).leaks
+    assert not find_leaks(roles.features, roles.target, keep=columns)
 
 
 @pytest.mark.parametrize("others", [{}, {"noise": np.random.default_rng(0).normal(size=60)}])

@@ -10,7 +10,7 @@ import polars as pl
 import crossgrain
 from crossgrain.cli import demo, terminal
 from crossgrain.cli.options import ColumnOptions, RowOptions, RunOptions
-from crossgrain.cli.session import check_destination, read_input, running
+from crossgrain.cli.session import check_destinations, read_input, running
 from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import ReadOptions
 from crossgrain.io import output_format, write_result
@@ -27,34 +27,38 @@ class Source:
     columns: ColumnOptions
     rows: RowOptions
 
-    def analyze(self, run: RunOptions, **question: Any) -> Report:
+    def read(self, run: RunOptions) -> tuple[pl.DataFrame, dict[str, Any]]:
+        """Return the rows, and the arguments that `analyze` and `compare` share."""
         read, columns = read_input(self.file, self.reading, self.columns)
-        frame, title = read.frame, self.file.name
-        notes = [note for note in read.notes if note not in read.doubts]
-        if (where := self.rows.where) is not None:
-            frame, title = filter_rows(frame, where), f"{title}, where {where}"
+        frame, notes = read.frame, [note for note in read.notes if note not in read.doubts]
+        if self.rows.where is not None:
+            frame = _filter_rows(frame, self.rows.where)
             notes.append(
                 f"--where keeps {frame.height:,} of the file's {read.frame.height:,} rows. Row "
                 "numbers count those alone."
             )
-        return analyze(
-            frame,
-            weight=columns.weight,
-            unit=columns.unit,
-            time=self.rows.time,
-            ignore=columns.ignore,
-            keep=columns.keep,
-            column_types=columns.column_types(),
-            title=title,
-            notes=notes,
-            warnings=read.doubts,
-            random_state=run.seed,
-            n_jobs=run.jobs,
-            **question,
-        )
+        return frame, {
+            "weight": columns.weight,
+            "unit": columns.unit,
+            "time": self.rows.time,
+            "ignore": columns.ignore,
+            "keep": columns.keep,
+            "column_types": columns.column_types(),
+            "notes": notes,
+            "warnings": list(read.doubts),
+            "random_state": run.seed,
+            "n_jobs": run.jobs,
+        }
+
+    def titled(self, title: str) -> str:
+        return title if self.rows.where is None else f"{title}, where {self.rows.where}"
+
+    def analyze(self, run: RunOptions, **question: Any) -> Report:
+        frame, arguments = self.read(run)
+        return analyze(frame, title=self.titled(self.file.name), **arguments, **question)
 
 
-def filter_rows(frame: pl.DataFrame, where: str) -> pl.DataFrame:
+def _filter_rows(frame: pl.DataFrame, where: str) -> pl.DataFrame:
     try:
         kept = frame.filter(pl.sql_expr(where))
     except pl.exceptions.PolarsError as error:
@@ -65,21 +69,23 @@ def filter_rows(frame: pl.DataFrame, where: str) -> pl.DataFrame:
 
 
 def run_demo(output: Path, run: RunOptions) -> None:
-    check_page(output)
+    check_destinations([output], [])
+    check_page_name(output)
     with running(run, with_model=True):
         report = analyze(
             demo.members(), "quit", title=demo.TITLE, random_state=run.seed, n_jobs=run.jobs
         )
         report.save(output)
-    announce(report, output, run)
+    _announce(report, output, run)
 
 
 def run_report(source: Source, question: Mapping[str, Any], output: Path, run: RunOptions) -> None:
-    check_page(output, source.file)
+    check_destinations([output], [source.file])
+    check_page_name(output)
     with running(run, with_model=question.get("target") is not None):
         report = source.analyze(run, **question)
         report.save(output)
-    announce(report, output, run)
+    _announce(report, output, run)
 
 
 def run_part(
@@ -91,12 +97,9 @@ def run_part(
     run: RunOptions,
 ) -> None:
     """Print one part of the analysis, and write its table and its estimator if asked to."""
-    for path in filter(None, (output, save)):
-        check_destination(path, source.file)
+    check_destinations([output, save], [source.file])
     if output is not None:
         output_format(output)
-    if output and save and output.expanduser().resolve() == save.expanduser().resolve():
-        raise InputError(f"-o and --save both name {str(save)!r}. Give each a file of its own.")
     with running(run, with_model=part == "model"):
         report = source.analyze(run, parts=[part], **question)
     summary = report.to_dict()
@@ -114,12 +117,7 @@ def run_part(
         terminal.print_part(part, summary)
 
 
-def check_page(output: Path, *sources: Path) -> None:
-    check_destination(output, *sources)
-    check_page_name(output)
-
-
-def announce(report: Report, output: Path, run: RunOptions) -> None:
+def _announce(report: Report, output: Path, run: RunOptions) -> None:
     """Print what a page opens with."""
     terminal.print_notes(report.to_dict())
     if run.json:

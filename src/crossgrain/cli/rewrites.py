@@ -10,7 +10,7 @@ import polars as pl
 import crossgrain
 from crossgrain.cli import terminal
 from crossgrain.cli.options import ColumnOptions, RunOptions
-from crossgrain.cli.session import check_destination, read_input, running
+from crossgrain.cli.session import check_destinations, read_input, running
 from crossgrain.core.errors import InputError
 from crossgrain.core.read_options import ReadOptions
 from crossgrain.core.text import plural
@@ -31,8 +31,7 @@ def run_impute(
         raise InputError(f"--draws must be at least 1, not {draws}.")
     numbers = [str(number + 1).zfill(len(str(draws))) for number in range(draws or 0)]
     outputs = [output.with_name(f"{output.stem}-{n}{output.suffix}") for n in numbers] or [output]
-    for path in outputs:
-        check_destination(path, file)
+    check_destinations(outputs, [file])
     output_format(output)
     with running(run):
         read, columns = read_input(file, reading, columns)
@@ -60,7 +59,7 @@ def run_impute(
 
 
 def run_apply(saved: Path, file: Path, output: Path, reading: ReadOptions, run: RunOptions) -> None:
-    check_destination(output, file, saved)
+    check_destinations([output], [file, saved])
     output_format(output)
     with running(run):
         model = crossgrain.load(saved)

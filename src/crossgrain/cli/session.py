@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -28,14 +28,23 @@ def running(options: RunOptions, with_model: bool = False) -> Iterator[None]:
         yield
 
 
-def check_destination(path: Path, *sources: Path) -> None:
+def check_destinations(paths: Sequence[Path | None], sources: Sequence[Path]) -> None:
     """Refuse, before any work is done, a file that cannot be written or that holds the input."""
-    path = path.expanduser()
+    wanted = [path.expanduser() for path in paths if path is not None]
+    for path in wanted:
+        _check_destination(path, [source.expanduser() for source in sources])
+    if len({path.resolve() for path in wanted}) < len(wanted):
+        raise InputError(
+            f"-o and --save both name {str(wanted[-1])!r}. Give each a file of its own."
+        )
+
+
+def _check_destination(path: Path, sources: list[Path]) -> None:
     if path.is_dir():
         raise InputError(f"{str(path)!r} is a folder. Name a file to write.")
     if not path.parent.is_dir():
         raise InputError(f"There is no folder {str(path.parent)!r} to write in.")
-    for source in map(Path.expanduser, sources):
+    for source in sources:
         if path.exists() and source.exists() and os.path.samefile(path, source):
             raise InputError(f"Writing {str(path)!r} would replace the input. Choose another name.")
     # A file is written beside its place and then moved there; a device or a pipe is written to.

@@ -57,32 +57,32 @@ def print_part(name: str, summary: Plain) -> None:
     print_sentences([effect["sentence"] for effect in part.get("effects", ())])
     print_sentences(part["headlines"][: None if name == "columns" else 1])
     if name == "subgroups":
-        grids = [tables.findings(part["findings"])]
+        listings = [tables.findings(part["findings"])]
     elif name == "columns":
-        listed = (p for p in summary["table"]["problems"] if p["items"])
-        grids = [tables.groups(part), *map(tables.problem, listed)]
+        problems = (p for p in summary["table"]["problems"] if p["items"])
+        listings = [tables.groups(part), *map(tables.problem, problems)]
     else:
         failures = tables.findings(part["failures"], "The model is wrong where")
-        grids = [tables.drivers(summary["drivers"]), failures]
-    print_grids(grids)
+        listings = [tables.drivers(summary["drivers"]), failures]
+    print_listings(listings)
     if part.get("remainder"):
         print_sentences(["", part["remainder"]])
 
 
-def print_grids(grids: Iterable[tables.Grid]) -> None:
-    for grid in grids:
-        if grid.rows:
-            console().print("", _to_table(grid))
+def print_listings(listings: Iterable[tables.Listing]) -> None:
+    for each in listings:
+        if each.rows:
+            console().print("", _to_table(each))
 
 
-def _to_table(grid: tables.Grid) -> Table:
+def _to_table(listed: tables.Listing) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in grid.headers:
-        is_figure = header in grid.figures
+    for header in listed.headers:
+        is_figure = header in listed.figures
         table.add_column(
             header, justify="right" if is_figure else "left", no_wrap=is_figure, overflow="fold"
         )
-    for row in grid.rows:
+    for row in listed.rows:
         cells = (cell if isinstance(cell, str) else listing(cell, _MAX_NAMES) for cell in row)
         table.add_row(*(Text(printable(cell)) for cell in cells))
     return table

@@ -17,8 +17,8 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed
 from crossgrain.core.text import listing
 from crossgrain.core.workers import one_blas_thread
+from crossgrain.report.leaks import find_leaks
 from crossgrain.report.plain import Plain
-from crossgrain.report.problems import find_leaks
 from crossgrain.report.question import Question
 from crossgrain.report.report import Report
 from crossgrain.subgroups.targets.effects import usual_focus
@@ -108,7 +108,7 @@ def compare(
     if roles.target is None:
         return Report(title, tell(told), {"comparison": told})
 
-    leaks = find_leaks(roles, keep)
+    leaks = find_leaks(roles.features, roles.target, keep)
     leaked = {name for leak in leaks for name in leak.columns}
     table = roles.features.with_parts()
     table = table.select(

@@ -14,10 +14,10 @@ from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import listing
 from crossgrain.core.workers import beside
 from crossgrain.report.codes import read_codes
+from crossgrain.report.leaks import find_leaks
 from crossgrain.report.plain import Plain, capital
 from crossgrain.report.problems import (
-    Problem,
-    find_leaks,
+    DataProblem,
     rows_in_time,
     table_problems,
     with_results,
@@ -124,7 +124,9 @@ def analyze(
     if not isinstance(random_state, Integral):  # Parts that run side by side share no generator.
         random_state = int(seed_sequence(random_state).generate_state(1)[0])
     work = _Analysis(roles, {"random_state": random_state, "n_jobs": n_jobs})
-    work.problems += [Problem("Reading the file", w, "the file raised a doubt") for w in warnings]
+    work.problems += [
+        DataProblem("Reading the file", w, "the file raised a doubt") for w in warnings
+    ]
     work.read(keep, search.get("target_class"), control, notes)
     with beside(work.audit(), n_jobs) if "columns" in parts else nullcontext() as audited:
         if target is not None and "subgroups" in parts:
@@ -149,7 +151,7 @@ class _Analysis:
     question: Question | None = None
     summary: Plain = field(default_factory=dict)
     fitted: dict[str, Any] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[DataProblem] = field(default_factory=list)
     samples: dict[str, str] = field(default_factory=dict)
     errors: dict[str, Exception] = field(default_factory=dict)
 
@@ -170,7 +172,7 @@ class _Analysis:
         self.summary["table"] = table = describe_table(roles, notes)
         table["overall"] = None
         if roles.target is not None:
-            leaks = find_leaks(roles, keep)
+            leaks = find_leaks(features, roles.target, keep)
             others = features.without({name for leak in leaks for name in leak.columns})
             features = others if others.columns else features
             self.question = Question.of(roles, features, target_class, control)
@@ -199,7 +201,7 @@ class _Analysis:
             brief = (
                 f"this is no simple experiment, since {listing(confounders)} can predict the arm"
             )
-            self.problems.insert(0, Problem("Unlike arms", " ".join(told), brief))
+            self.problems.insert(0, DataProblem("Unlike arms", " ".join(told), brief))
 
     def audit(self) -> Callable[[], tuple[Any, Any]]:
         """The work on links and cells, which needs no other part. Imports are not for threads."""
@@ -255,7 +257,7 @@ class _Analysis:
                 f"{sum(model.wild_cells_.values()):,} of the cells of {listing(names)} lie very "
                 "far from the rest. The model takes them as the nearest ordinary value."
             )
-            self.problems.append(Problem("Outliers", sentence, None, names))
+            self.problems.append(DataProblem("Outliers", sentence, None, names))
 
     def sampled(self, part: str, what: str, n_rows: int) -> None:
         note = f"{what} on a random sample of {n_rows:,} of the {self.roles.frame.n_rows:,} rows."
@@ -265,7 +267,7 @@ class _Analysis:
         problems = [_left_out(name, self.errors[name]) for name in _NAMES if name in self.errors]
         problems += [with_results(problem, self.summary) for problem in self.problems]
         for part, note in self.samples.items():
-            problems.append(Problem("Sampling", note))
+            problems.append(DataProblem("Sampling", note))
             self.summary.get(part, {"notes": []})["notes"].append(note)
         self.summary["table"] |= {
             "problems": [vars(problem) for problem in problems],
@@ -274,7 +276,7 @@ class _Analysis:
         return Report(title, tell(self.summary), self.summary, **self.fitted)
 
 
-def _left_out(name: str, error: Exception) -> Problem:
+def _left_out(name: str, error: Exception) -> DataProblem:
     brief = f"{_NAMES[name]} could not run"
     why = str(error) if isinstance(error, InputError) else f"{error!r}."
-    return Problem("Left out", f"{capital(brief)}. {why}", brief)
+    return DataProblem("Left out", f"{capital(brief)}. {why}", brief)

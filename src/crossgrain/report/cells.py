@@ -7,7 +7,7 @@ from crossgrain.core.text import listing, plural
 from crossgrain.crosscat import explain_blanks, wrong_cells
 from crossgrain.dependence.formulas import Formula
 from crossgrain.report.plain import Plain, capital
-from crossgrain.report.problems import WRONG_CELLS, Problem
+from crossgrain.report.problems import WRONG_CELLS, DataProblem
 from crossgrain.table import Kind
 from crossgrain.table.convert import to_labels
 from crossgrain.table.roles import Roles
@@ -44,7 +44,7 @@ def check_cells(roles: Roles, formulas: list[Formula], run: dict[str, Any]) -> P
     }
 
 
-def cell_problems(part: Plain) -> Iterator[Problem]:
+def cell_problems(part: Plain) -> Iterator[DataProblem]:
     if cells := part["surprising_cells"]:
         names = [*dict.fromkeys(cell["column"] for cell in cells)]
         count = f"{'at least ' * (len(cells) == _MAX_CELLS)}{plural(len(cells), 'cell')}"
@@ -55,7 +55,7 @@ def cell_problems(part: Plain) -> Iterator[Problem]:
             )
             for cell in cells
         ]
-        yield Problem(
+        yield DataProblem(
             WRONG_CELLS, f"{capital(brief)}. We changed nothing.", brief, names, (), items
         )
     if formulas := part["formulas"]:
@@ -67,10 +67,10 @@ def cell_problems(part: Plain) -> Iterator[Problem]:
         ]
         names = [name for formula in formulas for name in formula["columns"]]
         sentence = "Some columns follow from others, so credit may go to either. We kept them all."
-        yield Problem("Exact formulas", sentence, None, names, (), items)
+        yield DataProblem("Exact formulas", sentence, None, names, (), items)
     if blanks := part["blanks"]:
         names = [each["column"] for each in blanks]
         sentence = f"Other columns tell which cells of {listing(names)} are empty."
-        yield Problem(
+        yield DataProblem(
             "Not empty by chance", sentence, None, names, (), [b["sentence"] for b in blanks]
         )

@@ -49,10 +49,10 @@ def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> 
     names = [column.name for column in sample.table.columns]
     positions = np.array([column.position for column in sample.table.columns])
     block = np.ix_(positions, positions)
-    ties, signs = found.ties_[block], found.signs_[block]
+    strengths, signs = found.ties_[block], found.signs_[block]
     # Where no two columns are associated at all, a direct link is more likely chance than not.
-    has_links = graph is not None and np.triu(ties, 1).any()
-    links = graph.links_[block] if has_links else np.zeros(ties.shape, bool)
+    has_links = graph is not None and np.triu(strengths, 1).any()
+    links = graph.links_[block] if has_links else np.zeros(strengths.shape, bool)
     groups = [
         {"columns": [name, *(other for other in columns if other != name)], "strength": strength}
         for name, columns, strength in zip(
@@ -63,26 +63,30 @@ def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> 
 
     def related(i: int, others: Ints) -> list[Plain]:
         return [
-            {"column": names[j], "strength": round(ties.item(i, j), 2), "sign": int(signs[i, j])}
+            {
+                "column": names[j],
+                "strength": round(strengths.item(i, j), 2),
+                "sign": int(signs[i, j]),
+            }
             for j in others.tolist()
         ]
 
     neighbours = {}
     for i, name in enumerate(names):
-        order = np.argsort(-ties[i], kind="stable")
+        order = np.argsort(-strengths[i], kind="stable")
         order = order[order != i]
         label = found.labels_[positions[i]]
         neighbours[name] = {
-            "closest": related(i, order[ties[i, order] > 0][:_MAX_CLOSEST]),
+            "closest": related(i, order[strengths[i, order] > 0][:_MAX_CLOSEST]),
             "direct": [names[j] for j in order[links[i, order]]],
             "group": label if label < len(groups) else None,
         }
     # Among many true associations a few false ones pass, and those are never correlated.
-    is_sure = (1 - found.dependence_[block]) * np.count_nonzero(ties) < _DOUBT
-    pairs = _uncorrelated_pairs(sample.table, ties * is_sure)
+    is_sure = (1 - found.dependence_[block]) * np.count_nonzero(strengths) < _DOUBT
+    pairs = _uncorrelated_pairs(sample.table, strengths * is_sure)
     return {
         "headlines": _headlines(
-            names, ties, signs, groups, pairs, len(sample.table.schema.columns)
+            names, strengths, signs, groups, pairs, len(sample.table.schema.columns)
         ),
         "notes": [],
         "groups": groups,
@@ -93,14 +97,16 @@ def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> 
         "names": names,
         "dependence": found.dependence_[block].round(3),
         "heatmap": _heatmap(
-            names, ties, signs, found.clusters_[positions], found.labels_[positions]
+            names, strengths, signs, found.clusters_[positions], found.labels_[positions]
         ),
     }
 
 
-def _heatmap(names: list[str], ties: Floats, signs: Ints, clusters: Ints, groups: Ints) -> Plain:
+def _heatmap(
+    names: list[str], strengths: Floats, signs: Ints, clusters: Ints, groups: Ints
+) -> Plain:
     """The associations in percent, and the paper's three orders of them with their blocks."""
-    kept = np.sort(np.argsort(-ties.sum(axis=1), kind="stable")[:_MAX_MAPPED])
+    kept = np.sort(np.argsort(-strengths.sum(axis=1), kind="stable")[:_MAX_MAPPED])
     views = {"given": {"order": np.arange(len(kept)), "blocks": []}}
     clusters, groups = clusters[kept], groups[kept]
     first_group = np.array([groups[clusters == cluster].min() for cluster in clusters])
@@ -108,18 +114,20 @@ def _heatmap(names: list[str], ties: Floats, signs: Ints, clusters: Ints, groups
         order = np.lexsort((labels, first_group, np.bincount(labels)[labels] == 1))
         starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)[1:]
         views[view] = {"order": order, "blocks": np.column_stack([starts, sizes])[sizes > 1]}
-    percents = np.rint(100 * ties * np.where(signs < 0, -1, 1))[np.ix_(kept, kept)].astype(int)
+    percents = np.rint(100 * strengths * np.where(signs < 0, -1, 1))[np.ix_(kept, kept)].astype(int)
     return {"names": [names[i] for i in kept], "percents": percents, "views": views}
 
 
-def _uncorrelated_pairs(table: Table, ties: Floats) -> list[Plain]:
+def _uncorrelated_pairs(table: Table, strengths: Floats) -> list[Plain]:
     """List numeric pairs that are associated but hardly correlated, with some of their points."""
     is_numeric = np.array([column.is_numeric for column in table.columns])
     rough = abs(correlations(table.sample(_MAX_POINTS, 0)).trends)
-    likely = np.outer(is_numeric, is_numeric) & (ties >= _HIDDEN) & (rough < _MAX_CORRELATION)
+    likely = np.outer(is_numeric, is_numeric) & (strengths >= _HIDDEN) & (rough < _MAX_CORRELATION)
     likely = np.triu(likely, 1)
     pairs: list[Plain] = []
-    for i, j in np.argwhere(likely)[np.argsort(-ties[likely], kind="stable")][:_MAX_CANDIDATES]:
+    for i, j in np.argwhere(likely)[np.argsort(-strengths[likely], kind="stable")][
+        :_MAX_CANDIDATES
+    ]:
         names = [table.columns[k].name for k in (i, j)]
         values = np.array([table.columns[k].amounts(table.cells[k]) for k in (i, j)])
         values = values[:, ~np.isnan(values).any(axis=0)]
@@ -129,13 +137,13 @@ def _uncorrelated_pairs(table: Table, ties: Floats) -> list[Plain]:
             values /= abs(values).max(axis=1, keepdims=True)
             ranked = np.array(list(map(ranks, values)))
             plain, correlation = np.corrcoef(values)[0, 1], np.corrcoef(ranked)[0, 1]
-        is_hidden = 1 - ties[i, j] ** 2 <= (1 - _HIDDEN**2) * (1 - correlation**2)
+        is_hidden = 1 - strengths[i, j] ** 2 <= (1 - _HIDDEN**2) * (1 - correlation**2)
         if is_hidden and max(abs(plain), abs(correlation)) < _MAX_CORRELATION:
             # Equal values are spread over their ranks, or their dots would hide each other.
             some = values[:, np.random.default_rng(0).permutation(len(values.T))[:_MAX_POINTS]]
             jitter = np.random.default_rng(1).random(some.shape)
             points = (np.lexsort((jitter, some)).argsort() + 0.5) / len(some.T)
-            figures = {"strength": ties[i, j], "rank_correlation": correlation}
+            figures = {"strength": strengths[i, j], "rank_correlation": correlation}
             pairs.append({"columns": names, **figures, "ranks": points.round(2)})
         if len(pairs) == _MAX_PAIRS:
             break
@@ -143,9 +151,14 @@ def _uncorrelated_pairs(table: Table, ties: Floats) -> list[Plain]:
 
 
 def _headlines(
-    names: list[str], ties: Floats, signs: Ints, groups: list[Plain], pairs: list[Plain], width: int
+    names: list[str],
+    strengths: Floats,
+    signs: Ints,
+    groups: list[Plain],
+    pairs: list[Plain],
+    width: int,
 ) -> list[str]:
-    n, apart = len(names), np.triu(ties, 1)
+    n, apart = len(names), np.triu(strengths, 1)
     headlines = ["No group of related columns was found."]
     if groups:
         largest = max((group["columns"] for group in groups), key=len)
@@ -161,7 +174,7 @@ def _headlines(
         way = "rise together" if signs[i, j] > 0 else "move in opposite directions"
         headlines.append(
             f"The closest two are {listing([names[i], names[j]])}, which {way} "
-            f"({ties[i, j]:.2f} on a scale from 0 to 1)."
+            f"({strengths[i, j]:.2f} on a scale from 0 to 1)."
         )
     return headlines + [
         f"{listing(pair['columns'])} are related in a way that correlation misses."

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from crossgrain.core.text import apart, number, percent
 from crossgrain.report.plain import Plain, capital
-from crossgrain.report.question import Measure, Question
+from crossgrain.report.question import Metric, Question
 from crossgrain.subgroups import ClassSummary, NumberSummary
 from crossgrain.subgroups.targets.base import Headline, Summary
 from crossgrain.subgroups.targets.effects import EffectSummary
@@ -16,7 +16,7 @@ OVERALL, PREDICTED = "overall", "predicted"
 _SUBJECTS = {"hazard ratio": "the event then comes", "rate ratio": "the rate is then"}
 
 
-def measure_of(question: Question, summary: Summary) -> Measure:
+def measure_of(question: Question, summary: Summary) -> Metric:
     """The measure that a summary speaks of: with many classes, the one that stands out in it."""
     if isinstance(summary, ClassSummary) and summary.mean is None and question.chosen is None:
         return question.share(summary.named_classes()[0])

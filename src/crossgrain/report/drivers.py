@@ -8,7 +8,7 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.seeds import sample_rows
 from crossgrain.report.bands import OTHERS, Bands, cut
 from crossgrain.report.plain import Plain
-from crossgrain.report.question import Measure, Question
+from crossgrain.report.question import Metric, Question
 from crossgrain.report.trends import find_trend
 from crossgrain.subgroups.bits import pack
 from crossgrain.subgroups.statistics.scores import ScoreSample
@@ -56,8 +56,8 @@ def describe_drivers(
     drivers: list[Plain] = []
     for driver in found:
         name, source = driver["column"], groups.schema_.find(driver["source"])
-        ties = groups.ties_[source.position] * (source.name == name)
-        close = np.argsort(-ties, kind="stable")[: np.count_nonzero(ties >= _STAND_IN)]
+        strengths = groups.ties_[source.position] * (source.name == name)
+        close = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths >= _STAND_IN)]
         names = (groups.schema_.columns[position].name for position in close)
         driver["stand_ins"] = [other for other in names if other != name and other in cells_of]
         importance, effect = (
@@ -138,7 +138,7 @@ def _describe(
     }
 
 
-def _differs(question: Question, measure: Measure, bands: Bands, n_tests: int) -> bool:
+def _differs(question: Question, measure: Metric, bands: Bands, n_tests: int) -> bool:
     """Test each label, or each cut of a scale, allowing for units, time and so many tests."""
     covers = [
         pack(bands.codes <= band if band < bands.n_ordered - 1 else bands.codes == band)
@@ -163,7 +163,7 @@ def _most_affected(question: Question, bands: Bands) -> int:
 
 def _adjusted(
     question: Question,
-    measure: Measure,
+    measure: Metric,
     model: "AdditiveModel",
     effect: "Effect",
     cells: np.ndarray,
@@ -193,7 +193,7 @@ def _adjusted(
 
 
 def of_measure(
-    question: Question, measure: Measure, model: "AdditiveModel", by_class: Floats
+    question: Question, measure: Metric, model: "AdditiveModel", by_class: Floats
 ) -> Floats:
     """Turn a column for each of the model's classes into the measure: one class, or the mean."""
     if measure.code is None:

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossgrain.core.text import listing, percent, plural
-from crossgrain.dependence.formulas import formula_of_target
+from crossgrain.report.leaks import Leak
 from crossgrain.report.plain import Plain
 from crossgrain.subgroups.inference.serial import SERIAL_NOTE
 from crossgrain.subgroups.targets.numbers import usable_amounts
 from crossgrain.table import Target
 from crossgrain.table.binning import centred_ranks
-from crossgrain.table.leakage import Leak
 from crossgrain.table.roles import Roles
 
 # From this share on, empty cells in a driver or the target belong on the first screen.
@@ -24,7 +23,7 @@ WRONG_CELLS, _EMPTY_CELLS = "Wrong cells", "Empty cells"
 
 
 @dataclass(frozen=True)
-class Problem:
+class DataProblem:
     """Something that a reader should know of the data.
 
     Attributes
@@ -47,24 +46,13 @@ class Problem:
     items: Sequence[str] = ()
 
 
-def find_leaks(roles: Roles, keep: Sequence[object]) -> list[Leak]:
-    """The near-tautologies and any formula for the target, with the columns to leave out."""
-    assert roles.target is not None
-    leaks = [Leak(leak.columns[:1], leak.sentence) for leak in roles.leaks]
-    if formula := formula_of_target(roles.features, roles.target):
-        parts = tuple(name for name in formula.columns[1:] if name not in map(str, keep))
-        if len(parts) == len(formula.columns) - 1:
-            leaks.insert(0, Leak(parts, f"The target is a formula of other columns: {formula}."))
-    return leaks
-
-
-def table_problems(roles: Roles, leaks: list[Leak], used: set[str]) -> Iterator[Problem]:
+def table_problems(roles: Roles, leaks: list[Leak], used: set[str]) -> Iterator[DataProblem]:
     """Yield the problems that need no model, the gravest first. `used` may explain the target."""
     overrule = "Use --keep if it is known beforehand."
     for names in [roles.copies] * bool(roles.copies):
         verb = "copies the target and is" if len(names) == 1 else "copy the target and are"
         brief = f"{listing(names)} all but {verb} left out"
-        yield Problem(
+        yield DataProblem(
             "Copy of the target", f"{brief}, since it would hide all else. {overrule}", brief
         )
     if leaks:
@@ -74,37 +62,41 @@ def table_problems(roles: Roles, leaks: list[Leak], used: set[str]) -> Iterator[
         done = f"We left {listing(names, 8)} out of the drivers, subgroups and model. {overrule}"
         done = done if is_out else "No other column is left, so the results only restate that."
         brief = f"{listing(names)} {verb}{' (left out)' * is_out}"
-        yield Problem("Likely leak", f"{said} {done}", brief, names)
+        yield DataProblem("Likely leak", f"{said} {done}", brief, names)
     yield from _structure(roles)
     yield from _target(roles)
     yield from _special_values(roles)
     yield from _empty_cells(roles)
 
 
-def _structure(roles: Roles) -> Iterator[Problem]:
+def _structure(roles: Roles) -> Iterator[DataProblem]:
     n_copies = roles.features.n_rows - len(roles.distinct_rows)
     for index, note in enumerate(roles.notes):
         brief = f"{n_copies:,} rows are copies of others" if n_copies and not index else None
-        yield Problem("Copied rows" if brief else "Rows belong together", note, brief, (), [_ALL])
+        yield DataProblem(
+            "Copied rows" if brief else "Rows belong together", note, brief, (), [_ALL]
+        )
 
 
-def rows_in_time(target: Target) -> Problem:
+def rows_in_time(target: Target) -> DataProblem:
     """Many files are merely sorted, so only a target that follows its last row closely is grave."""
     ranks = centred_ranks(target.cells[target.known][:5_000])
     is_grave = ranks[1:] @ ranks[:-1] > _SERIAL * (ranks @ ranks)
     brief = "neighbouring rows are alike, so if they are a time series, trust the findings less"
-    return Problem("Rows in time?", SERIAL_NOTE, brief if is_grave else None, (), [_ALL])
+    return DataProblem("Rows in time?", SERIAL_NOTE, brief if is_grave else None, (), [_ALL])
 
 
-def _target(roles: Roles) -> Iterator[Problem]:
+def _target(roles: Roles) -> Iterator[DataProblem]:
     if (target := roles.target) is None:
         return
     name, n_rows = target.column.name, len(target.cells)
     for note in target.column.notes if target.n_special else ():
         brief = f"“{name}” holds a code and no amount in {plural(target.n_special, 'row')}"
-        yield Problem("Special values in the target", note, brief, (), [_ALL])
+        yield DataProblem("Special values in the target", note, brief, (), [_ALL])
     for note in () if target.is_class else usable_amounts(target)[1]:
-        yield Problem("Outlier in the target", note, f"an extreme “{name}” is left out", (), [_ALL])
+        yield DataProblem(
+            "Outlier in the target", note, f"an extreme “{name}” is left out", (), [_ALL]
+        )
     if n_empty := int(np.count_nonzero(~target.known)) - target.n_special:
         share = percent(n_empty / n_rows)
         sentence = (
@@ -113,10 +105,10 @@ def _target(roles: Roles) -> Iterator[Problem]:
         )
         brief = f"“{name}” is empty in {share} of the rows"
         brief_if_many = brief if n_empty >= _MANY_EMPTY * n_rows else None
-        yield Problem("Empty target", sentence, brief_if_many, (), [_ALL])
+        yield DataProblem("Empty target", sentence, brief_if_many, (), [_ALL])
 
 
-def _special_values(roles: Roles) -> Iterator[Problem]:
+def _special_values(roles: Roles) -> Iterator[DataProblem]:
     names_of, rows_of = defaultdict(list), defaultdict[str, np.ndarray](lambda: np.zeros(1, bool))
     for column, cells in roles.features:
         if column.is_numeric and column.special:
@@ -129,10 +121,10 @@ def _special_values(roles: Roles) -> Iterator[Problem]:
             f"{holds} in {plural(int(rows_of[values].sum()), 'row')}, far from the other values. "
             "We took that as a code or a cap: a state of its own, and not an amount."
         )
-        yield Problem("Special values", sentence, f"{holds}, taken as a code", names)
+        yield DataProblem("Special values", sentence, f"{holds}, taken as a code", names)
 
 
-def _empty_cells(roles: Roles) -> Iterator[Problem]:
+def _empty_cells(roles: Roles) -> Iterator[DataProblem]:
     table, counts, is_gappy = roles.features, {}, np.zeros(roles.features.n_rows, bool)
     for index, column in enumerate(table.columns):
         if (is_empty := table.is_missing(index)).any():
@@ -148,10 +140,10 @@ def _empty_cells(roles: Roles) -> Iterator[Problem]:
             f"“{name}”: {plural(counts[name], 'row')} ({percent(counts[name] / table.n_rows)})"
             for name in names
         ]
-        yield Problem(_EMPTY_CELLS, sentence, None, names, items=items)
+        yield DataProblem(_EMPTY_CELLS, sentence, None, names, items=items)
 
 
-def with_results(problem: Problem, summary: Plain) -> Problem:
+def with_results(problem: DataProblem, summary: Plain) -> DataProblem:
     """Name the results that rest on a problem's columns. Only then do bad cells come first."""
     columns, findings = set(problem.columns), summary.get("subgroups", {}).get("findings", ())
     drivers = [d for d in summary.get("drivers", ()) if d["source"] in columns]

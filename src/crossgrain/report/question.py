@@ -27,7 +27,7 @@ def structure_of(roles: Roles, rows: Any = slice(None)) -> dict[str, Any]:
     return {name: False if line is None else line[rows] for name, line in found.items()}
 
 
-class Figures(NamedTuple):
+class GroupBy(NamedTuple):
     """The measure in some sets of rows, and its distance from all rows' in standard errors."""
 
     values: Floats
@@ -37,7 +37,7 @@ class Figures(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Measure:
+class Metric:
     """A share, a mean or a rate: the sum of some rows' `amounts` over the sum of their `masses`.
 
     Attributes
@@ -75,13 +75,13 @@ class Measure:
         """State a figure, as in "“price” averages 12"."""
         return (value if isinstance(value, str) else self.format(value)).join(self.clause)
 
-    def by(self, codes: np.ndarray, n_sets: int) -> Figures:
-        """Measure the rows of each code. A set with no target has NaN."""
+    def by(self, codes: np.ndarray, n_sets: int) -> GroupBy:
+        """Metric the rows of each code. A set with no target has NaN."""
         lines = self.amounts, self.masses, self.known
         amounts, masses, n_rows = (np.bincount(codes, line, n_sets).astype(float) for line in lines)
         values = amounts / np.where(masses > 0, masses, np.nan)
         z = np.nan_to_num((values - self.overall) / self.spread * np.sqrt(masses))
-        return Figures(values, masses, n_rows.astype(int), z)
+        return GroupBy(values, masses, n_rows.astype(int), z)
 
 
 @dataclass(frozen=True)
@@ -156,13 +156,13 @@ class Question:
         weights = self.design.weights
         return self.design.known.astype(float) if weights is None else weights
 
-    def unweighted(self, measure: Measure) -> tuple[Floats, Floats]:
+    def unweighted(self, measure: Metric) -> tuple[Floats, Floats]:
         """A measure's amounts and masses before the weights."""
         weights = np.where(self.design.known, self.weights, 1)
         return measure.amounts / weights, measure.masses / weights
 
     @cached_property
-    def measure(self) -> Measure:
+    def measure(self) -> Metric:
         """The measure that leads: the asked-for class, else an average, else the rarest class."""
         column, weights = self.target.column, self.weights
         if self.kind in ("rate", "survival"):
@@ -175,7 +175,7 @@ class Question:
         amounts = np.where(weights > 0, values, 0) * weights
         name = f"“{self.name}”"
         words = f"the average {name}", (f"{name} averages ", ""), f"the total {name}"
-        mean = Measure(*words, amounts, weights, weights > 0, str)
+        mean = Metric(*words, amounts, weights, weights > 0, str)
         digits = 3 + max(0, math.floor(math.log10(abs(mean.overall) / mean.spread or 1)))
         is_year = 1800 < mean.overall < 2100 and mean.spread < 100
         has_units = column.kind in (Kind.TIME, Kind.DURATION)
@@ -197,13 +197,13 @@ class Question:
             self.kind == "classes" and n_classes > 2 and self.chosen is None and not self.is_scale
         )
 
-    def share(self, code: int) -> Measure:
+    def share(self, code: int) -> Metric:
         case = f"“{self.name}” is {self.target.column.format(code)}"
         words = f"how often {case}", (f"{case} for ", " of the rows"), f"those where {case}"
         amounts = (self.target.cells == code) * self.weights
-        return Measure(*words, amounts, self.weights, self.weights > 0, percent, code)
+        return Metric(*words, amounts, self.weights, self.weights > 0, percent, code)
 
-    def _rate(self) -> Measure:
+    def _rate(self) -> Metric:
         amounts, masses = (
             np.where(self.weights > 0, line, 0) * self.weights
             for line in (self.target.cells, self.spans)
@@ -218,7 +218,7 @@ class Question:
             per = 10 ** max(0, math.ceil(math.log10(masses.sum() / amounts.sum())))
             units = f"{f'{per:,} units' if per > 1 else 'unit'} of “{names['duration']}”"
         words = f"{noun} per {units}", (f"the rate of {noun} is ", f" per {units}"), f"all {noun}"
-        return Measure(*words, amounts, masses, self.weights > 0, lambda rate: number(rate * per))
+        return Metric(*words, amounts, masses, self.weights > 0, lambda rate: number(rate * per))
 
     @property
     def _code(self) -> int:

@@ -8,7 +8,7 @@ from scipy.optimize import isotonic_regression
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.report.bands import OTHERS, Bands, cut
 from crossgrain.report.plain import capital
-from crossgrain.report.question import Figures, Measure, Question
+from crossgrain.report.question import GroupBy, Metric, Question
 from crossgrain.table import Column
 
 # A shape fits if, beyond chance, it leaves at most this share of the variation between the bands.
@@ -36,7 +36,7 @@ class Trend(NamedTuple):
     sentence: str
 
 
-def find_trend(column: Column, measure: Measure, bands: Bands, seen: Figures) -> Trend:
+def find_trend(column: Column, measure: Metric, bands: Bands, seen: GroupBy) -> Trend:
     """Word the figures `seen` in a column's bands."""
     shown = np.flatnonzero(seen.masses)
     shape, named = _shape(seen, shown[shown < bands.n_ordered])
@@ -75,7 +75,7 @@ def describe_course(question: Question) -> str | None:
     return None
 
 
-def _shape(seen: Figures, ordered: Ints) -> tuple[str, list[int]]:
+def _shape(seen: GroupBy, ordered: Ints) -> tuple[str, list[int]]:
     """Name the shape along the ordered bands, and the bands that show it."""
     masses, z = seen.masses[ordered], seen.z[ordered]
     # Where empty or special cells are the larger story, the scale does not tell it.

@@ -11,7 +11,7 @@ from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import Seed, sample_rows, spawn_generators
 from crossgrain.table.cells import Numbers
 from crossgrain.table.containers import Frame
-from crossgrain.table.leakage import Leak, find_copies, find_leaks
+from crossgrain.table.leakage import find_copies
 from crossgrain.table.limits import check_shape
 from crossgrain.table.schema import Kind, Schema, find_position
 from crossgrain.table.structure import Structure as Structure
@@ -46,8 +46,6 @@ class Roles:
         The column that has each role.
     notes
         One sentence for the unit and one for the time, if they were found and not given.
-    leaks
-        The features that probably restate the target, short of copying it.
     """
 
     frame: Frame
@@ -64,7 +62,6 @@ class Roles:
     time_name: str | None
     names: dict[str, str]
     notes: tuple[str, ...]
-    leaks: list[Leak]
 
     def with_target(self) -> Table:
         """Return the features and the target as one table."""
@@ -148,7 +145,6 @@ def assign_roles(
     features = structure.table.without(copies)
     reasons |= {c: f"all but copies the target, by its {how}" for c, how in copies.items()}
     _check_features(features, reasons)
-    leaks = find_leaks(features, outcome) if outcome else []
     weights = frame.column(position_of[role["weight"]]) if "weight" in role else None
     return Roles(
         frame,
@@ -165,7 +161,6 @@ def assign_roles(
         structure.time_name,
         role,
         structure.notes,
-        [leak for leak in leaks if not kept.issuperset(leak.columns)],
     )
 
 

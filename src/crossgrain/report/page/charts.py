@@ -15,7 +15,7 @@ from crossgrain.report.plain import Plain
 _TOGETHER, _OPPOSITE = (37, 116, 235), (224, 106, 20)
 
 
-class Scale(NamedTuple):
+class Axis(NamedTuple):
     """Maps values to percent of a chart's width. Bars start at `base`."""
 
     low: float
@@ -30,17 +30,17 @@ class Scale(NamedTuple):
         return f"left:{self.at(start)};width:{self.at(end - start + self.low)}"
 
 
-def scale(*charts: Sequence[Plain], reference: float | None = None) -> Scale:
+def scale(*charts: Sequence[Plain], reference: float | None = None) -> Axis:
     """One scale for some charts. Bars start at zero or, if all would look alike, the reference."""
     values = [bar.get(key) for bars in charts for bar in bars for key in ("value", "adjusted")]
     known = [value for value in (*values, reference) if value is not None] or [0.0]
     low, high = min(known), max(known)
     if reference is not None and high - low < max(abs(low), abs(high)) / 5:
-        return Scale(low, high, reference)
-    return Scale(min(low, 0), max(high, 0), 0)
+        return Axis(low, high, reference)
+    return Axis(min(low, 0), max(high, 0), 0)
 
 
-def shared(cards: Sequence[Plain], bars: str, measure: str) -> Scale | None:
+def shared(cards: Sequence[Plain], bars: str, measure: str) -> Axis | None:
     """One scale for the `bars` of some cards, if all show shares or the same `measure`."""
     are_shares = all(bar["text"].endswith("%") for card in cards for bar in card[bars])
     if len({card[measure] for card in cards}) != 1:
