@@ -6,6 +6,7 @@ Richardson and Hémon 1989). Pairs of rows fall into classes by their lag, and a
 autocorrelation for each class. So the inflation is a dot product of two series' correlograms.
 """
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from crossgrain.table import Column
 
 _CELLS_PER_BATCH = 2_000_000
+_COUNTED = 100_000
 
 
 class Serial:
@@ -31,11 +33,11 @@ class Serial:
         Each row's time, in any order, and its unit. With neither, every inflation is 1.
     """
 
-    def __init__(self, time: Floats | None = None, units: Ints | None = None) -> None:
+    def __init__(self, time: np.ndarray | None = None, units: Ints | None = None) -> None:
         self.time, self.units = time, units
         self._lags = []
         if units is not None:
-            self._lags.append(_Lags(np.zeros(len(units)) if time is None else time, units))
+            self._lags.append(_Lags(0 * units if time is None else time, units))
         if time is not None:
             self._lags.append(_Lags(time, np.zeros(len(time), np.int64)))
 
@@ -82,13 +84,7 @@ class Serial:
 
         Their differences have lost what the unit and the time gave to both.
         """
-        lags = self._lags[0]
-        # Rows of one time are shuffled, since a file's order may follow any column.
-        shuffled = np.random.default_rng(0).permutation(len(lags.slot))
-        order = shuffled[np.argsort(lags.slot[shuffled], kind="stable")]
-        units = lags.unit[order]
-        later = np.flatnonzero((np.arange(len(order)) - units.searchsorted(units)) % 2)
-        return order[later - 1], order[later]
+        return self._lags[0].neighbours
 
 
 def variance_inflation(first: np.ndarray, second: np.ndarray) -> Floats:
@@ -107,21 +103,31 @@ class _Lags:
     class. An abrupt end could give a seasonal column and a wandering one a factor of any sign.
     """
 
-    def __init__(self, time: Floats, units: Ints) -> None:
-        self.unit, step = (np.unique(part, return_inverse=True)[1] for part in (units, time))
-        cells, cell = np.unique(self.unit * len(step) + step, return_inverse=True)
+    def __init__(self, time: np.ndarray, units: Ints) -> None:
+        self.unit, step = dense_ranks(units), dense_ranks(time)
+        cell = dense_ranks(self.unit * len(step) + step)
+        n_cells = cell.max(initial=-1) + 1
         n_units = self.unit.max(initial=0) + 1
-        self._longest = int(len(cells) // n_units // (2 if n_units == 1 else 1))
+        self._longest = int(n_cells // n_units // (2 if n_units == 1 else 1))
         x = np.arange(self._longest + 1) / (self._longest + 1) * (n_units == 1)
         self._window = np.where(x < 0.5, 1 - 6 * x**2 * (1 - x), 2 * (1 - x) ** 3)
         self.slot = cell + self.unit * self._longest
-        self._length = fft.next_fast_len(len(cells) + n_units * self._longest + 1, real=True)
+        self._length = fft.next_fast_len(n_cells + n_units * self._longest + 1, real=True)
         self.n_pairs = self._products(np.ones((1, len(step))))[0].round(3)
 
     def correlograms(self, series: Floats) -> Floats:
         """`series` have mean 0 and variance 1."""
         weights = (self.n_pairs > 0) / np.sqrt(np.maximum(self.n_pairs, 1) * series.shape[1])
         return self._products(series) * weights
+
+    @cached_property
+    def neighbours(self) -> tuple[Ints, Ints]:
+        # Rows of one time are shuffled, since a file's order may follow any column.
+        shuffled = np.random.default_rng(0).permutation(len(self.slot))
+        order = shuffled[np.argsort(self.slot[shuffled], kind="stable")]
+        units = self.unit[order]
+        later = np.flatnonzero((np.arange(len(order)) - units.searchsorted(units)) % 2)
+        return order[later - 1], order[later]
 
     def _products(self, series: Floats) -> Floats:
         """Σ xᵢ·xⱼ over the ordered pairs of different rows in each class."""
@@ -133,6 +139,13 @@ class _Lags:
         products[:, -1] = in_units - products[:, :-1].sum(axis=1)
         products[:, 0] -= np.square(series).sum(axis=1)
         return products
+
+
+def dense_ranks(values: np.ndarray) -> Ints:
+    """Number the distinct values from 0, in their order. Small whole numbers need no sorting."""
+    if values.dtype.kind == "i" and 0 <= values.min(initial=0) <= values.max(initial=0) < _COUNTED:
+        return (np.cumsum(np.bincount(values) > 0) - 1)[values]
+    return np.unique(values, return_inverse=True)[1]
 
 
 def _standardised(series: np.ndarray) -> Floats:

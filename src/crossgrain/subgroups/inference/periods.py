@@ -15,6 +15,7 @@ from scipy import fft
 from scipy.special import logsumexp
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.dependence.serial import dense_ranks
 from crossgrain.subgroups.inference.serial import calendar_columns, in_time, is_serial
 from crossgrain.subgroups.statistics.sample import Sample
 from crossgrain.table import Column, Table
@@ -56,7 +57,7 @@ def period_columns(table: Table, time_name: str | None, sample: Sample) -> froze
 
 
 def _stretches(time: Floats, number: int) -> Ints:
-    return np.unique(quantile_bins(time, number), return_inverse=True)[1]
+    return dense_ranks(quantile_bins(time, number))
 
 
 def _repeats(values: Floats, stretches: Ints) -> bool:

@@ -41,7 +41,7 @@ class DiverseSelection:
     Attributes
     ----------
     optimal
-        Whether each search so far has proven its best candidate.
+        Whether the exact search fitted its budget: on the whole table, and before the list ended.
     """
 
     def __init__(
@@ -64,6 +64,7 @@ class DiverseSelection:
         self._queue: list[tuple[float, int, Candidate, Editor | None]] = []
         self._order = counter()
         self._searched: dict[tuple[Draft, int], Bits] = {}
+        self._unproven: dict[Draft, Search] = {}
         self.optimal = True
 
     def run(self, top_k: int) -> list[Selected]:
@@ -71,6 +72,7 @@ class DiverseSelection:
         with stage("Searching for subgroups", top_k) as advance:
             for index in range(len(self._problem.samples)):
                 self._search(Draft(), index)
+            self._prove(Draft())
             while len(self._listing.findings) < top_k and self._fill_queue():
                 _, _, candidate, editor = heapq.heappop(self._queue)
                 if editor is not self._editor:
@@ -101,10 +103,12 @@ class DiverseSelection:
             heapq.heappush(self._queue, (-worth, next(self._order), candidate, editor))
 
     def _fill_queue(self) -> bool:
-        """When no candidate is left, search the parts that have changed since their search."""
+        """When no candidate is left, search the parts that have changed, and at last exactly."""
         for index in range(len(self._problem.samples)):
             for scope in () if self._queue else self._listing.parts:
                 self._search(scope, index)
+        for scope in () if self._queue else self._listing.parts:
+            self._prove(scope)
         return bool(self._queue)
 
     def _column_prices(self) -> Floats | float:
@@ -128,24 +132,30 @@ class DiverseSelection:
         self._queue = [entry for entry in self._queue if entry[2][1:] != (index, scope)]
         heapq.heapify(self._queue)
         if not problem.samples[index].varies(rows):
+            self._unproven.pop(scope, None)
             return
         depth = max(1, problem.language.max_depth - len(scope))
         task = problem.task(index, rows, self._prices)
         search = Search(self._workers, task, rows, depth, n_best=1)
         found = search.beam(_BEAM_WIDTH // 2 if index else _BEAM_WIDTH)
         if index == 0:
-            self._prove(search)
+            self._unproven[scope] = search
         if (wanted := self._outcome.of_interest) is not None:
             richer = Search(self._workers, task.toward(np.eye(2)[wanted]), rows, depth, 1)
             found |= richer.beam(_BEAM_WIDTH // 2)
         self._offer(list(found | search.best), index, scope)
 
-    def _prove(self, search: Search) -> None:
-        spent = search.work
+    def _prove(self, scope: Draft) -> None:
+        """Queue the best description within a part, if its beam search has missed it."""
+        if (search := self._unproven.pop(scope, None)) is None:
+            return
+        spent, known = search.work, set(search.best)
         is_proven = self._work_left > 0 and search.exact(self._work_left)
         # A search that was too large once will be again, so later ones get less to waste.
         self._work_left = (self._work_left - (search.work - spent)) / (1 if is_proven else 4)
         self.optimal = self.optimal and is_proven
+        if better := list(search.best.keys() - known):
+            self._offer(better, 0, scope)
 
     def _offer(self, found: list[Description], index: int, scope: Draft) -> None:
         """Queue descriptions, and the opposites of lone conditions, by their gain in one part."""
@@ -162,10 +172,11 @@ class DiverseSelection:
         gains = sample.likelihood(np.stack([inside, whole - inside], axis=1))
         gains = np.maximum(gains - sample.likelihood(whole), 0)
         p_values = chdtrc(sample.gaps(whole).shape[1] - 1 or 1, 2 * gains)
+        level = math.inf if self._level is None else self._level / self._listing.tries(scope)
         for draft, gain, p_value in zip(distinct, gains.tolist(), p_values.tolist(), strict=True):
             # A column's trend, a finer cut or the permutations may vouch for what the bound fails.
             has_help = len(draft) == 1 or not (index or self._listing.findings)
-            hope = math.inf if self._level is None else self._level * (100 if has_help else 5)
+            hope = level * (100 if has_help else 5)
             if gain > 0 and p_value <= hope * math.exp(-min(drafts.cost(draft), 700)):
                 candidate = Candidate(joined(scope, in_order(draft)), index, scope)
                 cost = min(drafts.cost(candidate.draft), drafts.cost(draft) + drafts.cost(scope))

@@ -79,6 +79,10 @@ class Listing:
             for sample, totals in zip(outcome.samples, self._totals, strict=True)
         ]
 
+    def tries(self, scope: Draft) -> int:
+        """Later findings have half the level in the remainder, and a quarter in all other parts."""
+        return 4 * len(self.findings) if scope else min(len(self.parts), 2)
+
     def share(self, cover: Bits) -> float:
         return self._outcome.samples[0].support(cover) / self._n_rows
 

@@ -59,23 +59,20 @@ class Editor:
         self._language, self._drafts = problem.language, drafts
         self.cover, self.cost = drafts.cover, drafts.cost
         self._part_totals = cache(self._sum_part)
-        self._values: dict[Candidate, float] = {}
+        self._worth, self._is_allowed = cache(self._find_worth), cache(self._check)
 
     def score(self, cover: Bits) -> float:
         sample = self.problem.samples[-1]
         return float(sample.scores(sample.totals(cover[None]))[0])
 
     def value(self, candidate: Candidate) -> float:
-        """A candidate's value, or −∞ if it cannot be listed. Of equals, the more extreme wins."""
-        if candidate not in self._values:
-            cover, cost, worth = self.cover(candidate.draft), self.cost(candidate.draft), -math.inf
-            if cost < math.inf and candidate.new and self._fits(cover):
-                score = self.score(cover)
-                if self._reads_true(candidate, cover, score):
-                    worth = value(self.listing.gain(cover, candidate.sample), cost)
-                    worth += 1e-6 * score - 1e-9 * count(cover)
-            self._values[candidate] = worth
-        return self._values[candidate]
+        """A candidate's value, or −∞ if it cannot be listed."""
+        return self._worth(candidate) if self._is_allowed(candidate) else -math.inf
+
+    def best(self, options: list[Candidate]) -> Candidate:
+        """The option of the highest value. The first wins a tie, or if none can be listed."""
+        ranked = sorted(options, key=self._worth, reverse=True)
+        return next(filter(self._is_allowed, ranked), options[0])
 
     def prune(self, candidate: Candidate) -> Candidate:
         """Move to the best neighbour for as long as that is better."""
@@ -87,9 +84,9 @@ class Editor:
                     candidate._replace(draft=joined(candidate.draft - candidate.new, [side]))
                     for side in sides
                 ]
-            if self.value(candidate) == -math.inf:
+            if not self._is_allowed(candidate):
                 options += self._set_apart(candidate)
-            if (best := max(options, key=self.value)) is candidate:
+            if (best := self.best(options)) is candidate:
                 return candidate
             candidate = best
 
@@ -126,8 +123,9 @@ class Editor:
                 candidate._replace(draft=joined(others, [*inherited, part]))
                 for part in self._language.choices(column, search.best)
             ]
+            options.sort(key=self._sharpness, reverse=True)
+            best = next(filter(self._is_allowed, options), candidate)
             # A rounder cut stays unless another is clearly better.
-            best = max(options, key=self._sharpness, default=candidate)
             if self._sharpness(best) > self._sharpness(candidate) + max(1, price / 10):
                 candidate = best
         return candidate
@@ -136,7 +134,7 @@ class Editor:
         """An edge shows in all of a target's samples."""
         others = set(range(len(self.problem.samples))) - {candidate.sample}
         cover = self.cover(candidate.draft)
-        return self.value(candidate) + sum(self.listing.gain_in(cover, i) for i in others) / 2
+        return self._worth(candidate) + sum(self.listing.gain_in(cover, i) for i in others) / 2
 
     def _set_apart(self, candidate: Candidate) -> list[Candidate]:
         """Add the opposite of a condition of the finding that a candidate is most like.
@@ -156,10 +154,23 @@ class Editor:
     def _overlaps(self, cover: Bits) -> np.ndarray:
         return count(self.listing.covers & cover) / count(self.listing.covers | cover)
 
-    def _fits(self, cover: Bits) -> bool:
-        problem = self.problem
-        fits = problem.min_rows <= problem.samples[0].support(cover) <= problem.max_rows
-        return fits and self._overlaps(cover).max(initial=0) <= MAX_OVERLAP
+    def _find_worth(self, candidate: Candidate) -> float:
+        """Of equal values, the smaller subgroup's is the higher."""
+        cover, cost = self.cover(candidate.draft), self.cost(candidate.draft)
+        if cost == math.inf or not candidate.new:
+            return -math.inf
+        return value(self.listing.gain(cover, candidate.sample), cost) - 1e-6 * self.listing.share(
+            cover
+        )
+
+    def _check(self, candidate: Candidate) -> bool:
+        problem, cover = self.problem, self.cover(candidate.draft)
+        return bool(
+            self._worth(candidate) > -math.inf
+            and problem.min_rows <= problem.samples[0].support(cover) <= problem.max_rows
+            and self._overlaps(cover).max(initial=0) <= MAX_OVERLAP
+            and self._reads_true(candidate, cover, self.score(cover))
+        )
 
     def _sum_part(self, scope: Draft, index: int) -> np.ndarray:
         covers = np.stack([self.listing.parts[scope], self.cover(scope)])

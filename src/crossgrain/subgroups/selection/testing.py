@@ -24,8 +24,7 @@ def significance_of(candidate: Candidate, editor: Editor, significance: Signific
     """Test a candidate against the rest of its part, and against the reference."""
     index, level, n_parts = candidate.sample, significance.level, len(editor.listing.parts)
     rows, is_stated = editor.listing.parts[candidate.scope], editor.problem.samples[index].is_stated
-    # Later findings have half the level in the remainder, and a quarter in all other parts.
-    tries = 4 * (n_parts - 1) if candidate.scope else min(n_parts, 2)
+    tries = editor.listing.tries(candidate.scope)
     inner = _evidence(candidate, editor, candidate.new, rows)
     tests, floor = [(inner, _cost(editor, candidate.new) + math.log(tries))], 0.0
     if n_parts > 1 or is_stated:

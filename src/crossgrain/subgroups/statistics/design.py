@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.seeds import sample_rows
-from crossgrain.dependence.serial import Serial
+from crossgrain.dependence.serial import Serial, dense_ranks
 from crossgrain.subgroups.bits import Bits, pack
 from crossgrain.table.binning import quantile_bins
 
@@ -18,6 +17,9 @@ Z_95 = 1.959964
 _MAX_SERIAL_ROWS = 50_000
 # An interval treats this many stretches of time as units.
 _PERIODS = 20
+# A test that loses more than this factor is tried in other ways too.
+_HEAVY = 2
+_REMEMBERED = 4
 
 
 @dataclass(frozen=True)
@@ -114,41 +116,68 @@ class Design:
         """
         chosen = sample_rows(len(rows), _MAX_SERIAL_ROWS, 0)
         serial = self._serial(rows[chosen])
-        series = (errors if calendar else residuals)[chosen]
+        lines = contrast[chosen], (errors if calendar else residuals)[chosen]
         # Each row of a sample has fewer neighbours, in proportion.
         thinning = len(rows) / len(chosen)
-        factor = 1 + (serial.inflation(contrast[chosen], series).item() - 1) * thinning
+        factor = 1 + (serial.inflation(*lines).item() - 1) * thinning
         if self.units is not None:
             factor = max(factor, self._sandwich(rows, self.units[rows], contrast * residuals))
-        if calendar and self.time is not None:
+        if calendar and serial.time is not None:
             # The errors add up to nothing along the contrast, which hides their longer lags.
-            periods = Serial(None, quantile_bins(self.time[rows[chosen]], _PERIODS))
-            between = 1 + (periods.inflation(contrast[chosen], series).item() - 1) * thinning
-            if (factor := max(factor, between)) > 2:
+            periods = Serial(None, quantile_bins(serial.time, _PERIODS))
+            factor = max(factor, 1 + (periods.inflation(*lines).item() - 1) * thinning)
+            if factor > _HEAVY:
                 # Student's t, on the errors: the statistic took the change itself for noise.
                 squared = statistic / factor * (residuals @ residuals) / (errors @ errors)
                 factor = max(1.0, statistic / (_PERIODS * np.log1p(squared / _PERIODS)))
-        if factor > 2:  # Changes from one row to the next have lost what the two have in common.
-            earlier, later = (chosen[side] for side in serial.neighbours())
-            changes = contrast[later] - contrast[earlier]
-            changes *= residuals[later] - residuals[earlier]
-            if changes.sum() * (contrast @ residuals) > 0:
-                variance = float(changes @ changes)
-                if self.units is not None:  # The changes within one unit may still be alike.
-                    by_unit = np.bincount(self.units[rows[later]], changes - changes.mean())
-                    variance = max(variance, float(by_unit @ by_unit))
-                # This second chance doubles the p-value.
-                of_changes = changes.sum() ** 2 / variance - 2 * np.log(2)
-                factor = min(factor, max(1.0, statistic / max(of_changes, 1e-9)))
+        if factor > _HEAVY:
+            pairs = (chosen[side] for side in serial.neighbours())
+            others = [self._of_changes(rows, contrast, residuals, *pairs)]
+            if self.units is not None:
+                others.append(self._of_units(rows, contrast, residuals))
+            # A second chance doubles the p-value.
+            factor = min(factor, max(1.0, statistic / max(max(others) - 2 * np.log(2), 1e-9)))
         return factor
 
+    def _of_changes(
+        self, rows: Ints, contrast: Floats, residuals: Floats, earlier: Ints, later: Ints
+    ) -> float:
+        """The χ² of the changes from one row to the next, which have lost what the two share."""
+        changes = (contrast[later] - contrast[earlier]) * (residuals[later] - residuals[earlier])
+        if changes.sum() * (contrast @ residuals) <= 0:
+            return 0.0
+        variance = float(changes @ changes)
+        if self.units is not None:  # The changes within one unit may still be alike.
+            by_unit = np.bincount(self.units[rows[later]], changes - changes.mean())
+            variance = max(variance, float(by_unit @ by_unit))
+        return float(changes.sum() ** 2 / variance)
+
+    def _of_units(self, rows: Ints, contrast: Floats, residuals: Floats) -> float:
+        """The χ² of the units' means, in which a few large units do not drown all the others."""
+        assert self.units is not None
+        units = dense_ranks(self.units[rows])
+        sizes = np.bincount(units)
+        x, y = (np.bincount(units, line) / sizes for line in (contrast, residuals))
+        x, y = x - x.mean(), y - y.mean()
+        # A contrast with a stated reference has no other rows to centre on.
+        if (x @ y) * (contrast @ residuals) <= 0 or contrast.min() >= 0:
+            return 0.0
+        variance = max(x**2 @ y**2, (x @ x) * (y @ y) / len(sizes))
+        time = None if self.time is None else np.bincount(units, self.time[rows]) / sizes
+        return float((x @ y) ** 2 / variance / Serial(time).inflation(x, y).item())
+
+    @cached_property
+    def _steps(self) -> Ints | None:
+        return None if self.time is None else dense_ranks(self.time)
+
     def _serial(self, rows: Ints) -> Serial:
-        """The lags between some rows. Tests come in runs on the same rows."""
-        last = self.__dict__.get("_last_serial")
-        if last is None or not np.array_equal(last[0], rows):
-            parts: Any = (None if part is None else part[rows] for part in (self.time, self.units))
-            last = self.__dict__["_last_serial"] = rows, Serial(*parts)
-        return last[1]
+        """The lags between some rows. Tests come back to the same few sets of rows."""
+        known, key = vars(self).setdefault("_serials", {}), rows.tobytes()
+        parts = (None if part is None else part[rows] for part in (self._steps, self.units))
+        known[key] = known.pop(key) if key in known else Serial(*parts)
+        if len(known) > _REMEMBERED:
+            del known[next(iter(known))]
+        return known[key]
 
     def _sandwich(self, rows: Ints, groups: Ints, terms: Floats) -> float:
         """How many times the variance of a sum of terms exceeds that of independent rows."""

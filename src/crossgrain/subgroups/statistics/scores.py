@@ -100,14 +100,15 @@ class ScoreSample(Sample):
         return -half * np.log(np.maximum(1 - explained / np.maximum(half, _TINY), 1e-9))
 
     def _explained(self, parts: Floats) -> Floats:
-        u, v, level = parts[..., U], parts[..., V], _level(parts.sum(axis=-2))[..., None]
-        v = np.where(v > 1e-12 * self._overall[V], v, np.inf)
+        """Half of the χ² between some parts, by the dispersion of their own rows."""
+        u, v, whole = parts[..., U], parts[..., V], parts.sum(axis=-2)
+        level, is_filled = _level(whole)[..., None], v > 1e-12 * self._overall[V]
         if self.counts:
-            ratios = np.where((v < np.inf) & (u > 0), u / np.maximum(level, _TINY) / v, 1)
-            gains = xlogy(u, ratios) * _level(self._overall)
+            ratios = np.divide(u, level * v, out=np.ones(u.shape), where=is_filled & (u > 0))
+            gains = xlogy(u, ratios) * level
         else:
-            gains = (u - level * np.where(v < np.inf, v, 0)) ** 2 / v / 2
-        return gains.sum(axis=-1) / _dispersion(self._overall)
+            gains = (u - level * v) ** 2 / np.where(is_filled, 2 * v, np.inf)
+        return gains.sum(axis=-1) / _dispersion(whole)
 
     def _gaps(self, totals: Floats, scope: Floats) -> Floats:
         weight = _dispersion(scope) / self.design.weighting_effect
@@ -220,8 +221,8 @@ def _squares(totals: Floats, level: Floats) -> Floats:
     return totals[..., UU] - level * (2 * totals[..., UV] - level * totals[..., VV])
 
 
-def _dispersion(totals: Floats) -> float:
-    return max(float(_squares(totals, _level(totals)) / max(totals[V], _TINY)), 1e-100)
+def _dispersion(totals: Floats) -> Floats:
+    return np.maximum(_squares(totals, _level(totals)) / np.maximum(totals[..., V], _TINY), 1e-100)
 
 
 def _compress(values: Floats) -> tuple[np.ndarray, Floats]:
