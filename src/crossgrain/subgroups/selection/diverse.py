@@ -21,9 +21,9 @@ from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.search.strategy import Description, Search
-from crossgrain.subgroups.selection.drafts import Draft, Drafts, in_order, joined
+from crossgrain.subgroups.selection.drafts import Candidate, Draft, Drafts, in_order, joined
 from crossgrain.subgroups.selection.objective import Finding, Listing, emphasis, value
-from crossgrain.subgroups.selection.pruning import Candidate, Editor
+from crossgrain.subgroups.selection.pruning import pruned, sharpened
 from crossgrain.subgroups.selection.testing import margin_over_parent, significance_of
 from crossgrain.subgroups.selection.top import Selected
 from crossgrain.subgroups.targets.base import Outcome
@@ -33,6 +33,8 @@ _WORK = 0.15e9
 _WORK_PER_CELL = 50
 # A finer cut seldom makes up for more than this factor in a p-value, or that one in a gain.
 _FINER_CUTS, _SHARPER = 2_000, 1.25
+# Nor does pruning for more than this factor in a gain.
+_PRUNED = 2.0
 
 
 class DiverseSelection:
@@ -57,11 +59,10 @@ class DiverseSelection:
         self._level, self._fine = level, fine
         self._significance = Significance(workers, level, True, seed, outcome.of_interest)
         self._work_left = effort * (_WORK + _WORK_PER_CELL * self._problem.language.bins.cells.size)
-        self._drafts = Drafts(self._problem.language)
-        self._prices = self._column_prices()
-        self._adopt(Listing(outcome))
-        # A value goes stale when the list changes, so each entry names the editor that gave it.
-        self._queue: list[tuple[float, int, Candidate, Editor | None]] = []
+        self._drafts, self._prices = Drafts(self._problem, outcome), self._column_prices()
+        self._listing, self._judged = Listing(self._drafts), set[Candidate]()
+        # A value goes stale when the list grows, so each entry has the length that it was for.
+        self._queue: list[tuple[float, int, Candidate, int | None]] = []
         self._order = counter()
         self._searched: dict[tuple[Draft, int], Bits] = {}
         self._unproven: dict[Draft, Search] = {}
@@ -74,33 +75,35 @@ class DiverseSelection:
                 self._search(Draft(), index)
             self._prove(Draft())
             while len(self._listing.findings) < top_k and self._fill_queue():
-                _, _, candidate, editor = heapq.heappop(self._queue)
-                if editor is not self._editor:
-                    # A first finding may be significant only with a condition that reads badly.
-                    first = [] if self._listing.findings else [candidate]
-                    for each in dict.fromkeys([self._editor.prune(candidate), *first]):
-                        self._push(self._editor.value(each), each, self._editor)
+                _, _, candidate, length = heapq.heappop(self._queue)
+                if length != len(self._listing.findings):
+                    self._requeue(candidate)
                 elif (finding := self._judge(candidate)) and (
-                    better := self._listing.added(finding)
+                    longer := self._listing.added(finding)
                 ):
-                    self._adopt(better)
+                    self._listing, self._judged = longer, set()
                     advance()
-                    if len(better.findings) < top_k:
-                        for index in sorted({0, finding.sample}):
-                            self._search(candidate.scope, index)
-                            self._search(finding.draft, index)
-        selected = (finding.selected for finding in self._listing.findings)
-        spelt = self._drafts.spelt
-        return [each._replace(conditions=list(map(spelt, each.conditions))) for each in selected]
+                    for index in sorted({0, finding.sample}) if length + 1 < top_k else ():
+                        self._search(candidate.scope, index)
+                        self._search(finding.draft, index)
+        cover, score, spelt = self._drafts.cover, self._drafts.score, self._drafts.spelt
+        return [
+            Selected(list(map(spelt, in_order(draft))), cover(draft), score(draft), *test)
+            for draft, _, *test in self._listing.findings
+        ]
 
-    def _adopt(self, listing: Listing) -> None:
-        self._listing = listing
-        self._editor = Editor(self._problem, self._outcome, listing, self._fine, self._drafts)
-        self._judged: set[Candidate] = set()
+    def _push(self, worth: float, candidate: Candidate, length: int | None = None) -> None:
+        heapq.heappush(self._queue, (-worth, next(self._order), candidate, length))
 
-    def _push(self, worth: float, candidate: Candidate, editor: Editor | None) -> None:
-        if worth > -math.inf:
-            heapq.heappush(self._queue, (-worth, next(self._order), candidate, editor))
+    def _requeue(self, candidate: Candidate) -> None:
+        """Queue the best description near a candidate, at its value beside the present list."""
+        listing = self._listing
+        if self._drafts.way(candidate) is not None and not self._has_weight(candidate, _PRUNED):
+            return
+        # A first finding may be significant only with a condition that its value would drop.
+        first = [] if listing.findings else [candidate]
+        for each in filter(listing.admits, dict.fromkeys([pruned(candidate, listing), *first])):
+            self._push(listing.value(each), each, len(listing.findings))
 
     def _fill_queue(self) -> bool:
         """When no candidate is left, search the parts that have changed, and at last exactly."""
@@ -180,42 +183,39 @@ class DiverseSelection:
             if gain > 0 and p_value <= hope * math.exp(-min(drafts.cost(draft), 700)):
                 candidate = Candidate(joined(scope, in_order(draft)), index, scope)
                 cost = min(drafts.cost(candidate.draft), drafts.cost(draft) + drafts.cost(scope))
-                self._push(value(emphasis(index) * gain, cost), candidate, None)
+                self._push(value(emphasis(index) * gain, cost), candidate)
 
     def _judge(self, candidate: Candidate) -> Finding | None:
         """Test a candidate, drop the conditions that it does not need, and place its cuts."""
-        editor, significance = self._editor, self._significance
+        listing, significance = self._listing, self._significance
         if candidate in self._judged or not self._has_weight(candidate, _SHARPER):
             return None
         self._judged.add(candidate)
         level = math.inf if self._level is None else self._level
-        p_value, margin = significance_of(candidate, editor, significance)
+        p_value, margin = significance_of(candidate, listing, significance)
         if p_value > _FINER_CUTS * level:
             return None
-        for parent, condition in editor.parents(candidate) if self._level else ():
-            if condition in candidate.new and editor.value(parent) > -math.inf:
-                own = margin_over_parent(candidate, parent, condition, editor, level)
-                if own < 0 and significance_of(parent, editor, significance).p_value <= level:
-                    self._push(editor.value(parent), parent, None)
+        for draft, condition in self._drafts.parents(candidate.draft) if self._level else ():
+            if condition in candidate.new and listing.admits(parent := candidate.edited(draft)):
+                own = margin_over_parent(candidate, draft, condition, listing, level)
+                if own < 0 and significance_of(parent, listing, significance).p_value <= level:
+                    self._push(listing.value(parent), parent)
                     return None
                 margin = min(margin, own)
-        sharper = editor.sharpen(candidate)
-        shorter = editor.prune(sharper)
-        if shorter != sharper or (p_value > level and sharper != candidate):
-            test = significance_of(shorter, editor, significance)
+        sharper = sharpened(candidate, listing, self._fine)
+        final = pruned(sharper, listing)
+        if final != sharper or (p_value > level and sharper != candidate):
+            test = significance_of(final, listing, significance)
             if test.p_value <= level:
                 p_value, margin = test
             else:
-                shorter = sharper
-        if p_value > level or not self._has_weight(shorter, 1.0):
+                final = sharper
+        if p_value > level or not self._has_weight(final, 1.0):
             return None
         if sharper != candidate:  # The cut that it had is a rival, which it beat narrowly.
             margin = min(margin, 1.0)
-        cover = self._drafts.cover(shorter.draft)
-        figures = editor.score(cover), min(p_value, 1.0), margin
-        return Finding(Selected(in_order(shorter.draft), cover, *figures), candidate.sample)
+        return Finding(final.draft, final.sample, min(p_value, 1.0), margin)
 
     def _has_weight(self, candidate: Candidate, benefit: float) -> bool:
-        cover, index = self._drafts.cover(candidate.draft), candidate.sample
-        least = self._listing.least_gain(cover, index, bool(candidate.scope)) if self._level else 0
-        return benefit * self._listing.gain(cover, index) > least
+        least = self._listing.least_gain(candidate) if self._level else 0
+        return benefit * self._listing.gain(candidate) > least

@@ -1,30 +1,57 @@
-"""Descriptions as sets of conditions that can be edited, with their rows and their costs."""
+"""Descriptions as sets of conditions that can be edited, and what is true of them in any list."""
 
 import math
 from collections.abc import Iterable
 from functools import cache, lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from crossgrain.subgroups.bits import Bits, pack
+from crossgrain.core.arrays import Floats
+from crossgrain.subgroups.bits import Bits, count, pack
 from crossgrain.subgroups.conditions import Condition, Range, Values, both, opposites, simpler
 from crossgrain.subgroups.search.codes import INTERVALS
-from crossgrain.subgroups.search.language import Language
+from crossgrain.subgroups.search.problem import Problem
+from crossgrain.subgroups.targets.base import Outcome
 
 Draft = frozenset[Condition]
 
-_CACHED_BITS = 1 << 26
+# Rows that leave out less than this share of the table are the complement of a subgroup.
+MINORITY = 1 / 3
+_CACHED_BITS = 1 << 28
+
+
+class Candidate(NamedTuple):
+    """A draft, the sample in which it differs, and the finding in whose part it does."""
+
+    draft: Draft
+    sample: int
+    scope: Draft
+
+    @property
+    def new(self) -> Draft:
+        """The conditions that it does not inherit from its scope."""
+        return self.draft - self.scope
+
+    def edited(self, draft: Draft) -> "Candidate":
+        return Candidate(draft, self.sample, self.scope)
 
 
 class Drafts:
-    """What a language says of drafts. A selection asks the same again and again, so it is kept."""
+    """A selection asks the same of a draft again and again, so every answer is kept."""
 
-    def __init__(self, language: Language) -> None:
-        self._language, n_rows = language, language.table.n_rows
+    def __init__(self, problem: Problem, outcome: Outcome) -> None:
+        self.problem, self.outcome, self._language = problem, outcome, problem.language
+        n_rows = len(outcome.design.known)
         self._everything = pack(np.ones(n_rows, np.bool_))
         self.cover = lru_cache(max(16, _CACHED_BITS // n_rows))(self._cover)
         self.cost, self._cost_of = cache(self._cost), cache(self._reading_cost)
-        self.opposites, self.simpler = cache(self._opposites), cache(simpler)
+        self.size, self.score = cache(self._size), cache(self._score)
+        self.gaps, self.way = cache(self._gaps), cache(self._way)
+        self.opposites, self.parents = cache(self._opposites), cache(self._parents)
+
+    def share(self, draft: Draft) -> float:
+        return self.size(draft)[1] / self.size(Draft())[1]
 
     def spelt(self, condition: Condition) -> Condition:
         """Write a side of a column of two whole numbers as the one that it holds: sex = 1."""
@@ -41,6 +68,41 @@ class Drafts:
 
     def _cover(self, draft: Draft) -> Bits:
         return reduce(np.bitwise_and, map(self._language.select, draft), self._everything)
+
+    def _size(self, draft: Draft) -> tuple[int, float]:
+        """Its rows, and the known rows that they stand for."""
+        cover = self.cover(draft)
+        return int(count(cover)), self.problem.samples[0].support(cover)
+
+    def _score(self, draft: Draft) -> float:
+        sample = self.problem.samples[-1]
+        return float(sample.scores(sample.totals(self.cover(draft)[None]))[0])
+
+    def _gaps(self, draft: Draft, index: int) -> Floats:
+        sample = self.outcome.reported[index]
+        return sample.gaps(sample.totals(self.cover(draft)[None]))[0]
+
+    def _way(self, candidate: Candidate) -> int | None:
+        """How a candidate differs from the reference and from its scope, or None if it is unfit."""
+        (draft, index, scope), problem = candidate, self.problem
+        if not candidate.new or self.cost(draft) == math.inf:
+            return None
+        if not problem.min_rows <= self.size(draft)[1] <= problem.max_rows:
+            return None
+        gaps = self.gaps(draft, index)
+        way = int(gaps.argmax())
+        is_beyond = gaps[way] > max(0, self.gaps(scope, index)[way] if scope else 0)
+        is_allowed = way or not problem.samples[index].is_one_sided
+        is_lacking = self.outcome.of_interest not in (None, way) and self.share(draft) > MINORITY
+        return way if is_beyond and is_allowed and not is_lacking else None
+
+    def _parents(self, draft: Draft) -> list[tuple[Draft, Condition]]:
+        """Each draft that is one step simpler, with the condition that the step changes."""
+        return [
+            (draft - {condition} | set(wider), condition)
+            for condition in in_order(draft)
+            for wider in ([], *([each] for each in simpler(condition)))
+        ]
 
     def _cost(self, draft: Draft) -> float:
         if len(draft) > self._language.max_depth:

@@ -8,8 +8,8 @@ import numpy as np
 from crossgrain.subgroups.bits import Bits
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
-from crossgrain.subgroups.selection.drafts import Draft
-from crossgrain.subgroups.selection.pruning import Candidate, Editor
+from crossgrain.subgroups.selection.drafts import Candidate, Draft
+from crossgrain.subgroups.selection.objective import Listing
 from crossgrain.subgroups.statistics.sample import Evidence
 
 
@@ -20,22 +20,25 @@ class Test(NamedTuple):
     margin: float
 
 
-def significance_of(candidate: Candidate, editor: Editor, significance: Significance) -> Test:
+def significance_of(candidate: Candidate, listing: Listing, significance: Significance) -> Test:
     """Test a candidate against the rest of its part, and against the reference."""
-    index, level, n_parts = candidate.sample, significance.level, len(editor.listing.parts)
-    rows, is_stated = editor.listing.parts[candidate.scope], editor.problem.samples[index].is_stated
-    tries = editor.listing.tries(candidate.scope)
-    inner = _evidence(candidate, editor, candidate.new, rows)
-    tests, floor = [(inner, _cost(editor, candidate.new) + math.log(tries))], 0.0
+    index, level, n_parts = candidate.sample, significance.level, len(listing.parts)
+    rows, is_stated = (
+        listing.parts[candidate.scope],
+        listing.drafts.problem.samples[index].is_stated,
+    )
+    tries = listing.tries(candidate.scope)
+    inner = _evidence(candidate, listing, candidate.new, rows)
+    tests, floor = [(inner, _cost(listing, candidate.new) + math.log(tries))], 0.0
     if n_parts > 1 or is_stated:
         # The search has been paid for, unless it is a stated reference that must be shown wrong.
-        outer = _evidence(candidate, editor, candidate.draft, None)
-        tests.append((outer, _cost(editor, candidate.draft) if is_stated else math.log(n_parts)))
+        outer = _evidence(candidate, listing, candidate.draft, None)
+        tests.append((outer, _cost(listing, candidate.draft) if is_stated else math.log(n_parts)))
         floor = float(outer.p_values(tests[-1][1])[0])
     bounds = np.max([evidence.p_values(cost) for evidence, cost in tests], axis=0)
     p_value = float(significance.of_bound(index, bounds)[0])
     if index == 0 and p_value > 1e-4 * level:
-        cover = editor.cover(candidate.draft)
+        cover = listing.drafts.cover(candidate.draft)
         of_column = tries * significance.of_column(candidate.new, cover, rows, inner)
         p_value = min(p_value, max(of_column, floor))
     if index == 0 and n_parts == 1 and p_value > level:
@@ -45,31 +48,33 @@ def significance_of(candidate: Candidate, editor: Editor, significance: Signific
 
 
 def margin_over_parent(
-    candidate: Candidate, parent: Candidate, condition: Condition, editor: Editor, level: float
+    candidate: Candidate, parent: Draft, condition: Condition, listing: Listing, level: float
 ) -> float:
     """By how many standard errors one condition is more than significant beside the others."""
-    language = editor.problem.language
-    rows = editor.cover(parent.draft) & editor.listing.parts[candidate.scope]
-    evidence = _evidence(candidate, editor, Draft([condition]), rows)
+    language = listing.drafts.problem.language
+    rows = listing.drafts.cover(parent) & listing.parts[candidate.scope]
+    evidence = _evidence(candidate, listing, Draft([condition]), rows)
     return float(
         evidence.margins(language.cost(condition) + math.log(language.n_columns), level)[0]
     )
 
 
-def _cost(editor: Editor, draft: Draft) -> float:
+def _cost(listing: Listing, draft: Draft) -> float:
     """A test pays for finer cuts, which cost a reader nothing."""
-    language = editor.problem.language
+    language = listing.drafts.problem.language
     return math.fsum([language.depth_costs[len(draft)], *map(language.cost, draft)])
 
 
-def _evidence(candidate: Candidate, editor: Editor, tested: Draft, scope: Bits | None) -> Evidence:
-    problem = editor.problem
+def _evidence(
+    candidate: Candidate, listing: Listing, tested: Draft, scope: Bits | None
+) -> Evidence:
+    problem = listing.drafts.problem
     sample, is_period = problem.samples[candidate.sample], problem.is_calendar(tested)
     evidence = sample.test(
-        editor.cover(candidate.draft)[None], scope, sample.is_one_sided, is_period
+        listing.drafts.cover(candidate.draft)[None], scope, sample.is_one_sided, is_period
     )
     # Once the target is known to change with time, other periods only describe that change.
-    listed = (part for finding in editor.listing.findings for part in finding.draft)
+    listed = (part for finding in listing.findings for part in finding.draft)
     is_known = is_period and any(problem.is_calendar([part]) for part in listed)
     if is_known and sample.design.units is None:
         return evidence._replace(statistic=evidence.statistic * evidence.inflation)
