@@ -271,8 +271,9 @@ def among(column: Column, codes: Sequence[int]) -> Values:
 
 def codes_of(condition: Values) -> set[int]:
     """The indices of the `states` that a condition holds."""
-    listed, negated = set(condition.values), condition.negated
-    return {i for i, state in enumerate(states(condition.column)) if (state in listed) != negated}
+    every = states(condition.column)
+    listed = set(map(every.index, condition.values))
+    return set(range(len(every))) - listed if condition.negated else listed
 
 
 def both(first: Condition, second: Condition) -> Condition:

@@ -7,6 +7,7 @@ defines it, becomes the next finding if it is significant.
 
 import heapq
 import math
+from dataclasses import replace
 from itertools import count as counter
 
 import numpy as np
@@ -16,7 +17,7 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
 from crossgrain.core.workers import Workers
-from crossgrain.subgroups.bits import Bits, pack
+from crossgrain.subgroups.bits import Bits, count, pack
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
 from crossgrain.subgroups.search.problem import Problem
@@ -29,7 +30,9 @@ from crossgrain.subgroups.selection.top import Selected
 from crossgrain.subgroups.targets.base import Outcome
 
 _BEAM_WIDTH = 10
-_WORK = 0.15e9
+# While findings come easily, a large part is searched in a sample of this many rows, in blocks.
+_QUICK_ROWS, _BLOCK_WORDS = 50_000, 4
+_WORK = 0.1e9
 _WORK_PER_CELL = 50
 # A finer cut seldom makes up for more than this factor in a p-value, or that one in a gain.
 _FINER_CUTS, _SHARPER = 2_000, 1.25
@@ -65,7 +68,7 @@ class DiverseSelection:
         self._queue: list[tuple[float, int, Candidate, int | None]] = []
         self._order = counter()
         self._searched: dict[tuple[Draft, int], Bits] = {}
-        self._unproven: dict[Draft, Search] = {}
+        self._unproven: dict[Draft, Search | None] = {}
         self.optimal = True
 
     def run(self, top_k: int) -> list[Selected]:
@@ -136,22 +139,34 @@ class DiverseSelection:
         heapq.heapify(self._queue)
         if not problem.samples[index].varies(rows):
             self._unproven.pop(scope, None)
-            return
+        else:
+            stride = max(1, count(rows) // _QUICK_ROWS) if self._listing.findings else 1
+            search = self._beam(scope, index, stride)
+            if index == 0:
+                self._unproven[scope] = search if stride == 1 else None
+
+    def _beam(self, scope: Draft, index: int, stride: int) -> Search:
+        """Queue what a beam search finds in every so many blocks of a part's rows."""
+        problem, rows = self._problem, self._listing.parts[scope]
+        if stride > 1:
+            rows = rows * (np.arange(len(rows)) // _BLOCK_WORDS % stride == 0)
+            least, most = problem.min_rows / stride, problem.max_rows / stride
+            problem = replace(problem, min_rows=least, max_rows=most)
         depth = max(1, problem.language.max_depth - len(scope))
         task = problem.task(index, rows, self._prices)
         search = Search(self._workers, task, rows, depth, n_best=1)
         found = search.beam(_BEAM_WIDTH // 2 if index else _BEAM_WIDTH)
-        if index == 0:
-            self._unproven[scope] = search
         if (wanted := self._outcome.of_interest) is not None:
             richer = Search(self._workers, task.toward(np.eye(2)[wanted]), rows, depth, 1)
             found |= richer.beam(_BEAM_WIDTH // 2)
         self._offer(list(found | search.best), index, scope)
+        return search
 
     def _prove(self, scope: Draft) -> None:
-        """Queue the best description within a part, if its beam search has missed it."""
-        if (search := self._unproven.pop(scope, None)) is None:
+        """Queue the best description within a part, if its quick search has missed it."""
+        if scope not in self._unproven:
             return
+        search = self._unproven.pop(scope) or self._beam(scope, 0, 1)
         spent, known = search.work, set(search.best)
         is_proven = self._work_left > 0 and search.exact(self._work_left)
         # A search that was too large once will be again, so later ones get less to waste.

@@ -19,10 +19,10 @@ from crossgrain.subgroups.bits import Bits, rows_of, unpack
 from crossgrain.subgroups.measures import CHI2, PLAIN, POISSON, Bounds, Measure
 from crossgrain.subgroups.search.counting import Outcomes
 from crossgrain.subgroups.statistics.sample import Aim, Evidence, Sample
-from crossgrain.subgroups.statistics.sums import N_MOMENTS, sum_scores
+from crossgrain.subgroups.statistics.sums import sum_scores
 
-# The totals: the rows, Σu and Σv; Σu², Σuv, Σv² and Σv as they enter a variance; then a histogram.
-ROWS, U, V, UU, UV, VV, SPREAD = range(N_MOMENTS)
+# The totals: the rows, Σu and Σv; Σu², Σuv, Σv² and Σv as they enter a variance.
+ROWS, U, V, UU, UV, VV, SPREAD = range(7)
 
 _N_BINS = 24
 _SADDLEPOINTS = np.geomspace(1 / 256, 1, 33)
@@ -75,10 +75,9 @@ class ScoreSample(Sample):
         return self.totals(self.known[None])[0]
 
     def totals(self, covers: Bits) -> Floats:
-        totals, weights = np.zeros((len(covers), N_MOMENTS + _N_BINS)), self.design.weights
+        totals, weights = np.empty((len(covers), SPREAD + 1)), self.design.weights
         weights = np.empty(0) if weights is None else weights
-        bins = self._histogram[0]
-        sum_scores(covers, self.known, self._terms, weights, self.design.counted, bins, totals)
+        sum_scores(covers, self.known, self._terms, weights, self.design.counted, totals)
         return totals
 
     def varies(self, scope: Bits) -> bool:
@@ -131,10 +130,12 @@ class ScoreSample(Sample):
         z = excess / np.sqrt(np.maximum(variances.max(axis=0), _TINY))
         z = np.maximum(z, 0) if one_way else z
         shares = np.column_stack([share, 1 - share]).clip(0, 1)
-        statistics = _saddlepoint(z, self._histogram[1], whole[N_MOMENTS:], contrasts.T, shares)
+        (bins, terms), rows = self._histogram, rows_of(scope)
+        repeats = self.design.weights_of(rows) if self.design.counted else None
+        counts = np.bincount(bins[rows], repeats, _N_BINS).astype(float)
+        statistics = _saddlepoint(z, terms, counts, contrasts.T, shares)
         inflation = np.ones(len(covers))
         if self.design.is_dependent:
-            rows = rows_of(scope)
             u, v = self._terms[rows].T
             for i in np.flatnonzero(statistics):
                 side = 1 - unpack(covers[i])[rows].astype(np.int8)

@@ -6,8 +6,6 @@ from crossgrain.core.arrays import Codes, Floats
 from crossgrain.core.kernels import kernel
 from crossgrain.subgroups.bits import Bits, lowest_bit
 
-N_MOMENTS = 7
-
 
 @kernel
 def sum_classes(
@@ -34,7 +32,6 @@ def sum_scores(
     terms: Floats,
     weights: Floats,
     counted: bool,
-    bins: Codes,
     totals: Floats,
 ) -> None:
     """Add the totals that `scores` lists. `terms` are u and v, times the weight."""
@@ -46,15 +43,13 @@ def sum_scores(
                 row = 64 * word + lowest_bit(rest)
                 rest &= rest - np.uint64(1)
                 u, v, weight = terms[row, 0], terms[row, 1], weights[row] if len(weights) else 1.0
-                repeats = weight if counted else 1.0
                 once = 1 / weight if counted else 1.0
-                n += repeats
+                n += weight if counted else 1.0
                 sum_u += u
                 sum_v += v
                 sum_uu += u * u * once
                 sum_uv += u * v * once
                 sum_vv += v * v * once
                 spread += v * weight * once
-                totals[i, N_MOMENTS + bins[row]] += repeats
         for place, value in enumerate((n, sum_u, sum_v, sum_uu, sum_uv, sum_vv, spread)):
             totals[i, place] = value
