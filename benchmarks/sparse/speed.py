@@ -26,6 +26,7 @@ from tests.naive.sparse import kkt_violations
 TOLERANCE = 1e-3
 # The seconds after which one of adelie's runs is stopped.
 PATIENCE = 8
+CLASSES = [(2000, 20, 1), (5000, 40, 1), (3000, 20, 3), (2000, 100, 0.5), (10_000, 10, 0.5)]
 
 
 def compare(shape):
@@ -93,13 +94,13 @@ def largest():
     }
 
 
-def many_classes(n_rows, n_columns):
+def many_classes(n_rows, n_columns, spread):
     """Time both defaults on 100 classes whose means differ in half of the columns."""
     rng = np.random.default_rng(0)
     y, X = rng.integers(100, size=n_rows), rng.normal(size=(n_rows, n_columns))
-    X[:, ::2] += rng.normal(size=(100, n_columns // 2))[y]
+    X[:, ::2] += spread * rng.normal(size=(100, n_columns // 2))[y]
     ours = LogisticGroupLassoCV(groups=list(range(n_columns)), n_jobs=1, random_state=0)
-    row = {"table": f"{n_rows:,} × {n_columns}"}
+    row = {"table": f"{n_rows:,} × {n_columns}", "spread of the means": spread}
     for name, model in (("crossgrain, s", ours), ("scikit-learn, s", LogisticRegressionCV())):
         row[name] = best_time(partial(model.fit, X, y), 2, 5.0)[0]
     return row
@@ -108,9 +109,7 @@ def many_classes(n_rows, n_columns):
 PARTS = {
     "--families": lambda: report("Group lasso path: counts and survival", COUNTS_AND_SURVIVAL),
     "--growth": lambda: print_table("500,000 × 20 against 50,000 × 20", [*map(growth, FAMILIES)]),
-    "--classes": lambda: print_table(
-        "100 classes", [many_classes(2000, 20), many_classes(5000, 40)]
-    ),
+    "--classes": lambda: print_table("100 classes", [many_classes(*shape) for shape in CLASSES]),
 }
 
 

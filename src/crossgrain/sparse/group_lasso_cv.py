@@ -19,10 +19,10 @@ from crossgrain.sparse.training import Training
 from crossgrain.table import ColumnTypes, Table
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
-_MOST_CLASSES_FOR_RATIOS = 20
+_FEW_CLASSES = 20
 _AMPLE_ROWS_PER_COEFFICIENT = 100
 # Held-out errors need less precision than coefficients that are reported.
-_SEARCH_TOL = 0.03
+_SEARCH_TOL, _SEARCH_TOL_OF_MANY_CLASSES = 0.03, 0.1
 _POINTS_PAST_THE_CHOICE = 4
 
 
@@ -98,7 +98,11 @@ class CrossValidatedPenalty(PathPlots):
         scale = training.target_scale
         if isinstance(self.l1_ratio, str) and _ratio_is_idle(training):
             l1_ratios = l1_ratios[:1]
-        grid, search_tol = None if alphas is None else alphas / scale, max(self.tol, _SEARCH_TOL)
+        grid, has_few = (
+            None if alphas is None else alphas / scale,
+            training.family.n_classes <= _FEW_CLASSES,
+        )
+        search_tol = max(self.tol, _SEARCH_TOL if has_few else _SEARCH_TOL_OF_MANY_CLASSES)
         search = PenaltySearch(l1_ratios, grid, self.orthonormalize, search_tol, self.n_jobs)
         with one_blas_thread():
             random = spawn_generators(self.random_state, 1)[0]
@@ -175,7 +179,7 @@ def _ratio_is_idle(training: Training) -> bool:
     fitting every coefficient costs under 1% in error. With many classes, the ℓ₁ term triples the
     time of each path, so it is searched only on request.
     """
-    if training.family.n_classes > _MOST_CLASSES_FOR_RATIOS:
+    if training.family.n_classes > _FEW_CLASSES:
         return True
     if training.family.n_classes <= 2 and training.groups.max() + 1 == len(training.groups):
         return True

@@ -71,6 +71,22 @@ class _Regression:
         coefs = weighted.astype(np.float32) @ self.matrix.T @ self.inverse
         return self.combine(coefs - coefs[:, tested] @ apart)
 
+    def slopes(self, features: Floats, sums: Floats) -> np.ndarray:
+        """Regress on a few other features, given their weighted sums of products with series."""
+        gram = (features * self.weights) @ features.T
+        return np.linalg.solve(gram + 1e-6 * np.eye(len(gram)), sums)
+
+    def promising(self, features: Floats, residuals: Floats) -> Ints:
+        """Return the outputs whose residuals the features explain most surely."""
+        if len(residuals) <= _MAX_OUTPUTS:
+            return np.arange(len(residuals))
+        sums, squares = features @ residuals.T, residuals**2
+        totals = squares.sum(axis=1) + 1e-100
+        explained = np.sum(sums * self.slopes(features, sums), axis=0) / totals
+        # A robust χ² cannot exceed the number of rows that carry the residuals, as of a rare class.
+        rarity = np.vecdot(squares, squares) / totals**2
+        return np.argsort(-explained / (1 + explained * rarity))[:_MAX_OUTPUTS]
+
     def leverage(self, features: Floats, outcomes: Outcomes) -> float:
         """By what share the fit shrinks the scatter of a feature's sums over the units, at most."""
         units = outcomes.unit_numbers
@@ -145,14 +161,13 @@ def _test_groups(
         # What the other features leave of each of the group's, as a combination of all.
         apart = np.linalg.solve(inverse[np.ix_(tested, tested)], inverse[tested])
         own = regression.combine(apart[: sum(len(own.rows) for own in mine)])
-        part = part_of(group).reshape(len(outcomes), -1).T
-        if not outcomes.family.is_quadratic:  # Without the group, the others would take over.
-            part = part - regression.fit_others(part * regression.weights, tested, apart)
-        raw, variances = (
-            each.T for each in outcomes.derivatives(scores - part.T.reshape(scores.shape))
-        )
+        part = part_of(group)
+        if not outcomes.family.is_quadratic:
+            # Without the group, the others would take over what they can of its part.
+            part = own.T @ regression.slopes(own, own * regression.weights @ part)
+        raw, variances = (each.T for each in outcomes.derivatives(scores - part))
         tests = [
-            (share, features, _promising(features, raw, regression.weights))
+            (share, features, regression.promising(features, raw))
             for share, features in _tests(mine, own, bends)
         ]
         chosen = np.unique(np.concatenate([outputs for *_, outputs in tests]))
@@ -234,19 +249,6 @@ def _main_directions(features: Floats, count: int) -> Floats:
         squares, axes = np.linalg.eigh(features.T @ features)
         return (axes * np.sqrt(squares.clip(0))).T[: -count - 1 : -1]
     return np.linalg.eigh(features @ features.T)[1].T[: -count - 1 : -1].copy() @ features
-
-
-def _promising(features: Floats, residuals: Floats, weights: Floats) -> Ints:
-    """Return the outputs whose residuals the features explain most surely."""
-    if len(residuals) <= _MAX_OUTPUTS:
-        return np.arange(len(residuals))
-    sums, squares = features @ residuals.T, residuals**2
-    gram = (features * weights) @ features.T + 1e-6 * np.eye(len(features))
-    totals = squares.sum(axis=1) + 1e-100
-    explained = np.sum(sums * np.linalg.solve(gram, sums), axis=0) / totals
-    # A robust χ² cannot exceed the number of rows that carry the residuals, as of a rare class.
-    rarity = np.vecdot(squares, squares) / totals**2
-    return np.argsort(-explained / (1 + explained * rarity))[:_MAX_OUTPUTS]
 
 
 def _tests(sets: list[_Features], values: Floats, bends: bool) -> Iterator[tuple[float, Floats]]:
