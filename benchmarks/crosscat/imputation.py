@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from benchmarks.crosscat.tables import Coded
 from crossgrain import CrossCat
@@ -52,18 +51,11 @@ def quality(
     return row
 
 
-def our_quality(table: Coded, hidden: np.ndarray, **options: Any) -> dict[str, object]:
-    seconds, model = fit(table, **options)
+def our_quality(table: Coded, hidden: np.ndarray) -> dict[str, Any]:
+    seconds, model = fit(table)
     rows, columns = hidden[:, :2].T.astype(int)
     revealed, each = table.cells[rows], np.arange(len(rows))
     revealed[each, columns] = hidden[:, 2]
     densities = -model.surprisal(revealed)[each, columns]
-    filled, doubt = model.impute(table.cells, return_uncertainty=True)
-    found = {"seconds": seconds} | quality(table, hidden, filled[rows, columns], densities)
-    names = [f"x{column}" for column in columns]
-    doubt = pl.DataFrame({"row": rows, "column": names, "truth": hidden[:, 2]}).join(
-        doubt.fill_nan(None), on=["row", "column"]
-    )
-    covered = doubt["truth"].is_between(doubt["low"], doubt["high"]).mean()
-    stated = {"in 90% interval": covered, "stated label probability": doubt["probability"].mean()}
-    return found | {name: value for name, value in stated.items() if value is not None}
+    filled = model.impute(table.cells)
+    return {"seconds": seconds} | quality(table, hidden, filled[rows, columns], densities)

@@ -40,7 +40,7 @@ def agreement(name: str) -> dict[str, object]:
 def recovery(n_rows: int, n_columns: int) -> dict[str, object]:
     table, views = planted(n_rows, n_columns, seed=3)
     row: dict[str, object] = {"table": f"{n_rows:,} × {n_columns}"}
-    for init in ("one_view", "singletons", "data", "auto"):
+    for init in ("one_view", "singletons", "auto"):
         model = sampler(init=init, column_types=table.column_types).fit(table.cells)
         row[init] = (
             f"{count_recovered(model.column_partitions_, views)} of {model.convergence_.n_chains}"
@@ -52,21 +52,20 @@ def main() -> None:
     shapes = [(1000, 50), (10_000, 100), (100_000, 20)]
     print_table("Chains that recover planted views", [recovery(*shape) for shape in shapes])
     if DATA.is_dir():
-        names = (
+        names = [
+            "titanic",
+            "glass",
+            "pima",
+            "satellites_lace",
             "dha",
             "gapminder",
-            "satellites_lace",
-            "pima",
-            "credit-g",
-            "titanic",
-            "iris",
-            "glass",
-            "house-votes",
-            "dermatology",
             "contraceptive",
-            "tic-tac-toe",
-        )
+            "credit-g",
+        ]
         print_table("Differences between same-view matrices", [agreement(name) for name in names])
+        table, starts = public("credit-g"), ("one_view", "singletons")
+        fits = [sampler(init=init, n_chains=200, n_sweeps=16).fit(table) for init in starts]
+        print_table("credit-g with 200 chains", [{"two starts": difference(*fits)}])
 
 
 if __name__ == "__main__":

@@ -4,20 +4,14 @@ import math
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.crosscat import scaling
-from benchmarks.crosscat.imputation import (
-    cpu_time,
-    fit,
-    hide,
-    our_quality,
-    quality,
-)
+from benchmarks.crosscat.imputation import cpu_time, fit, hide, our_quality, quality
 from benchmarks.crosscat.tables import Coded, coded, count_recovered, planted, public
 from benchmarks.harness import DATA, print_table, run_peer
 from crossgrain import CrossCat
@@ -44,39 +38,30 @@ def recovery(n_rows: int, n_columns: int, n_chains: int, seconds: float) -> dict
             hits = [moment for moment, found in trace if count_recovered([found], views)]
             spent, n_recovered = spent + min(hits, default=trace[-1][0]), n_recovered + bool(hits)
         costs.append(spent / n_recovered if n_recovered else math.inf)
-    for n_sweeps in (1, 2, 4, 8, 12, 16, 32):
-        ours, model = fit(table, n_chains=10, n_sweeps=n_sweeps, init="data", joint=False)
-        if (recovered := count_recovered(model.column_partitions_, views)) >= 9:
-            break
-    default_time, default = fit(table, joint=False)
-    in_default = count_recovered(default.column_partitions_, views)
+    ours, model = fit(table)
+    recovered, theirs = count_recovered(model.column_partitions_, views), min(costs)
     return {
         "table": f"{n_rows:,} × {n_columns}",
-        "pylace, a recovered chain": min(costs)
-        if min(costs) < math.inf
-        else f"none in {seconds:g} s",
-        "ours, 10 chains": ours,
-        "recovered": recovered,
-        "ratio per recovered chain": min(costs) / (ours / recovered) if recovered else 0.0,
-        "default fit": f"{in_default} of {default.convergence_.n_chains} in {default_time:.2f} s",
+        "pylace, a recovered chain": theirs if theirs < math.inf else f"none in {seconds:g} s",
+        "our default fit": ours,
+        "recovered": f"{recovered} of {model.convergence_.n_chains}",
+        "ratio per recovered chain": theirs * recovered / ours,
     }
 
 
-def held_out(name: str, seconds: float) -> list[dict[str, object]]:
+def held_out(name: str, times: float) -> list[dict[str, object]]:
+    """pylace gets `times` as long as our default fit takes."""
     table, hidden = hide(coded(public(name)))
-    rows = {}
+    rows = {"ours, defaults": our_quality(table, hidden)}
+    seconds = times * rows["ours, defaults"]["seconds"]
     for preset in PRESETS:
         spent, guesses, densities = pylace("held_out", table, seconds, preset, hidden=hidden)
         rows[f"pylace, {preset}"] = {"seconds": spent} | quality(table, hidden, guesses, densities)
-    for size in (4, 8):
-        brief = our_quality(table, hidden, n_chains=size, n_sweeps=size, joint=False)
-        rows[f"ours, {size} chains × {size} sweeps, states alone"] = brief
-    rows["ours, defaults"] = our_quality(table, hidden)
     return [{"table": name, "method": method} | row for method, row in rows.items()]
 
 
 def queries(n_new: int) -> list[dict[str, object]]:
-    """Eight states of 1,000 × 50. Our first query of a model also builds its tables."""
+    """Eight states of 1,000 × 50. Each time is the better of two."""
     whole, _ = planted(1000 + n_new, 50, seed=2)
     table, new = whole._replace(cells=whole.cells[:1000]), np.nan_to_num(whole.cells[1000:])
     theirs = pylace("queries", table, 3, "sams", new=new)
@@ -89,13 +74,12 @@ def queries(n_new: int) -> list[dict[str, object]]:
         "row similarity": lambda model: model.row_similarity(table.cells[:300], 0),
         "same view": lambda model: model.dependence_probability("same_view"),
     }
-    fit(table, n_chains=1, n_sweeps=1)[1].surprisal(new[:1])  # Loads the kernels.
-    rows = []
+    rows, model = [], fit(table, n_chains=8, n_sweeps=16)[1]
     for name, call in calls.items():
-        model = fit(table, n_chains=8, n_sweeps=16)[1]
-        first, *later = (cpu_time(lambda: call(model))[0] for _ in range(4))  # noqa: B023
-        times = {"pylace": theirs[name], "ours, first call": first, "ours": min(later)}
-        rows.append({"query": name} | times | {"ratio": theirs[name] / min(later)})
+        ours = min(cpu_time(partial(call, model))[0] for _ in range(2))
+        rows.append(
+            {"query": name, "pylace": theirs[name], "ours": ours, "ratio": theirs[name] / ours}
+        )
     return rows
 
 
@@ -108,10 +92,9 @@ def main(quick: bool = False) -> None:
         )
         if DATA.is_dir():
             names = ["dha"] if quick else ["dha", "satellites_lace"]
-            rows = [row for name in names for row in held_out(name, 3 if quick else 10)]
+            rows = [row for name in names for row in held_out(name, 2 if quick else 20)]
             print_table("CrossCat: a tenth of the cells hidden", rows)
         print_table("CrossCat: queries", queries(1000 if quick else 10_000))
-        scaling.main(scaling.SHAPES[:1] if quick else scaling.SHAPES)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Can a classifier tell drawn rows from real ones? `python -m benchmarks.joint.samples`."""
 
 import sys
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -33,18 +34,19 @@ def halves(name: str) -> tuple[Coded, np.ndarray]:
 
 
 def quality(table: Coded, held_out: np.ndarray, drawn: np.ndarray) -> dict[str, float]:
-    """Copies are counted beyond the share of held-out rows that equal a fitted one."""
+    """Copies equal a row that one fitted record has; matches equal any, as held-out rows may."""
     numbers = np.array(table.n_levels) == 0
     true, found = (
         pd.DataFrame(t[:, numbers]).corr("spearman").to_numpy() for t in (table.cells, drawn)
     )
     errors = np.abs(true - found)[np.triu(np.abs(true) > 0.5, 1)]
-    fitted = set(map(bytes, table.cells))
-    copies = [np.mean([bytes(row) in fitted for row in rows]) for rows in (drawn, held_out)]
+    fitted = Counter(map(bytes, table.cells))
+    counts, usual = (np.array([fitted[bytes(r)] for r in rows + 0.0]) for rows in (drawn, held_out))
     return {
         "AUC": told_apart(held_out, drawn[: len(held_out)]),
         "error in strong correlations": errors.mean() if len(errors) else np.nan,
-        "copies": max(copies[0] - copies[1], 0),
+        "copies": np.mean(counts == 1),
+        "matches beyond held-out rows'": max(np.mean(counts > 0) - np.mean(usual > 0), 0),
     }
 
 

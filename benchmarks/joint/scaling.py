@@ -8,7 +8,7 @@ import crossgrain as cg
 from benchmarks.crosscat.tables import planted
 from benchmarks.harness import print_table
 
-SHAPES = ["150000x25", "1000x2000", "1000000x50"]
+SHAPES = ["15000x25", "150000x25", "1000x2000", "1000000x50"]
 
 
 def measure(n_rows: int, n_columns: int) -> dict[str, object]:

@@ -11,11 +11,13 @@ from benchmarks.harness import DATA
 TUNED_ON = (
     *("abalone", "dha", "credit-g", "satellites_lace", "pima", "psych/bfi", "ames", "adult"),
     *("MASS/Boston", "residential_building"),
-)
-KEPT_ASIDE = (
     *("modeldata/concrete", "ISLR/Wage", "modeldata/credit_data", "ionosphere", "glass"),
     *("modeldata/wa_churn", "modeldata/mlc_churn", "modeldata/hotel_rates"),
     *("modeldata/lending_club", "survival/colon"),
+)
+KEPT_ASIDE = (
+    *("ISLR/College", "modeldata/attrition", "openintro/bdims", "survival/pbc", "AER/HMDA"),
+    *("Ecdat/Computers", "ggplot2/diamonds", "modeldata/Sacramento", "ISLR/Hitters", "ISLR/OJ"),
 )
 _MOST_ROWS, _MOST_CELLS = 2000, 60_000
 

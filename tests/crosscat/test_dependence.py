@@ -2,6 +2,7 @@
 
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -195,10 +196,13 @@ def test_tables_with_nothing_or_too_much_to_model_are_refused():
         CrossCat().fit(np.random.default_rng(0).random((3, 10_001)))
 
 
-def test_plots_outline_views_and_thin_their_names():
+def test_plots_outline_converged_views_and_thin_their_names():
     ax = Figure().subplots()
     frame = shapes(np.random.default_rng(0)).rename({"ring_x": "$a_{b$"})
     model = CrossCat(**BRIEF).fit(frame)
+    model.convergence_ = replace(model.convergence_, converged=False)
+    assert not model.plot(ax=Figure().subplots()).patches
+    model.convergence_ = replace(model.convergence_, converged=True)
     model.plot(ax=ax).figure.draw_without_rendering()
     assert (len(ax.patches), len(ax.get_yticks())) == (len(model.views_), 13)
     wide = Figure().subplots()

@@ -167,6 +167,12 @@ def test_real_but_rare_values_are_not_wrong():
     assert listed(pl.DataFrame({"nights": nights, "fees": fees, "hour": hours})) == []
 
 
+def test_a_tied_value_at_the_centre_is_not_wrong():
+    cells = chain(64, 3).round(2)
+    cells[np.abs(cells[:, 0]).argsort()[:7], 0] = [-3e-18, 3e-18, *[0.01] * 5]
+    assert listed(cells) == []
+
+
 def test_a_height_and_a_weight_that_were_swapped_are_listed():
     height, weight = ([170, 65] + [9, 9] * chain(200, 2)).round().T
     height[11], weight[11] = 57, 166

@@ -7,6 +7,7 @@ from crossgrain.crosscat.model.fitting import fit_joint
 from crossgrain.crosscat.query.completion import Model
 from crossgrain.crosscat.query.surprise import SIGNIFICANCE, find_surprises
 from crossgrain.dependence.formulas import Formula
+from crossgrain.dependence.formulas.base import FEWEST_ROWS
 from crossgrain.table import Column, Table
 
 
@@ -25,6 +26,8 @@ def wrong_cells(
     table: Table, formulas: list[Formula], top_k: int, seed: Seed, n_jobs: int | None
 ) -> list[WrongCell]:
     """List what `surprising_cells` would, from a model of whole rows that needs no sampler."""
+    if table.n_rows < FEWEST_ROWS:
+        return []
     positions, joint = fit_joint(table, None, seed, n_jobs, forecasts=False)
     table = table.select([table.schema.columns[position] for position in positions])
     model = Model(joint, table.columns, formulas)

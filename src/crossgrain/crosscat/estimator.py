@@ -296,16 +296,18 @@ class CrossCat(JointEstimator):
         return np.minimum(similarity, 1, out=similarity)
 
     def plot(self, kind: str = "mutual_information", ax: "Axes | None" = None) -> "Axes":
-        """Draw `dependence_probability(kind)`, with the columns of each of `views_` outlined."""
+        """Draw `dependence_probability(kind)`, in the order of `views_`.
+
+        Those are outlined if the fit has converged, since another seed may otherwise give others.
+        """
         matrix, names = self.dependence_probability(kind), self.schema_.names
         labels = np.full(len(names), NO_VIEW)
         for index, view in enumerate(self.views_):
             labels[[self.schema_.find(name).position for name in view.columns]] = index
         order = np.lexsort((labels, labels == NO_VIEW))
         ax = axes_or_new(ax, (7.5, 6.5))
-        image = draw_heatmap(
-            ax, matrix[np.ix_(order, order)], [names[i] for i in order], labels[order]
-        )
+        outlined = labels[order] if self.convergence_.converged else None
+        image = draw_heatmap(ax, matrix[np.ix_(order, order)], [names[i] for i in order], outlined)
         meaning = "sharing a view" if kind == "same_view" else "dependence"
         ax.figure.colorbar(image, ax=ax, shrink=0.6, label=f"Probability of {meaning}")
         return finished(ax)

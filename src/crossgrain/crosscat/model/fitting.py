@@ -32,6 +32,8 @@ MAX_ROWS = 2**24
 # The joint model is fitted to this many cells of a long table, or to this many rows of a wide one.
 _JOINT_CELLS, _JOINT_ROWS = 300_000, 2_000
 _RIVAL_STATES = 4
+# A model of whole rows takes more columns than this in their order: their pairs would cost most.
+_MOST_JUDGED = 1_000
 PRIORS = Priors(SHAPE, KAPPAS, RATES, DIRICHLET_MASSES)
 
 
@@ -142,7 +144,9 @@ def fit_joint(
         sampled = joint_of_states(marginals, posterior.states[:_RIVAL_STATES], posterior.priors)
     positions = np.array([column.position for column in table.columns])
     sample = state_table(table.sample(max(_JOINT_CELLS // len(positions), _JOINT_ROWS), seed))
-    if posterior is None or len(marginals) > len(positions):
+    if not forecasts and len(marginals) > _MOST_JUDGED:
+        information = np.zeros((len(marginals),) * 2, bool)
+    elif posterior is None or len(marginals) > len(positions):
         information = judge_pairs(sample, Serial(None, None), n_jobs).information
     else:
         information = posterior.pairs.information

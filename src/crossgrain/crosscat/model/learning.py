@@ -43,7 +43,7 @@ _LEAST_KEYS = 12
 _N_SWEEPS = 1
 _MOST_IN_LEAVES = 8_000
 _CELLS_WORTH_THREADS = 100_000
-_COLUMNS_PER_TASK = 16
+_ROWS_PER_TASK = 1_500
 # The degrees of freedom on each of a number's two scales: its values, and its normal scores.
 _SCALES = (8.0, 30.0)
 
@@ -100,9 +100,11 @@ class _Training(NamedTuple):
     def n_rows(self) -> int:
         return self.rows.bins.shape[1]
 
-    @property
-    def checked(self) -> Cells:
-        return [cells[max(self.n_fitted - _ALSO_CHECKED, 0) :] for cells in self.cells]
+    def checked(self) -> tuple[Cells, Rows]:
+        """The held-out rows, after some others."""
+        own = slice(max(self.n_fitted - _ALSO_CHECKED, 0), None)
+        rows = Rows(self.rows.bins[:, own].copy(), self.rows.points[:, own])
+        return [cells[own] for cells in self.cells], rows
 
 
 def learn_joint(
@@ -151,8 +153,8 @@ def learn_joint(
                 replace(m, targets=m.targets[:0], shares=m.shares[:0]) for m in sampled.mixtures
             ]
             states += [tuple(unused[index] for index in state) for state in sampled.states]
-        rivals, checked = _assembled(joint, [], states, np.ones(len(states))), training.checked
-        weights = weigh_states(condition_states(rivals, checked, joint.encode(checked))[1])
+        rivals = _assembled(joint, [], states, np.ones(len(states)))
+        weights = weigh_states(condition_states(rivals, *training.checked())[1])
         joint = _assembled(joint, mixtures, list(compress(states, weights)), weights[weights > 0])
         return joint if sampled is None else _with_leaves(joint, cells, blocks, shuffler)
 
@@ -216,14 +218,15 @@ def _is_better(training: _Training, view: Mixture, rival: Mixture) -> bool:
 def _learn_block(
     workers: Workers[_Training], block: Ints, views: list[Mixture], root: np.random.SeedSequence
 ) -> list[_Learned]:
-    parts = np.array_split(block, 2 * -(-len(block) // (2 * _COLUMNS_PER_TASK)))
+    # Each task conditions the correlated views anew, which only a long table's columns outweigh.
+    parts = np.array_split(block, np.clip(workers.shared.n_rows // _ROWS_PER_TASK, 2, 8))
     tasks = [_Columns(part, views, root.spawn(len(part))) for part in parts]
     return [each for part in workers.map(_learn_columns, tasks) for each in part]
 
 
 def _learn_columns(training: _Training, task: _Columns) -> list[_Learned]:
     """Fit each column's own views, and weigh them against the correlated ones on held-out rows."""
-    checked = training.joint.encode(cells := training.checked)
+    cells, checked = training.checked()
     forecaster, learned = Forecaster(training.joint, checked, leave_out=True), []
     first_held_out = checked.bins.shape[1] - (training.n_rows - training.n_fitted)
     for column, seed in zip(task.columns.tolist(), task.seeds, strict=True):
@@ -314,8 +317,8 @@ def _neighbours(
 def _blocks(information: np.ndarray) -> list[Ints]:
     """Part a wide table's columns into blocks of related ones, each with its own covariances."""
     n_blocks = -(-len(information) // _BLOCK_COLUMNS)
-    if n_blocks == 1:
-        return [np.arange(len(information))]
+    if n_blocks == 1 or not information.any():
+        return np.array_split(np.arange(len(information)), n_blocks)
     distances = np.exp(-squareform(information, checks=False).astype(float))
     order = leaves_list(linkage(distances, "average")).astype(np.int64)
     return [np.sort(block) for block in np.array_split(order, n_blocks)]

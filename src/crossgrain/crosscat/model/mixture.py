@@ -253,7 +253,7 @@ class Mixture:
         if (shape := self.ellipsoids) is None:
             found = memberships_of(self.tables.logs, rows.bins, chosen, priors[:, None])
             return Conditioned(*found, np.empty((len(chosen), 0)), chosen[:0], None)
-        points = np.stack([rows.points[line][chosen] for line in shape.coordinates], axis=1)
+        points = rows.points[shape.coordinates, chosen[:, None]]
         normal = shape.condition(points, leave_out, weights)
         n_known, half = np.count_nonzero(points == points, axis=1), shape.freedom / 2
         odds = (priors + shape.log_determinants / 2)[:, None] - normal.log_determinants / 2

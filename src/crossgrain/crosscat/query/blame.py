@@ -48,7 +48,9 @@ def blame_cells(
             dues = _due(formula, index, own)[worst].tolist()
             for row, due in zip(rows[worst].tolist(), dues, strict=True):
                 suspects.setdefault((row, place), []).append(Blamed(row, place, due, formula))
-    rows, columns = np.array([*suspects], np.int64).reshape(-1, 2).T
+    if not suspects:
+        return []
+    rows, columns = np.array([*suspects]).T
     mended, options = [values[rows] for values in cells], []
     guesses = guess(rows, columns).tolist()
     for index, (cell, *others) in enumerate(suspects.values()):

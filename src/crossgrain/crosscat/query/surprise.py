@@ -119,7 +119,12 @@ def _test(
         ratios = chances / marginal.masses
         ratio = ratios[np.arange(len(chosen)), own[chosen]]
         as_unlikely = ratios <= ratio[:, None] * (1 + 1e-4)
-        in_row = (chances * as_unlikely).sum(axis=1) ** powers[column]
+        in_row = (chances * as_unlikely).sum(axis=1, dtype=float)
+        if marginal.is_scaled:  # A tie's narrow bin gets little chance, even at the centre.
+            sides = np.sign(np.arange(len(marginal.masses)) - own[chosen, None])
+            below, above = ((chances * (sides != side)).sum(axis=1) for side in (1, -1))
+            in_row = np.maximum(in_row, np.minimum(below, above))
+        in_row **= powers[column]
         in_tail = marginal.outlier_chances(cells[column][rows[chosen]])
         # A row that leads us to expect an outlier is no witness. We then expect the median.
         is_outlier = marginal.outlier_chances(forecast.guess()) < np.sqrt(in_tail)
