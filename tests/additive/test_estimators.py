@@ -151,6 +151,38 @@ def test_many_classes_are_fitted_about_as_well_as_by_logistic_regression():
     assert losses[0] < 1.08 * losses[1]
 
 
+def test_many_classes_get_an_interaction():
+    X, _, random = noise(2000, 3)
+    y = 2 * random.integers(0, 7, 2000) + (X.x0 * X.x1 + 0.2 * random.normal(size=2000) > 0)
+    X["x2"] = y // 2 + 0.1 * X.x2
+    model = classifier().fit(X, y)
+    assert model.pairs_[0].name == "x0 × x1"
+    assert model.cv_.error < 0.6  # Without it, each row has two classes left: ln 2 = 0.69.
+
+
+def test_near_twins_do_not_bend_against_each_other():
+    X, error, _ = noise(2000, 3)
+    X["x1"], X["x2"] = X.x0 + 0.05 * X.x1, X.x0 + 0.05 * X.x2
+    model = regressor(link="identity").fit(X, np.tanh(2 * X.x0) + np.tanh(2 * X.x1) + 0.1 * error)
+    assert len({term.name for term in model.predictor_.terms if term.size > 1}) == 1
+
+
+def test_the_band_of_a_class_allows_for_the_others_and_stays_a_probability():
+    X, _, random = noise(600, 1)
+    y = (np.outer(X.x0, [0, 0, 3]) + random.gumbel(size=(600, 3))).argmax(axis=1)
+    effect, shares = classifier().fit(X, y).effects_["x0"], np.bincount(y) / 600
+    assert (effect.shares @ (effect.high - effect.low)).min() > 0.02
+    assert -0.02 < (shares + effect.low).min() < (shares + effect.high).max() < 1.02
+
+
+def test_ticks_have_enough_digits_to_differ():
+    X, error, random = noise(300, 1)
+    X["x0"] = random.uniform(2016.2, 2017.4, 300)
+    axes = regressor().fit(X, 9 * X.x0 + error).plot_effects(figure=Figure()).axes[0]
+    ticks = [tick.get_text() for tick in axes.get_xticklabels()]
+    assert len(set(ticks)) == len(ticks) > 2
+
+
 def test_every_kind_of_column_has_its_effect():
     X, error, random = noise(3000, 1)
     grade, tools = random.integers(0, 5, 3000), random.random((3000, 4)) < 0.4

@@ -21,7 +21,6 @@ from crossgrain.sparse.training import Outcomes
 
 # Rounds go on while each cuts the estimated error by this share.
 _ROUNDS, _MIN_PROGRESS = 8, 0.01
-_FIRST_STEPS, _LATER_STEPS, _LAST_STEPS = 4, 2, 1
 _MAX_SEARCHED_OUTPUTS = 3
 # A round is offered this many features of the columns' own, and fewer on long tables.
 _MAX_OFFERED, _MIN_OFFERED, _OFFERED_CELLS = 500, 200, 10_000_000
@@ -31,7 +30,7 @@ _MIN_VARIATION = 0.1
 # The prior shrinks too, so the strictness is below 1. With nearly as many blocks as rows, some
 # would fit the noise, so it rises.
 _STRICTNESS, _STRICTNESS_IF_WIDE = 0.5, 0.5
-# At the end each block pays a toll: the more rows, the less a doubtful one can add.
+# In the rounds each block pays a toll: the more rows, the less a doubtful one can add.
 _TOLL_IF_WIDE, _TOLL_IF_LONG = 0.5, 0.6
 
 
@@ -62,15 +61,14 @@ class Recipe(NamedTuple):
         fit = fits[np.argmin([_squared_error(f) * m for f, m in zip(fits, margins, strict=False)])]
         del fits
         with_rules = True
+        toll = _TOLL_IF_WIDE * self._width(own) + _TOLL_IF_LONG * np.log1p(own.n_units / 100)
         for _ in range(_ROUNDS):
             residuals, before = fit.residuals(), fit.estimated_error()
             found = self._search(fit, rows, residuals[:_MAX_SEARCHED_OUTPUTS], with_rules)
-            fit.offer(self._promising(fit, residuals) + found, _sweeps(fit, _LATER_STEPS))
+            fit.offer(self._promising(fit, residuals) + found, _sweeps(fit), toll)
             with_rules = any(block.terms[0].conditions for block in found)
             if fit.estimated_error() > (1 - _MIN_PROGRESS) * before:
                 break
-        toll = _TOLL_IF_WIDE * self._width(own) + _TOLL_IF_LONG * np.log1p(own.n_units / 100)
-        fit.offer([], _sweeps(fit, _LAST_STEPS), toll)
         fit.features = {}
         return fit
 
@@ -89,7 +87,7 @@ class Recipe(NamedTuple):
 
     def _start(self, outcomes: Outcomes, cells: Rows) -> Fit:
         fit = Fit(outcomes, cells, _STRICTNESS + _STRICTNESS_IF_WIDE * self._width(outcomes))
-        fit.offer(self._promising(fit, fit.residuals()), _sweeps(fit, _FIRST_STEPS))
+        fit.offer(self._promising(fit, fit.residuals()), _sweeps(fit))
         return fit
 
     def _width(self, outcomes: Outcomes) -> float:
@@ -122,13 +120,14 @@ def as_amounts(outcomes: Outcomes) -> Outcomes:
     return replace(outcomes, family=Poisson(), target=amounts, unclipped_target=None, target_mean=0)
 
 
-def _sweeps(fit: Fit, n_steps: int) -> list[int]:
-    """Classes take turns, since each moves the others."""
-    if fit.family.n_outputs > FEW_OUTPUTS:
-        return [1] * (2 if fit.coefs else 6)
-    return (
-        [n_steps] if fit.family.n_outputs == 1 else [2, 2] if n_steps > _LAST_STEPS else [n_steps]
-    )
+def _sweeps(fit: Fit) -> list[int]:
+    """The steps of each sweep of an offer. The more classes take turns, the shorter those are."""
+    n_outputs, is_first = fit.family.n_outputs, not fit.coefs
+    if n_outputs == 1:
+        return [4] if is_first else [2]
+    if n_outputs <= FEW_OUTPUTS:
+        return [2, 2] if is_first else [2]
+    return [1] * (6 if is_first else 2)
 
 
 def _squared_error(fit: Fit) -> float:
