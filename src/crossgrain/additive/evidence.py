@@ -29,6 +29,8 @@ from crossgrain.sparse.training import Outcomes
 FEW_OUTPUTS = 12
 _TOL = 0.2
 _MAX_HALVINGS = 20
+# A class whose turn gained fewer nats than this sits out the further sweeps.
+_SETTLED = 1.0
 # Several classes share this many new features in a sweep, but each may try at least that many.
 _SHARED_ROOM, _LEAST_ROOM = 500, 40
 # Before anything is explained, the scores are expected to reach this χ².
@@ -201,9 +203,14 @@ class Fit:
         coefs = np.vstack([self.coefs.get(b, np.zeros((b.size, n_outputs))) for b in blocks])
         variances = np.array([self.variances.get(b, np.zeros(n_outputs)) for b in blocks])
         costs = np.array([max(block.cost, toll) for block in blocks])
+        gains = np.full(n_outputs, np.inf)
         room = len(coefs) if n_outputs == 1 else max(_SHARED_ROOM // n_outputs, _LEAST_ROOM)
         for (sweep, n_steps), output in product(enumerate(sweeps, 1), range(n_outputs)):
+            is_last = sweep == len(sweeps)
+            if gains[output] < _SETTLED and not (is_last and variances[:, output].any()):
+                continue
             self.likelihood.turn_to(output)
+            before = self.likelihood.loss.value / self.dispersion
             chosen = whole.likeliest(self.likelihood.loss, variances[:, output] > 0, room)
             design, own = whole.take(chosen), chosen[whole.block_of]
             turn = _Turn(output, design, coefs[own, output], variances[chosen, output])
@@ -212,7 +219,8 @@ class Fit:
             if memories is not None:
                 memory = serial.correlograms(self.likelihood.loss.residual)
                 repeats = variance_inflation(memories[chosen], memory)[:, 0]
-            self._take(turn, n_steps, repeats, costs[chosen] if sweep == len(sweeps) else None)
+            self._take(turn, n_steps, repeats, costs[chosen] if is_last else None)
+            gains[output] = before - self.likelihood.loss.value / self.dispersion
             coefs[own, output], variances[chosen, output] = turn.coef, turn.variances
         self.coefs, self.variances = {}, {}
         each = zip(whole.split(coefs), variances, whole.split(whole.features), strict=True)
@@ -229,7 +237,7 @@ class Fit:
     def _take(self, turn: _Turn, n_steps: int, repeats: Floats, costs: Floats | None) -> None:
         """Take some steps, and then prune if there are costs."""
         design, is_last = turn.design, costs is not None
-        hessian = Hessian.of(design.features, self.likelihood.loss, with_scatter=is_last)
+        hessian = Hessian.of(design.features, self.likelihood.loss, self.family.n_outputs, is_last)
         # A block must show more if its rows are noisier than the rest.
         expected = self.dispersion * design.sums(hessian.matrix.diagonal()) + 1e-100
         noise = (design.sums(hessian.scatter) / expected).clip(1)
@@ -247,7 +255,7 @@ class Fit:
         information = hessian.matrix / dispersion
         traces = design.sums(unexplained(information, variances[design.block_of]))
         rates = 2 / (design.shares * self.expected_variance(output))
-        penalties = np.sqrt(self._strictness * repeats * traces + rates)
+        penalties = np.sqrt(repeats * (self._strictness * traces + rates))
         slope = design.features @ residual.astype(np.float32) - residual.sum() * hessian.means
         linear = information @ coef + slope / dispersion
         move = minimise_quadratic(information, linear, design.sizes, penalties, coef, _TOL) - coef

@@ -22,8 +22,9 @@ from crossgrain.sparse.training import Outcomes
 # Rounds go on while each cuts the estimated error by this share.
 _ROUNDS, _MIN_PROGRESS = 8, 0.01
 _MAX_SEARCHED_OUTPUTS = 3
-# A round is offered this many features of the columns' own, and fewer on long tables.
-_MAX_OFFERED, _MIN_OFFERED, _OFFERED_CELLS = 500, 200, 10_000_000
+# A round is offered about this many features of the columns' own, or that many if rows × classes
+# are many.
+_MAX_OFFERED, _MIN_OFFERED, _MANY_SCORES = 500, 200, 50_000
 # The log link must cut the estimated error by this share, and is not tried on a narrow target.
 _LOG_MARGIN = 0.01
 _MIN_VARIATION = 0.1
@@ -96,8 +97,8 @@ class Recipe(NamedTuple):
 
     def _promising(self, fit: Fit, residuals: list[Residuals]) -> list[Block]:
         blocks = self.vocabulary.promising(fit, residuals[:FEW_OUTPUTS])
-        most = np.clip(_OFFERED_CELLS // fit.rows.count, _MIN_OFFERED, _MAX_OFFERED)
-        return blocks[: np.cumsum([block.size for block in blocks]).searchsorted(most, "right")]
+        most = _MAX_OFFERED if fit.likelihood.scores.size <= _MANY_SCORES else _MIN_OFFERED
+        return blocks[: 1 + np.cumsum([block.size for block in blocks]).searchsorted(most)]
 
     def _search(
         self, fit: Fit, rows: Ints, residuals: list[Residuals], with_rules: bool

@@ -41,7 +41,7 @@ class Likelihood:
     def turn_to(self, output: int) -> None:
         if len(self.scores) == 1:
             return
-        if output == 0:  # Begin afresh, so that rounding does not build up.
+        if output <= self._output:  # Each sweep begins afresh, so rounding does not build up.
             self._odds = np.exp(self.scores.clip(-_MAX_SCORE, _MAX_SCORE))
             self._total = self._odds.sum(axis=0)
         else:

@@ -18,8 +18,8 @@ _ROWS_AT_ONCE = 2048
 _RIDGE = 4e-6
 # The Hessian is taken again when the rows' curvature has moved by this share.
 _MAX_DRIFT = 0.2
-# Of the rows that weigh under this share of the average, one in this many is enough.
-_FAINT, _THINNING = 0.2, 8
+# A sample aims at this many times the rows, over the square of the outputs, and at least that many.
+_SAMPLE, _LEAST_SAMPLE = 30, 1500
 # Any loss is nearly quadratic over a move of coefficients that is shorter than this.
 _NEARLY_QUADRATIC = 0.3
 
@@ -34,21 +34,24 @@ class Hessian(NamedTuple):
     means: Floats
     matrix: Floats
     scatter: Floats
+    n_outputs: int
 
     @classmethod
-    def of(cls, features: np.ndarray, loss: Loss, with_scatter: bool = False) -> Self:
+    def of(
+        cls, features: np.ndarray, loss: Loss, n_outputs: int, with_scatter: bool = False
+    ) -> Self:
         """`features` has a row for each feature."""
         total, squares = loss.curvature.sum(), loss.residual**2
         shares = loss.curvature / total
         means = features @ shares.astype(np.float32)
-        # Where most rows are settled, as they are for one class of many, a few stand for those.
-        faint = np.flatnonzero(shares + squares / (squares.sum() or 1) < _FAINT / len(shares))
         ratios = (squares / loss.curvature).astype(np.float32)
-        if len(faint) > len(shares) / 2:
-            kept = shares[faint[::_THINNING]] * _THINNING
-            shares[faint], shares[faint[::_THINNING]] = 0, kept
-            rows = np.flatnonzero(shares)
-            features, shares, ratios = features.take(rows, axis=1), shares[rows], ratios[rows]
+        # One class of many hangs on few rows, so a systematic sample by their weight will do.
+        n_rows = max(_SAMPLE * len(shares) / n_outputs**2, _LEAST_SAMPLE)
+        chances = (n_rows / 2 * (shares + squares / (squares.sum() or 1))).clip(max=1)
+        if chances.mean() < 0.5:
+            rows = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
+            features, ratios = features.take(rows, axis=1), ratios[rows]
+            shares = shares[rows] / chances[rows]
         roots = np.sqrt(shares).astype(np.float32)
         matrix, scatter = np.zeros((len(means), len(means))), np.zeros(len(means))
         for first in range(0, len(shares), _ROWS_AT_ONCE):
@@ -60,12 +63,13 @@ class Hessian(NamedTuple):
                 scatter += np.square(scaled, out=scaled) @ ratios[run]
         matrix *= total
         matrix.flat[:: len(matrix) + 1] *= 1 + _RIDGE
-        return cls(loss.curvature, means.astype(float), matrix, total * scatter)
+        return cls(loss.curvature, means.astype(float), matrix, total * scatter, n_outputs)
 
     def at(self, features: np.ndarray, loss: Loss) -> Self:
         """Return this one, unless the curvature has moved too far."""
         drift = np.abs(loss.curvature - self.curvature).sum()
-        return self.of(features, loss) if drift > _MAX_DRIFT * loss.curvature.sum() else self
+        is_stale = drift > _MAX_DRIFT * loss.curvature.sum()
+        return self.of(features, loss, self.n_outputs) if is_stale else self
 
 
 def unexplained(hessian: Floats, variances: Floats) -> Floats:
