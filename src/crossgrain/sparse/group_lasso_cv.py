@@ -19,10 +19,10 @@ from crossgrain.sparse.training import Training
 from crossgrain.table import ColumnTypes, Table
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
-_FEW_CLASSES = 20
+_FEW_CLASSES, _FEW_CELLS = 20, 10_000_000
 _AMPLE_ROWS_PER_COEFFICIENT = 100
 # Held-out errors need less precision than coefficients that are reported.
-_SEARCH_TOL, _SEARCH_TOL_OF_MANY_CLASSES = 0.03, 0.1
+_SEARCH_TOL, _COSTLY_SEARCH_TOL = 0.03, 0.1
 _POINTS_PAST_THE_CHOICE = 4
 
 
@@ -98,11 +98,8 @@ class CrossValidatedPenalty(PathPlots):
         scale = training.target_scale
         if isinstance(self.l1_ratio, str) and _ratio_is_idle(training):
             l1_ratios = l1_ratios[:1]
-        grid, has_few = (
-            None if alphas is None else alphas / scale,
-            training.family.n_classes <= _FEW_CLASSES,
-        )
-        search_tol = max(self.tol, _SEARCH_TOL if has_few else _SEARCH_TOL_OF_MANY_CLASSES)
+        grid = None if alphas is None else alphas / scale
+        search_tol = max(self.tol, _COSTLY_SEARCH_TOL if _is_costly(training) else _SEARCH_TOL)
         search = PenaltySearch(l1_ratios, grid, self.orthonormalize, search_tol, self.n_jobs)
         with one_blas_thread():
             random = spawn_generators(self.random_state, 1)[0]
@@ -172,14 +169,20 @@ def _numbers(values: Any) -> Floats:
         return np.empty(0)
 
 
+def _is_costly(training: Training) -> bool:
+    """Whether there are many classes, or several on a large matrix."""
+    n_classes, n_cells = training.family.n_classes, len(training) * training.n_coefficients
+    return n_classes > _FEW_CLASSES or (n_classes > 2 and n_cells > _FEW_CELLS)
+
+
 def _ratio_is_idle(training: Training) -> bool:
     """Whether no ratio can do much better than whole groups.
 
     Groups of one coefficient make both parts of the penalty the same. With ample rows, even
-    fitting every coefficient costs under 1% in error. With many classes, the ℓ₁ term triples the
-    time of each path, so it is searched only on request.
+    fitting every coefficient costs under 1% in error. Where paths are costly, the ℓ₁ term
+    triples their time, so it is searched only on request.
     """
-    if training.family.n_classes > _FEW_CLASSES:
+    if _is_costly(training):
         return True
     if training.family.n_classes <= 2 and training.groups.max() + 1 == len(training.groups):
         return True
@@ -204,8 +207,8 @@ class GroupLassoCV(CrossValidatedPenalty, GroupRegressor):
         The penalties to try. By default they fall from the one that selects nothing, until the
         error has turned.
     l1_ratio
-        One value or several to try. "auto" is 0, 0.5 and 1; or only 0, with `orthonormalize` or
-        with over 100 rows for each coefficient.
+        One value or several to try. "auto" is 0, 0.5 and 1; or only 0, with `orthonormalize`,
+        with over 100 rows for each coefficient, or for many classes.
     significance
         The share of tables of pure noise on which something may be selected. None keeps the
         model that cross-validation chooses, however weak the evidence.

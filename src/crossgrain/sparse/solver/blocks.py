@@ -20,7 +20,8 @@ FLATTEST = 1e-11
 # Beyond this size, an eigenbasis costs more than it saves.
 _WIDEST_EXACT = 64
 _CYCLES = 3
-# With more outputs, a block leaves out their coupling, which is weak and costs their square.
+# With more outputs, or if it is that wide, a block leaves out their coupling. That would cost their
+# square.
 _MOST_COUPLED = 10
 # Over-relaxation: on columns, sweeps converge sooner if they take this share of a block's
 # curvature. Any share above ½ still lowers the objective.
@@ -60,7 +61,9 @@ def prepare_block(model: Quadratic, penalty: Penalty, blocks: Blocks, group: int
     """Work out a group's Hessian and, if it can be minimised exactly, its eigenbasis."""
     begin, end = blocks.offsets[group], blocks.offsets[group + 1]
     entries = model.counting[penalty.starts[group] : penalty.starts[group + 1]]
-    read_hessian(model, entries, blocks.hessians[begin:end], len(model.curvature) > _MOST_COUPLED)
+    n_outputs = len(model.curvature)
+    apart = n_outputs > _MOST_COUPLED or (n_outputs > 1 and len(entries) > _WIDEST_EXACT)
+    read_hessian(model, entries, blocks.hessians[begin:end], apart)
     if not model.explicit:
         for j in range(begin, end):
             blocks.hessians[j] *= _RELAXATION
