@@ -2,7 +2,7 @@
 
 python -m benchmarks.subgroups.calibration [RUNS [PART ...]]
 
-The parts are false_alarms, dependence, power, recovery, intervals and interactions.
+The parts are false_alarms, dependence, periods, power, recovery, intervals and interactions.
 """
 
 import sys
@@ -48,6 +48,26 @@ EFFECTS: dict[str, tuple[int, bool, Callable]] = {
     "two classes, a trend": (500, False, lambda g, x, s: g.random(len(x)) < expit(0.4 * s * x - 1)),
 }
 DEPENDENCE = ("AR(0.8)", "random walks", "40 clinics", "a panel")
+# Series of days, from white noise z: those that only wander, and those with a course to find.
+WANDERING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "60 days of a random walk": lambda z: z[:60].cumsum(),
+    "ten years of a random walk": lambda z: z.cumsum(),
+    "AR(0.95)": lambda z: lfilter([1], [1, -0.95], z)[-400:],
+    "a price": lambda z: np.exp(z[:400].cumsum() / 20),
+    "a random walk under noise": lambda z: z[:400].cumsum() + 8 * z[-400:],
+    "whether that is above its median": lambda z: (
+        (y := z[:400].cumsum() + 8 * z[-400:]) > np.median(y)
+    ),
+}
+DAYS = np.arange(400)
+COURSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "a step of 0.6 deviations": lambda z: z[:400] + 0.6 * (DAYS > 150),
+    "80 days that are higher by 1": lambda z: z[:400] + (abs(DAYS - 190) < 40),
+    "a trend of 1 in all": lambda z: z[:400] + DAYS / 400,
+    "a season of ±3, seen once": lambda z: z[:400] + 3 * np.sin(DAYS / 58),
+    "two Decembers that are higher by 1": lambda z: z[:730] + (np.arange(730) % 365 > 334),
+    "a step of 2 in AR(0.8)": lambda z: lfilter([0.6], [1, -0.8], z)[-400:] + 2 * (DAYS > 150),
+}
 INTERACTIONS = ("numbers add", "log-odds add", "shares add", "numbers interact", "classes interact")
 
 
@@ -113,6 +133,13 @@ def named_columns(kind: str, seed: int, effect: float = 0.0) -> set[str]:
     """The columns that the default search names, when it must find the units and the time."""
     found = search().fit(*dependent_problem(kind, seed, effect)).subgroups_
     return {part.column.source for subgroup in found for part in subgroup.conditions}
+
+
+def finds_period(series: str, seed: int) -> bool:
+    generator = np.random.default_rng(seed)
+    y = (WANDERING | COURSES)[series](generator.normal(size=3650))
+    X = mixed_noise(generator, len(y), 2).assign(day=pd.date_range("2020-01-01", periods=len(y)))
+    return any("day" in found.description for found in search(top_k=1).fit(X, y).subgroups_)
 
 
 def detections(effect: str, strength: float, runs: int) -> tuple[int, int]:
@@ -238,12 +265,22 @@ def print_dependence(runs: int) -> None:
         named = [named_columns(kind, seed) for seed in range(runs)]
         real = ["plain" in named_columns(kind, seed, 0.7) for seed in range(runs // 4)]
         shares = {
+            "anything": np.mean(list(map(bool, named))),
             "a column": np.mean([bool(columns - {"day"}) for columns in named]),
             "a period": np.mean(["day" in columns for columns in named]),
             "a real effect": np.mean(real),
         }
         rows.append({"rows": kind} | {name: f"{share:.1%}" for name, share in shares.items()})
     print_table(f"What is reported on dependent rows, in {runs} runs", rows)
+
+
+def print_periods(runs: int) -> None:
+    rates = {
+        name: np.mean([finds_period(name, s) for s in range(runs // 2)])
+        for name in WANDERING | COURSES
+    }
+    rows = [{"series": name, "a period is named": f"{rate:.0%}"} for name, rate in rates.items()]
+    print_table(f"Periods, in {runs // 2} runs", rows)
 
 
 def print_power(runs: int) -> None:
@@ -258,8 +295,8 @@ def print_recovery(runs: int) -> None:
     rates = pd.DataFrame(map(recovery, range(runs))).mean()
     rows = [{"outcome": name, "runs": f"{rate:.1%}"} for name, rate in rates.items()]
     print_table(f"Planted subgroups, in {runs} runs", rows)
-    rows = [{"columns in the subgroup": d, "found": f"{power(d, runs):.0%}"} for d in (1, 2, 3)]
-    print_table("Power for a weak subgroup", rows)
+    rows = [{"columns in the subgroup": d, "found": f"{power(d, 2 * runs):.1%}"} for d in (1, 2, 3)]
+    print_table(f"Power for a weak subgroup, in {2 * runs} runs", rows)
 
 
 def print_intervals(runs: int) -> None:
@@ -275,6 +312,6 @@ def print_intervals(runs: int) -> None:
 
 if __name__ == "__main__":
     reports = print_false_alarms, print_dependence, print_power, print_recovery, print_intervals
-    for report in (*reports, print_interactions):
+    for report in (*reports, print_periods, print_interactions):
         if len(sys.argv) < 3 or report.__name__.removeprefix("print_") in sys.argv[2:]:
             report(int(sys.argv[1]) if sys.argv[1:] else 200)

@@ -164,13 +164,13 @@ def test_every_word_agrees_with_its_numbers(seed, kind, shift, spread, has_basel
         observed, reference, estimate, low, high = summary.headline()
         assert low <= estimate <= high
         assert min(observed, reference) - 1e-9 <= estimate <= max(observed, reference) + 1e-9
-        assert_words_are_true(sentence := summary.sentence("y"))
         if kind == "classes":
             observed, reference = (
                 summary.shares[summary.subject],
                 summary.reference[summary.subject],
             )
         else:
+            assert_words_are_true(sentence := summary.sentence("y"))
             assert summary.shift in (None, "higher" if observed > reference else "lower")
             is_wider = summary.spread > summary.reference_spread
             assert summary.spread_change in (None, "wider" if is_wider else "narrower")
@@ -209,3 +209,27 @@ def test_an_array_of_another_length_is_refused(kind, field, tmp_path):
     cg.save(model, path := tmp_path / "model.crossgrain")
     with pytest.raises(cg.InputError, match=field):
         cg.load(path)
+
+
+def test_a_column_of_two_numbers_is_told_by_its_value():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame({"sex": generator.integers(1, 3, 500), "dose": generator.integers(1, 5, 500)})
+    y = generator.normal(size=500) + 2 * ((X["sex"] == 1) & (X["dose"] > 3))
+    best = search().fit(X, y).subgroups_[0]
+    assert best.description == "sex = 1 and dose > 3"
+    assert best.mask(X).sum() == best.size
+
+
+def test_a_refinement_that_mostly_repeats_its_parent_is_left_out():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame(generator.random((20_000, 2)) < [0.2, 0.4], columns=["new", "fibre"])
+    y = generator.random(len(X)) < np.where(X["new"], np.where(X["fibre"], 0.7, 0.52), 0.15)
+    assert [s.description for s in search().fit(X, y).subgroups_] == ["new = True"]
+
+
+def test_a_small_subgroup_of_a_large_table_survives_the_search_in_a_sample():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame(generator.random((200_000, 3)) < 0.3, columns=list("abc"))
+    X["rare"] = (np.arange(len(X)) >= 300) & (np.arange(len(X)) < 400)
+    y = X["rare"] | (generator.random(len(X)) < np.where(X["a"], 0.3, 0.1))
+    assert {s.description for s in search().fit(X, y).subgroups_} == {"a = True", "rare = True"}

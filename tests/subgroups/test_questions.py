@@ -309,3 +309,16 @@ def test_bad_input_gets_one_line_that_names_the_cause():
         assert "\n" not in str(refusal.value)
     with pytest.raises(InputError, match="needs the treatment"):
         fit(X, y, **given).evaluate(X, y)
+
+
+def test_what_an_experiment_recorded_later_does_not_erase_its_effect():
+    generator = np.random.default_rng(0)
+    arm, before = generator.choice(["regular", "small"], 6000), generator.normal(size=6000)
+    skill = before + 0.4 * (arm == "small") + generator.normal(size=6000)
+    reading, maths = skill + 0.4 * generator.normal(size=(2, 6000))
+    next_arm = np.where(generator.random(6000) < 0.9, arm, "regular")
+    X = pd.DataFrame({"before": before, "maths": maths, "class0": arm, "class1": next_arm})
+    found = cg.SubgroupDiscovery().fit(X, reading, treatment="class0")
+    assert found.reference_.effect == pytest.approx(0.4, abs=0.08)
+    assert "recorded after the treatment: “maths”." in str(found)
+    assert found.subgroups_ == []

@@ -30,7 +30,7 @@ def test_noise_seldom_gives_a_finding():
 def test_series_and_clusters_seldom_give_a_finding():
     """Untreated, nearly every one of these runs gives one."""
     runs = itertools.product(calibration.DEPENDENCE, range(8))
-    assert sum(bool(calibration.named_columns(*run) - {"day"}) for run in runs) <= 2
+    assert sum(bool(calibration.named_columns(*run)) for run in runs) <= 2
 
 
 @pytest.mark.parametrize("kind", calibration.DEPENDENCE)
@@ -50,6 +50,24 @@ def test_a_change_in_time_is_found_and_a_sorted_table_loses_nothing():
     )
     assert ordered.subgroups_[0].p_value == pytest.approx(shuffled.subgroups_[0].p_value)
     assert ordered.notes_ == []
+
+
+@pytest.mark.parametrize("course", calibration.COURSES)
+def test_a_course_in_time_is_found(course):
+    assert sum(calibration.finds_period(course, seed) for seed in range(3)) >= 2
+
+
+@pytest.mark.parametrize("series", ["ten years of a random walk", "a price"])
+def test_a_stretch_of_a_wandering_series_is_no_finding(series):
+    assert sum(calibration.finds_period(series, seed) for seed in range(8)) <= 1
+
+
+def test_a_few_large_units_do_not_drown_the_others():
+    generator = np.random.default_rng(0)
+    units = np.repeat(np.arange(80), [400] * 4 + [5] * 76)
+    X = pd.DataFrame({"maker": np.array(["a", "b"])[units % 2]})
+    y = (3 * (np.arange(80) % 2) + generator.normal(size=80))[units]
+    assert calibration.search().fit(X, y, units=units).subgroups_
 
 
 def test_series_without_a_time_are_named_as_such():

@@ -1,7 +1,7 @@
 """One subgroup, as users see it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from crossgrain.subgroups.search.language import Language
 from crossgrain.subgroups.selection.drafts import in_order
 from crossgrain.subgroups.selection.top import Selected
 from crossgrain.subgroups.targets.base import Given, Headline, Outcome, Summary
+from crossgrain.subgroups.targets.number_summary import NumberSummary
 from crossgrain.table import Column, Container, Schema, Table, encode
 
 _MAX_INTERACTIONS = 100
@@ -161,7 +162,12 @@ def describe(
     whole, *summaries = outcome.summarise(
         np.vstack([covers, rest]), selection_bias(np.array(margins))
     )
-    remainder = Remainder(int(count(rest[0])), summaries.pop()) if len(rest) else None
+    remainder = None
+    if len(rest):
+        left = summaries.pop()
+        # Some band is always in excess, and no test has been made of this one.
+        left = replace(left, band=None) if isinstance(left, NumberSummary) else left
+        remainder = Remainder(int(count(rest[0])), left)
     known = covers & design.bits
     weights = n_known = count(known)
     if given.weights is not None:

@@ -31,7 +31,7 @@ from crossgrain.subgroups.targets.base import Outcome
 
 _BEAM_WIDTH = 10
 # While findings come easily, a large part is searched in a sample of this many rows, in blocks.
-_QUICK_ROWS, _BLOCK_WORDS = 50_000, 4
+_QUICK_ROWS, _BLOCK_WORDS = 20_000, 4
 _WORK = 0.1e9
 _WORK_PER_CELL = 50
 # A finer cut seldom makes up for more than this factor in a p-value, or that one in a gain.
@@ -110,9 +110,10 @@ class DiverseSelection:
 
     def _fill_queue(self) -> bool:
         """When no candidate is left, search the parts that have changed, and at last exactly."""
-        for index in range(len(self._problem.samples)):
-            for scope in () if self._queue else self._listing.parts:
-                self._search(scope, index)
+        for scope in () if self._queue else self._listing.parts:
+            self._search(scope, 0)
+        for index in () if self._queue else range(1, len(self._problem.samples)):
+            self._search(Draft(), index)
         for scope in () if self._queue else self._listing.parts:
             self._prove(scope)
         return bool(self._queue)

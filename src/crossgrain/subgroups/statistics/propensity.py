@@ -8,14 +8,16 @@ from scipy.special import expit
 
 from crossgrain.core.arrays import Floats, Ints, Mask
 from crossgrain.core.errors import InputError
+from crossgrain.core.seeds import sample_rows
 from crossgrain.core.text import listing
 from crossgrain.subgroups.statistics.regression import Regression, Term
-from crossgrain.table import Table
+from crossgrain.table import Column, Table, Target
+from crossgrain.table.binning import centred_ranks
 from crossgrain.table.schema import Level
 
 # The words that mark a control, the surest first.
 _CONTROLS = (
-    r"\b(control|ctrl|placebo|sham|untreated|holdout)\b",
+    r"\b(control|ctrl|cont|placebo|sham|untreated|holdout)\b",
     r"^(false|0|no|n|none|off)$",
     r"^(no|not|none|obs|observation|baseline|standard|usual|regular|default)\b",
 )
@@ -24,6 +26,11 @@ _LEVEL = 0.01
 # The least part of an experiment's information that must be left once the columns are known.
 _MIN_OVERLAP = 0.1
 _MIN_CLUSTERS_PER_ARM = 5
+# An arm that correlates more with some column was not drawn at random.
+_NEARLY_BALANCED = 0.2
+# The χ² by which "it follows the outcome" must beat "it is balanced".
+_CLEAR = 6.0
+_MAX_ROWS = 50_000
 
 
 class Assignment(NamedTuple):
@@ -42,16 +49,22 @@ def usual_control(arms: tuple[Level, ...]) -> Level:
     return next(named, arms[0])
 
 
-def columns_of_treatment(table: Table, arms: Ints, control: int) -> tuple[list[str], list[str]]:
+def columns_of_treatment(
+    table: Table, treatment: Target, control: int
+) -> tuple[list[str], list[str]]:
     """Find the columns that merely record the treatment, and those by whose labels it was given.
 
-    One of the first, such as a dose, has one value in the control and never elsewhere. One of the
-    second, such as a village, has several labels in each arm and none in two.
+    One of the first, such as a dose, has one value in the control and never elsewhere, or it is
+    the arm at another time. One of the second, such as a village, has several labels in each arm
+    and none in two.
     """
-    records, clusters = [], []
+    records, clusters, arms = [], [], treatment.cells
     rows = np.flatnonzero(arms >= 0)
     is_control, n_arms = arms[rows] == control, arms.max() + 1
     for column, cells in table:
+        if _is_namesake(column, treatment.column):
+            records.append(column.name)
+            continue
         value = cells[rows[is_control.argmax()]]
         for part in (slice(256), slice(None)):  # The first rows settle most columns.
             own = cells[rows[part]]
@@ -67,6 +80,49 @@ def columns_of_treatment(table: Table, arms: Ints, control: int) -> tuple[list[s
             if occurs.sum(axis=1).max() == 1 and occurs.sum(axis=0).min() >= _MIN_CLUSTERS_PER_ARM:
                 clusters.append(column.name)
     return records, clusters
+
+
+def _is_namesake(column: Column, treatment: Column) -> bool:
+    """Whether a column has the arms' own names, under the treatment's with another last letter."""
+    is_named = not any(re.search(_CONTROLS[1], str(arm).lower()) for arm in treatment.levels)
+    has_stem = column.name != treatment.name and column.name[:-1] in (
+        treatment.name[:-1],
+        treatment.name,
+    )
+    return is_named and has_stem and set(column.levels) == set(treatment.levels)
+
+
+def further_outcomes(
+    table: Table, arms: Ints, control: int, outcome: Floats, units: Ints | None
+) -> list[str]:
+    """Find the columns of an experiment that the treatment has moved along with the outcome.
+
+    A column from before the treatment is balanced between the arms. One of these is not, and yet
+    says little of the arm once the outcome is known. To adjust for it would remove the effect.
+    """
+    rows = sample_rows(table.n_rows, _MAX_ROWS, 0)
+    arms, outcome = arms[rows], outcome[rows]
+    units = np.arange(len(rows)) if units is None else units[rows]
+    found: dict[str, None] = {}
+    for column, cells in table:
+        if not (column.is_numeric or column.ordered or len(column.levels) == 2):
+            continue
+        values = column.amounts(cells[rows])
+        for arm in set(range(arms.max() + 1)) - {control}:
+            used = ((arms == arm) | (arms == control)) & ~np.isnan(values) & ~np.isnan(outcome)
+            lines = [centred_ranks(line[used]) for line in (values, outcome, arms * 1.0)]
+            if not all(line.any() for line in lines):
+                continue
+            (_, with_outcome, with_arm), (_, _, effect), _ = np.array(np.corrcoef(lines))
+            if abs(with_arm) > _NEARLY_BALANCED:
+                return []
+            left = (with_arm - with_outcome * effect) ** 2 / max(1 - with_outcome**2, 1e-9)
+            size = np.count_nonzero(np.bincount(units[used]))
+            # A cause of the arm would differ more between the arms than the outcome does.
+            is_no_cause = abs(effect) > abs(with_arm) * (1 + abs(with_outcome)) / 2
+            if is_no_cause and left < min(with_arm**2 / 4, with_arm**2 - _CLEAR / size):
+                found[column.name] = None
+    return list(found)
 
 
 def assignment(

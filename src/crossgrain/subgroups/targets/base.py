@@ -104,10 +104,6 @@ class Summary(ABC):
     def headline(self) -> Headline:
         """The figure that sums the rows up."""
 
-    def sentence(self, target: str, reference: str = "overall") -> str:
-        """A clause that names the target. `reference` words what the rows are compared with."""
-        return str(self)
-
     def overall(self, target: str) -> str | None:
         """For a summary of all the rows, a sentence that must come before any finding."""
         return None

@@ -317,15 +317,13 @@ class ClassSummary(Summary):
         return [self.focus, int(gaps.argmax())] if is_wider else [self.focus]
 
     def __str__(self) -> str:
-        means = ["mean {}, against {}".format(*apart(*self.mean[:2]))] if self.mean else []
-        return "; ".join(means + self._contrasts("{0} in class {2!r}, against {1}"))
-
-    def sentence(self, target: str, reference: str = "overall") -> str:
-        clauses = self._contrasts("{0} have “{3}” = {2!r}, against {1} {4}", target, reference)
-        if self.mean:
-            inside, usual = apart(*self.mean[:2])
-            clauses = [f"“{target}” averages {inside}, against {usual} {reference}", clauses[0]]
-        return ", and ".join(clauses)
+        named, clauses = self.named_classes(), []
+        if self.mean:  # Beside a mean, the class that has changed most says enough.
+            named, clauses = named[-1:], ["mean {}, against {}".format(*apart(*self.mean[:2]))]
+        for j in named:
+            share, usual = percents(self.shares[j], self.reference[j])
+            clauses.append(f"{share} in class {self.classes[j]!r}, against {usual}")
+        return "; ".join(clauses)
 
     def columns(self) -> dict[str, Any]:
         means = {"mean": self.mean[0], "reference_mean": self.mean[1]} if self.mean else {}
@@ -353,12 +351,6 @@ class ClassSummary(Summary):
     @property
     def _lines(self) -> tuple[tuple[float, ...], ...]:
         return self.shares, self.reference, self.estimates, self.lows, self.highs
-
-    def _contrasts(self, template: str, *words: str) -> list[str]:
-        return [
-            template.format(*percents(self.shares[j], self.reference[j]), self.classes[j], *words)
-            for j in self.named_classes()
-        ]
 
 
 def _find(label: Any, levels: tuple[Level, ...]) -> int | None:

@@ -15,7 +15,11 @@ from crossgrain.subgroups.bits import Bits, count
 from crossgrain.subgroups.statistics.contrasts import Contrast, Response
 from crossgrain.subgroups.statistics.design import Design
 from crossgrain.subgroups.statistics.hazards import Curve
-from crossgrain.subgroups.statistics.propensity import columns_of_treatment, usual_control
+from crossgrain.subgroups.statistics.propensity import (
+    columns_of_treatment,
+    further_outcomes,
+    usual_control,
+)
 from crossgrain.subgroups.targets.base import (
     Given,
     Headline,
@@ -96,17 +100,14 @@ class EffectSummary(Summary):
         lead = "" if self.horizon is None else f"no event by time {number(self.horizon)} in "
         return f"{self._against('overall')} ({lead}{self._arms(', ')})"
 
-    def sentence(self, target: str, reference: str = "overall") -> str:
-        return f"{self._subject(target)} is {self._arms(' and ')}: {self._against(reference)}"
-
     def overall(self, target: str) -> str:
         ends = f"{self._amount(self.low, unit=False)} to {self._amount(self.high, unit=False)}"
         text = f"{self._subject(target)} is {self._arms(' against ')}: "
         text += f"{self._noun} {self._amount(self.effect)} (95% interval {ends})"
-        if not self.adjusted_for:
-            return f"Overall, {text}."
-        plain = self._amount(self.unadjusted)
-        return f"Among like rows, {text}; a plain comparison gives {plain}."
+        # The arms' own figures are plain ones, so a reader would miss an adjustment of this size.
+        if self.adjusted_for or abs(self.effect - self.unadjusted) > (self.high - self.low) / 8:
+            text += f"; a plain comparison gives {self._amount(self.unadjusted)}"
+        return f"{'Among like rows' if self.adjusted_for else 'Overall'}, {text}."
 
     def columns(self) -> dict[str, Any]:
         arms = {"treated": self.treated, "control": self.control}
@@ -230,6 +231,8 @@ class EffectCoding:
         For an outcome of classes, the one whose share is compared.
     recorded, clusters
         The columns that merely record the treatment, and those by whose labels it was given.
+    later
+        The columns that the treatment has moved along with the outcome.
     """
 
     treatment: str
@@ -240,6 +243,7 @@ class EffectCoding:
     direction: str
     recorded: tuple[str, ...]
     clusters: tuple[str, ...]
+    later: tuple[str, ...] = ()
 
     def check_loaded(self) -> None:
         require(self.arms and self.control not in self.arms, "arms")
@@ -259,9 +263,14 @@ class EffectCoding:
         scale: EffectScale = "difference in means" if focus is None else "difference in shares"
         if exposure is not None or duration is not None:
             scale = "rate ratio" if duration is None else "hazard ratio"
-        columns = columns_of_treatment(given.table, arms.cells, labels.index(control))
+        code, y = labels.index(control), given.y
+        recorded, clusters = columns_of_treatment(given.table, arms, code)
+        values = y.cells if focus is None else y.cells == y.column.levels.index(focus)
+        rest, outcome = given.table.without(recorded + clusters), np.where(y.known, values, np.nan)
+        later = further_outcomes(rest, arms.cells, code, outcome, given.units)
         others = tuple(label for label in labels if label != control)
-        return cls(name, control, others, scale, focus, direction, *map(tuple, columns))
+        columns = map(tuple, (recorded, clusters, later))
+        return cls(name, control, others, scale, focus, direction, *columns)
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -270,7 +279,7 @@ class EffectCoding:
 
     @property
     def set_aside(self) -> tuple[str, ...]:
-        return self.recorded + self.clusters
+        return self.recorded + self.clusters + self.later
 
     def outcome(self, given: Given) -> Outcome:
         return self.outcomes(given)[0]
@@ -341,6 +350,11 @@ class EffectCoding:
             )
         if self.recorded:
             notes.append(f"Set aside, as a record of the treatment: {listing(self.recorded)}.")
+        if self.later:
+            notes.append(
+                f"Set aside, as recorded after the treatment: {listing(self.later)}. The arms "
+                "differ in such a column just as their difference in the outcome implies."
+            )
         if self.clusters:
             notes.append(
                 f"Each label of {listing(self.clusters)} lies in one arm. The column is set aside, "

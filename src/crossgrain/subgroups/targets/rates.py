@@ -54,10 +54,6 @@ class RateSummary(Summary):
     def __str__(self) -> str:
         return "rate {}, against {}".format(*apart(self.rate, self.reference))
 
-    def sentence(self, target: str, reference: str = "overall") -> str:
-        rate, usual = apart(self.rate, self.reference)
-        return f"{self.axis(target)} is {rate}, against {usual} {reference}"
-
     def overall(self, target: str) -> str:
         interval = f"95% interval {number(self.low)} to {number(self.high)}"
         return f"Overall, {self.axis(target)} is {number(self.rate)} ({interval})."

@@ -60,9 +60,6 @@ class SurvivalSummary(Summary):
             return f"{text} against the other rows"
         return f"{text}; {self._free}, against {percent(self.others_share)} of the other rows"
 
-    def sentence(self, target: str, reference: str = "overall") -> str:
-        return f"{target} comes {'sooner' if self.hazard_ratio > 1 else 'later'}: {self}"
-
     def overall(self, target: str) -> str:
         median = self.curve.median
         middle = "" if median is None else f"; the median time is {number(median)}"
