@@ -1,4 +1,5 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -131,6 +132,27 @@ def test_a_targets_numbers_are_averaged_unless_the_columns_belie_their_order(ord
     summary = summarise({"x": x, "other": other, "y": y}, "y")
     assert ("averages" in summary["summary"][0]) == is_averaged
     assert any("read as codes" in note for note in summary["table"]["notes"]) != is_averaged
+
+
+def test_columns_that_cancel_do_not_lead():
+    rng = np.random.default_rng(0)
+    loan, term, gap = rng.normal(size=(3, 2000))
+    y = term + 0.8 * gap + 0.3 * loan + 0.3 * rng.normal(size=2000)
+    table = {"loan": loan, "payment": loan + gap / 15, "term": term, "y": y}
+    assert summarise(table, "y", **MODEL)["drivers"][0]["column"] == "term"
+
+
+@pytest.mark.parametrize(
+    "values", [np.arange(1, 11).repeat(50) / 2, np.repeat([0, 1, 2, 3], [300, 180, 15, 5])]
+)
+def test_bands_are_named_by_the_values_that_they_hold(values):
+    (driver,) = summarise({"x": values, "y": values + np.arange(500) % 7 / 3}, "y", **MODEL)[
+        "drivers"
+    ]
+    for band in driver["bands"]:
+        ends = [float(end) for end in re.findall(r"[\d.]+", band["label"])]
+        if band["label"][0].isdigit():
+            assert band["n_rows"] == ((ends[0] <= values) & (values <= ends[-1])).sum() > 5
 
 
 def test_a_curve_that_eases_off_is_told_by_its_height():

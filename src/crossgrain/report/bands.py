@@ -47,51 +47,49 @@ def cut(column: Column, cells: np.ndarray, priority: Floats | None = None) -> Ba
 def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
     known = amounts[~np.isnan(amounts)]
     some = np.sort(known[sample_rows(len(known), _ROWS_FOR_CUTS, 0)])
+    values = np.unique(known) if len(np.unique(some)) <= _FEW_VALUES else None
     is_large = len(some) and abs(some).max() >= 1e4  # A year has no comma.
 
-    def show(cell: float) -> str:
-        text = column.format(cell)
-        return f"{int(text):,}" if is_large and text.removeprefix("-").isdigit() else text
+    def show(*cells: float) -> str:
+        texts = (column.format(float(cell)) for cell in cells)
+        texts = (f"{int(t):,}" if is_large and t.removeprefix("-").isdigit() else t for t in texts)
+        return " to ".join(dict.fromkeys(texts))
 
-    def solid(cuts: Floats, side: Literal["left", "right"]) -> Floats:
-        """The cuts that leave neither end with a handful of rows."""
-        below = some.searchsorted(cuts, side)
-        return cuts[np.minimum(below, len(some) - below) >= min(len(some) / 50, _LEAST_ROWS)]
-
-    values = np.unique(known) if len(np.unique(some)) <= _FEW_VALUES else None
-
-    def runs(cuts: Floats) -> list[str]:
-        """Name each band by the values that it holds."""
-        assert values is not None
-        parts = np.split(values, values.searchsorted(cuts, "right")) if len(values) else []
-        return [" to ".join(dict.fromkeys(map(show, part[[0, -1]].tolist()))) for part in parts]
+    def runs(values: Floats, cuts: Floats) -> list[str]:
+        parts = np.split(values, values.searchsorted(cuts, "right"))
+        return [show(part[0], part[-1]) for part in parts if len(part)]
 
     if values is not None and len(values) <= _MAX_LABELS:
-        cuts = solid(values[:-1], "right")
+        cuts = _solid(some, values[:-1], "right")
         cuts = cuts if len(cuts) else values[:-1]
-        return runs(cuts), bin_values(amounts, cuts, False)
+        return runs(values, cuts), bin_values(amounts, cuts, False)
     quantiles = _QUANTILES_OF_FEW if len(known) < _FEW_ROWS else _QUANTILES
     starts_band = is_calendar(column)
-    cuts = solid(choose_cuts(some, None, quantiles, column), "left" if starts_band else "right")
-    if not len(cuts):
+    cuts = choose_cuts(some, None, quantiles, column)
+    if not len(cuts := _solid(some, cuts, "left" if starts_band else "right")):
         return ["known"], bin_values(amounts, cuts, False)
-    step = {Kind.DATE: SECONDS_PER_DAY, Kind.COUNT: 1, Kind.NUMBER: 1}.get(column.kind, 0)
-    step *= column.whole
-    if step and not starts_band:
-        cuts = np.floor(cuts)
-    ends = cuts.tolist()
-    labels = [
-        " to ".join(dict.fromkeys(map(show, (a, b - step) if starts_band else (a + step, b))))
-        for a, b in pairwise(ends)
-    ]
-    if values is not None and not (
-        step or starts_band
-    ):  # Halves, say, whose ends would be unclear.
-        labels = runs(cuts)[1:-1]
-    first, last = ("before {}", "{} or later") if starts_band else ("at most {}", "over {}")
-    first = "{}" if ends[0] == known.min() else first
-    labels = [first.format(show(ends[0])), *labels, last.format(show(ends[-1]))]
-    return labels, bin_values(amounts, cuts, starts_band)
+    step = column.whole * {Kind.DATE: SECONDS_PER_DAY, Kind.COUNT: 1, Kind.NUMBER: 1}.get(
+        column.kind, 0
+    )
+    if starts_band:
+        inner = [show(start, end - step) for start, end in pairwise(cuts)]
+        labels = [f"before {show(cuts[0])}", *inner, f"{show(cuts[-1])} or later"]
+        return labels, bin_values(amounts, cuts, True)
+    cuts = np.floor(cuts) if step else cuts
+    first = show(cuts[0]) if cuts[0] == known.min() else f"at most {show(cuts[0])}"
+    labels = [first, *(show(a + step, b) for a, b in pairwise(cuts)), f"over {show(cuts[-1])}"]
+    if values is not None:  # Halves, or steps of five years, are named as they are.
+        labels = [
+            label if place in (0, len(cuts)) and " to " in run else run
+            for place, (label, run) in enumerate(zip(labels, runs(values, cuts), strict=False))
+        ]
+    return labels, bin_values(amounts, cuts, False)
+
+
+def _solid(ordered: Floats, cuts: Floats, side: Literal["left", "right"]) -> Floats:
+    """The cuts that leave neither end with a handful of rows."""
+    below, n_rows = ordered.searchsorted(cuts, side), len(ordered)
+    return cuts[np.minimum(below, n_rows - below) >= min(n_rows / 50, _LEAST_ROWS)]
 
 
 def _runs(column: Column, places: Floats) -> tuple[list[str], np.ndarray]:

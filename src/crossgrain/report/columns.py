@@ -18,7 +18,8 @@ from crossgrain.table.roles import Roles
 # The dependence between columns is plain long before this many rows.
 _MAX_ROWS = 10_000
 _MAX_CLOSEST = 6
-_MAX_MAPPED = 400
+# Of a wider table, the most connected columns are in the heatmap, and in the matrix for programs.
+_MAX_MAPPED, _MAX_IN_MATRIX = 400, 1_000
 # An uncorrelated pair has at most this correlation, and beyond it as much information as a
 # correlation of _HIDDEN carries.
 _MAX_CORRELATION, _HIDDEN = 0.25, 0.3
@@ -83,7 +84,8 @@ def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> 
         }
     # Among many true associations a few false ones pass, and those are never correlated.
     is_sure = (1 - found.dependence_[block]) * np.count_nonzero(strengths) < _DOUBT
-    pairs = _uncorrelated_pairs(sample.table, strengths * is_sure)
+    pairs = _uncorrelated_pairs(sample.table, strengths * (is_sure & (signs == 0)))
+    kept = _most_connected(strengths.sum(axis=1), _MAX_IN_MATRIX)
     return {
         "headlines": _headlines(
             names, strengths, signs, groups, pairs, len(sample.table.schema.columns)
@@ -94,19 +96,23 @@ def describe_columns(sample: ColumnSample, found: FeatureGroups, graph: Any) -> 
         "neighbours": neighbours,
         "uncorrelated_pairs": pairs,
         "n_rows": sample.table.n_rows,
-        "names": names,
-        "dependence": found.dependence_[block].round(3),
+        "names": [names[i] for i in kept],
+        "dependence": found.dependence_[np.ix_(positions[kept], positions[kept])].round(3),
         "heatmap": _heatmap(
             names, strengths, signs, found.clusters_[positions], found.labels_[positions]
         ),
     }
 
 
+def _most_connected(connections: Floats, limit: int) -> Ints:
+    return np.sort(np.argsort(-connections, kind="stable")[:limit])
+
+
 def _heatmap(
     names: list[str], strengths: Floats, signs: Ints, clusters: Ints, groups: Ints
 ) -> Plain:
     """The associations in percent, and the paper's three orders of them with their blocks."""
-    kept = np.sort(np.argsort(-strengths.sum(axis=1), kind="stable")[:_MAX_MAPPED])
+    kept = _most_connected(strengths.sum(axis=1), _MAX_MAPPED)
     views = {"given": {"order": np.arange(len(kept)), "blocks": []}}
     clusters, groups = clusters[kept], groups[kept]
     first_group = np.array([groups[clusters == cluster].min() for cluster in clusters])
@@ -114,16 +120,21 @@ def _heatmap(
         order = np.lexsort((labels, first_group, np.bincount(labels)[labels] == 1))
         starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)[1:]
         views[view] = {"order": order, "blocks": np.column_stack([starts, sizes])[sizes > 1]}
-    percents = np.rint(100 * strengths * np.where(signs < 0, -1, 1))[np.ix_(kept, kept)].astype(int)
+    block = np.ix_(kept, kept)
+    percents = np.rint(strengths[block] * np.where(signs[block] < 0, -100, 100)).astype(int)
     return {"names": [names[i] for i in kept], "percents": percents, "views": views}
 
 
 def _uncorrelated_pairs(table: Table, strengths: Floats) -> list[Plain]:
     """List numeric pairs that are associated but hardly correlated, with some of their points."""
     is_numeric = np.array([column.is_numeric for column in table.columns])
+    kept = _most_connected(strengths.max(axis=1) * is_numeric, _MAX_MAPPED)
+    kept = kept[is_numeric[kept]]
+    if len(kept) < 2:
+        return []
+    table, strengths = table.select([table.columns[i] for i in kept]), strengths[np.ix_(kept, kept)]
     rough = abs(correlations(table.sample(_MAX_POINTS, 0)).trends)
-    likely = np.outer(is_numeric, is_numeric) & (strengths >= _HIDDEN) & (rough < _MAX_CORRELATION)
-    likely = np.triu(likely, 1)
+    likely = np.triu((strengths >= _HIDDEN) & (rough < _MAX_CORRELATION), 1)
     pairs: list[Plain] = []
     for i, j in np.argwhere(likely)[np.argsort(-strengths[likely], kind="stable")][
         :_MAX_CANDIDATES

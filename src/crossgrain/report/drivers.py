@@ -25,7 +25,8 @@ _LEAST_IMPORTANCE, _LEAST_EFFECT = 0.1, 0.05
 _LEADING = (0, 0.2, 0.5, np.inf)
 # The observed and the adjusted effect disagree if one is this many times the other.
 _DISAGREEMENT = 2.5
-_STAND_IN = 0.7
+# The association of a column that could stand in for a driver, and of one that only repeats it.
+_STAND_IN, _TWIN = 0.7, 0.9
 _ROWS_FOR_EFFECTS = 50_000
 _LEVEL = 0.05
 _CAVEATS = {
@@ -55,26 +56,32 @@ def describe_drivers(
     found = sorted((d for d in described if d and d["importance"]), key=lambda d: -d["importance"])
     drivers: list[Plain] = []
     for driver in found:
-        name, source = driver["column"], groups.schema_.find(driver["source"])
-        strengths = groups.ties_[source.position] * (source.name == name)
-        close = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths >= _STAND_IN)]
-        names = (groups.schema_.columns[position].name for position in close)
-        driver["stand_ins"] = [other for other in names if other != name and other in cells_of]
-        importance, effect = (
-            driver[key] / found[0]["importance"] for key in ("importance", "effect")
+        close = _stand_ins(driver, groups)
+        driver["stand_ins"] = [name for name in close if name in cells_of]
+        driver["repeats"] = any(close.get(other["column"], 0) >= _TWIN for other in drivers)
+        importance, effect, gap = (
+            driver[key] / found[0]["importance"] for key in ("importance", "effect", "gap")
         )
-        retold = [other for other in drivers if name in other["stand_ins"]]
-        is_slight = any(_DISAGREEMENT * driver["effect"] < other["effect"] for other in retold)
+        like = [other for other in drivers if other["column"] in close]
+        is_slight = any(_DISAGREEMENT * driver["effect"] < other["effect"] for other in like)
         is_echo = is_slight and driver["disagreement"] == "weaker"
         if drivers and (is_echo or importance < _LEAST_IMPORTANCE or effect < _LEAST_EFFECT):
             continue
-        least = _LEADING[sum(other["leads"] for other in drivers)]
         # It leads with its observed figures, so those too must be of weight.
-        driver["leads"] = bool(min(importance, importance**2 / effect) >= least) and not any(
-            other["leads"] for other in retold
-        )
+        is_weighty = min(importance, gap) >= _LEADING[sum(other["leads"] for other in drivers)]
+        driver["leads"] = bool(is_weighty) and not any(other["leads"] for other in like)
         drivers.append(driver)
     return drivers[:_MAX_DRIVERS]
+
+
+def _stand_ins(driver: Plain, groups: "FeatureGroups") -> dict[str, float]:
+    """The columns that are closely associated with a driver, the closest first."""
+    if driver["column"] != driver["source"]:
+        return {}
+    position = groups.schema_.find(driver["source"]).position
+    strengths = groups.ties_[position]
+    close = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths >= _STAND_IN)]
+    return {groups.schema_.columns[i].name: strengths[i] for i in close if i != position}
 
 
 def _describe(
@@ -105,9 +112,11 @@ def _describe(
     adjusted = _adjusted(question, measure, model, effect, cells, bands)
     z = np.nan_to_num((adjusted - measure.overall) / measure.spread * np.sqrt(seen.masses))
     own, observed = np.linalg.norm([z, seen.z], axis=1) / np.sqrt(seen.masses.sum())
+    own = min(own, 1.0)  # An effect that varies more than the target is cancelled by another.
     caveat = "weaker" if observed > _DISAGREEMENT * own else None
     caveat = "stronger" if own > _DISAGREEMENT * observed else caveat
-    caveat = "reversed" if z @ seen.z < -0.5 * own * observed * seen.masses.sum() else caveat
+    is_reversed = z @ seen.z < -0.5 * np.linalg.norm(z) * np.linalg.norm(seen.z)
+    caveat = "reversed" if is_reversed else caveat
     rows = [
         {
             "label": bands.labels[i],
@@ -129,6 +138,7 @@ def _describe(
         # group-by alone those that merely go with a driver.
         "importance": np.sqrt(own * observed),
         "effect": own,
+        "gap": observed,
         "disagreement": caveat,
         "caveat": caveat and _CAVEATS[caveat],
         "measure": measure.subject,

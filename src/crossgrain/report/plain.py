@@ -3,12 +3,16 @@
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 # Text, numbers, truth values, None, and lists and dictionaries of them: exactly what JSON holds.
 Plain = dict[str, Any]
 
 
 def plain(value: Any) -> Any:
     """Copy a result as JSON's own types. A number that is not finite becomes None."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
+        return value.tolist()
     if hasattr(value, "tolist"):
         value = value.tolist()
     elif hasattr(value, "_asdict"):

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Sequence
-from copy import deepcopy
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -64,7 +63,7 @@ class Report:
 
     def to_dict(self) -> Plain:
         """Return every finding as text, numbers, lists and dictionaries."""
-        return deepcopy(self._summary)
+        return json.loads(json.dumps(self._summary))
 
     def to_json(self) -> str:
         """Return `to_dict` as JSON."""

@@ -59,8 +59,7 @@ def _driver(driver: Plain) -> str:
 
 
 def _others(drivers: list[Plain], told: list[Plain]) -> Iterator[Line]:
-    stand_ins = {name for driver in told for name in driver["stand_ins"]}
-    if names := [d["column"] for d in drivers if d not in told and d["column"] not in stand_ins]:
+    if names := [d["column"] for d in drivers if d not in told and not d["repeats"]]:
         verb = "matters" if len(names) == 1 else "matter"
         yield Line("Other drivers", f"{listing(names)} also {verb}.", "drivers")
 
