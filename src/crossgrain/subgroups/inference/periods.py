@@ -42,18 +42,26 @@ def period_columns(table: Table, time_name: str | None, sample: Sample) -> froze
     if not calendar or time is None:
         return calendar
     rows = in_time(sample.design.known, time)
-    n_times = len(np.unique(time[rows]))
-    stretches = _stretches(time[rows], min(n_times, _STRETCHES))
-    lines = [line for whole in sample.residuals() if is_serial(line := whole[rows])]
+    few = _stretches(time[rows], _FEW_STRETCHES)
+    dates = {column: column.amounts(cells[rows]) for column, cells in table if column in calendar}
+    repeating = frozenset(column for column, values in dates.items() if _repeats(values, few))
+    lines = [line[rows] for line in sample.residuals()]
+    for column, values in dates.items():
+        if column.part and column in repeating:  # A week's rhythm would hide the seasons.
+            cells = dense_ranks(np.nan_to_num(values))
+            lines = [line - _means(line, cells)[cells] for line in lines]
+    lines = list(filter(is_serial, lines))
+    stretches = _stretches(time[rows], min(len(np.unique(time[rows])), _STRETCHES))
     # On the wrong scale, as with prices, a walk's steps are uneven and look like a course.
-    if not lines or any(
+    has_course = not lines or any(
         all(_has_course(each, stretches, len(lines)) for each in (line, centred_ranks(line)))
         for line in lines
-    ):
-        return calendar
-    few = _stretches(time[rows], _FEW_STRETCHES)
-    dates = ((c, c.amounts(cells[rows])) for c, cells in table if c in calendar)
-    return frozenset(column for column, values in dates if _repeats(values, few))
+    )
+    return calendar if has_course else repeating
+
+
+def _means(values: Floats, groups: Ints) -> Floats:
+    return np.bincount(groups, values) / np.bincount(groups)
 
 
 def _stretches(time: Floats, number: int) -> Ints:
@@ -62,13 +70,12 @@ def _stretches(time: Floats, number: int) -> Ints:
 
 def _repeats(values: Floats, stretches: Ints) -> bool:
     ranks = np.nan_to_num(centred_ranks(values))
-    explained = (np.bincount(stretches, ranks) ** 2 / np.bincount(stretches)).sum()
-    return bool(explained < _REPEATS * (ranks @ ranks))
+    return bool(_means(ranks, stretches)[stretches].var() < _REPEATS * ranks.var())
 
 
 def _has_course(values: Floats, stretches: Ints, n_tries: int) -> bool:
     """Whether a course clearly beats wandering, or leaves nothing that wanders."""
-    series = np.bincount(stretches, values) / np.bincount(stretches)
+    series = _means(values, stretches)
     if len(series) < 3 or not np.ptp(series):
         return True
     changes = fft.dst(np.diff(series), 1, norm="ortho")

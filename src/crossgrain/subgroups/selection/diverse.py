@@ -211,11 +211,15 @@ class DiverseSelection:
         p_value, margin = significance_of(candidate, listing, significance)
         if p_value > _FINER_CUTS * level:
             return None
+        # A condition that keeps a candidate apart from a finding need not matter in its part.
+        listed = (condition for finding in listing.findings for condition in finding.draft)
+        tested = candidate.new.difference(*map(self._drafts.opposites, listed))
         for draft, condition in self._drafts.parents(candidate.draft) if self._level else ():
-            if condition in candidate.new and listing.admits(parent := candidate.edited(draft)):
+            parent = candidate.edited(draft)
+            if parent.new and condition in (candidate.new if listing.admits(parent) else tested):
                 own = margin_over_parent(candidate, draft, condition, listing, level)
                 if own < 0 and significance_of(parent, listing, significance).p_value <= level:
-                    self._push(listing.value(parent), parent)
+                    self._requeue(parent)
                     return None
                 margin = min(margin, own)
         sharper = sharpened(candidate, listing, self._fine)

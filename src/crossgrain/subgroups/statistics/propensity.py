@@ -119,7 +119,8 @@ def further_outcomes(
             left = (with_arm - with_outcome * effect) ** 2 / max(1 - with_outcome**2, 1e-9)
             size = np.count_nonzero(np.bincount(units[used]))
             # A cause of the arm would differ more between the arms than the outcome does.
-            is_no_cause = abs(effect) > abs(with_arm) * (1 + abs(with_outcome)) / 2
+            error = np.sqrt(max(1 - with_outcome**2, 0) / size)
+            is_no_cause = abs(effect) + error > abs(with_arm) * (1 + abs(with_outcome)) / 2
             if is_no_cause and left < min(with_arm**2 / 4, with_arm**2 - _CLEAR / size):
                 found[column.name] = None
     return list(found)
