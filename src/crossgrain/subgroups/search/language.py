@@ -131,6 +131,10 @@ class Language:
         """Each view's column."""
         return tuple(view.column for view in self.views)
 
+    @cached_property
+    def all_rows(self) -> Bits:
+        return pack(np.ones(self.table.n_rows, np.bool_))
+
     @property
     def n_columns(self) -> int:
         return len(self.table.columns)
@@ -172,7 +176,7 @@ class Language:
 
     def select(self, condition: Condition) -> Bits:
         """The rows that meet a condition."""
-        return self._remember(condition, lambda: pack(self._mask(condition)))
+        return self._remember(condition, lambda: self._select(condition))
 
     def refined(self, column: Column) -> "Language":
         """The language of one column alone, with finer cuts. Many labels each stand alone."""
@@ -230,16 +234,24 @@ class Language:
         listed = min(size, int((costs[ONE_TERM:-1] < math.inf).sum()))
         return costs[1 + listed] + (size - listed) * math.log(view.n_values)
 
-    def _mask(self, condition: Condition) -> np.ndarray:
+    def _select(self, condition: Condition) -> Bits:
         """Bins are quicker to read than numbers, which may be strided across a whole array."""
+        if isinstance(condition, Range):
+            for language in filter(None, (self, self._remembered.get(condition.column))):
+                if (code := language._encode(condition)) is not None:
+                    description = [code, *[NONE] * (language.max_depth - 1)]
+                    return language.covers([description], self.all_rows)[0]
+        return pack(condition.select(self._cells[condition.name]))
+
+    def _encode(self, condition: Range) -> int | None:
+        """Turn a range into a kernel's condition, if its ends are among the cuts."""
         for index in self._views_of[condition.name]:
-            if isinstance(condition, Range) and self.views[index].form == INTERVALS:
+            if self.views[index].form == INTERVALS:
                 cuts = [None, *np.asarray(self.views[index].edges).tolist(), None]
                 if condition.low in cuts and condition.high in cuts:
-                    bins = self.bins.cells[index, : self.table.n_rows]
-                    first, stop = cuts.index(condition.low), cuts.index(condition.high, 1)
-                    return (bins >= first) & (bins < stop)
-        return condition.select(self._cells[condition.name])
+                    first, last = cuts.index(condition.low) + 1, cuts.index(condition.high, 1)
+                    return codes.run_code(index, first, last)
+        return None
 
     def _remember(self, key: Any, make: Callable[[], Any]) -> Any:
         known = self._remembered

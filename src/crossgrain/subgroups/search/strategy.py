@@ -20,7 +20,7 @@ from crossgrain.subgroups.search.scanning import ROUNDING
 
 Description = tuple[int, ...]
 
-# Work is roughly nanoseconds. A step starts in this thread, and only a long one goes to workers.
+# Work is roughly nanoseconds. A step on a small table starts in this thread, where it may end.
 _FIRST_WORK = 5_000_000
 _TASK_WORK = 100_000_000
 _MOST_SHARE = 800_000_000
@@ -206,7 +206,7 @@ class Search:
         self, step: Step, pending: list[tuple[int, int]]
     ) -> tuple[list[Expansion], list[tuple[int, int]]]:
         """Work on some ranges of the step's nodes, and return the results and the ranges left."""
-        is_first = pending[0] == (0, len(step.nodes))
+        is_first = pending[0] == (0, len(step.nodes)) and self._bins.cells.size < _FIRST_WORK
         while not is_first and len(pending) < _TASKS_PER_ROUND:
             first, stop = longest = max(pending, key=lambda span: span[1] - span[0])
             if stop - first < 2:
