@@ -8,7 +8,7 @@ import numpy as np
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed
 from crossgrain.core.workers import Workers
-from crossgrain.subgroups.bits import Bits, pack
+from crossgrain.subgroups.bits import Bits
 from crossgrain.subgroups.conditions import Condition
 from crossgrain.subgroups.inference.significance import Significance
 from crossgrain.subgroups.search.problem import Problem
@@ -54,7 +54,7 @@ def select_top(
             search.beam(_BEAM_WIDTH)
     found = list(search.best)
     conditions = [[condition for condition, _ in language.decode_all(each)] for each in found]
-    covers, costs = language.covers(found, pack(np.ones_like(design.known))), problem.costs(found)
+    covers, costs = language.covers(found, language.all_rows), problem.costs(found)
     significance = Significance(workers, level, False, seed)
     p_values, margins = np.ones(len(found)), np.full(len(found), -np.inf)
     calendar = all(map(problem.is_calendar, conditions))
