@@ -1,6 +1,8 @@
 """Held-out loss and CPU time on real tables, beside boosting, EBM and the released linear model.
 
 python -m benchmarks.additive.accuracy [tuned | aside]
+
+The model's constants were chosen on the tuned tables, and never on those kept aside.
 """
 
 import sys

@@ -1,6 +1,6 @@
 """How often groups are recovered and models pass, and how often noise gives either.
 
-Run `python -m benchmarks.groups.calibration [groups | threshold | verdict | noise]`.
+Run `python -m benchmarks.groups.calibration [groups | threshold | null_test | noise]`.
 """
 
 import sys
@@ -92,7 +92,7 @@ def threshold() -> None:
     print_table("Mean adjusted Rand index of 5 tables, by threshold", rows)
 
 
-def verdict() -> None:
+def null_test() -> None:
     rows = [
         {
             "target": case,
@@ -119,6 +119,6 @@ def noise(n_tables: int = 1000) -> None:
 
 
 if __name__ == "__main__":
-    for part in (groups, threshold, verdict, noise):
+    for part in (groups, threshold, null_test, noise):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
