@@ -10,8 +10,9 @@ from sklearn.metrics import log_loss
 
 import crossgrain as cg
 from benchmarks.additive import calibration
-from crossgrain.additive import fitting, terms
+from crossgrain.additive import fitting, rules, terms
 from crossgrain.sparse.folds import make_folds
+from crossgrain.subgroups.conditions import Range
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -173,6 +174,15 @@ def test_the_band_of_a_class_allows_for_the_others_and_stays_a_probability():
     effect, shares = classifier().fit(X, y).effects_["x0"], np.bincount(y) / 600
     assert (effect.shares @ (effect.high - effect.low)).min() > 0.02
     assert -0.02 < (shares + effect.low).min() < (shares + effect.high).max() < 1.02
+
+
+def test_a_rule_has_no_end_in_a_far_tail():
+    X, error, _ = noise(1000, 2)
+    table = regressor()._read(X, error, None, None, None).table
+    conditions = [Range(table.columns[0], 0.0, None), Range(table.columns[1], -2.8, 0.0)]
+    u = error + (X.x0 > 0) * (X.x1 <= 0)
+    trimmed = rules._trimmed(conditions, terms.Rows.of(table), u.to_numpy(), np.ones(1000), 8)
+    assert list(map(str, trimmed)) == ["x0 > 0", "x1 <= 0"]
 
 
 def test_ticks_have_enough_digits_to_differ():

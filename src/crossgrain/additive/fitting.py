@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from crossgrain.additive.evidence import FEW_OUTPUTS, Fit
-from crossgrain.additive.growth import Options, Recipe, as_amounts
+from crossgrain.additive.evidence import Fit
+from crossgrain.additive.growth import FEW_OUTPUTS, Options, Recipe, as_amounts
 from crossgrain.additive.refit import refit, scores_of
 from crossgrain.additive.terms import Predictor, Rows, squeezed
 from crossgrain.additive.vocabulary import Vocabulary
@@ -87,6 +87,7 @@ class Fitting:
         sample, outcomes, rows = self.sample, self._outcomes, self._rows
         if constant or not sample.coefs:
             return Fit(outcomes, rows).predictor(), []
+        # Many classes would each take a pass over all rows.
         if sample.rows.count == rows.count or sample.family.n_outputs > FEW_OUTPUTS:
             outcomes, rows = sample.outcomes, sample.rows
         elif sample.family != outcomes.family:

@@ -9,13 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 from crossgrain.additive.graph_search import find_links
 from crossgrain.core import plotting
 from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.display import Summarised
 from crossgrain.core.errors import InputError
 from crossgrain.core.records import require, require_shape
 from crossgrain.core.seeds import Seed, sample_rows
 from crossgrain.core.text import plural, printable
 from crossgrain.dependence.formulas import Formula, find_formulas
 from crossgrain.dependence.serial import Serial
-from crossgrain.groups.display import Summarised
 from crossgrain.table import ColumnTypes, TableEstimator
 from crossgrain.table.roles import find_structure
 

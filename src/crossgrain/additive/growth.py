@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crossgrain.additive.evidence import FEW_OUTPUTS, Block, Fit, Residuals
+from crossgrain.additive.blocks import Block
+from crossgrain.additive.evidence import Fit, Residuals
 from crossgrain.additive.rules import Rules
 from crossgrain.additive.terms import Rows
 from crossgrain.additive.vocabulary import Vocabulary, pairs, steps
@@ -21,7 +22,8 @@ from crossgrain.sparse.training import Outcomes
 
 # Rounds go on while each cuts the estimated error by this share.
 _ROUNDS, _MIN_PROGRESS = 8, 0.01
-_MAX_SEARCHED_OUTPUTS = 3
+# Only the least certain classes propose terms: a few of the columns' own, and fewer of the rest.
+FEW_OUTPUTS, _MAX_SEARCHED_OUTPUTS = 12, 3
 # A round is offered about this many features of the columns' own, or that many if rows × classes
 # are many.
 _MAX_OFFERED, _MIN_OFFERED, _MANY_SCORES = 500, 200, 50_000
@@ -60,13 +62,14 @@ class Recipe(NamedTuple):
         fits = [self._start(outcomes, cells) for outcomes in self._on_each_scale(own)]
         margins = [1, 1 + _LOG_MARGIN]
         fit = fits[np.argmin([_squared_error(f) * m for f, m in zip(fits, margins, strict=False)])]
-        del fits
+        del fits  # The other one's features are large.
         with_rules = True
         toll = _TOLL_IF_WIDE * self._width(own) + _TOLL_IF_LONG * np.log1p(own.n_units / 100)
         for _ in range(_ROUNDS):
             residuals, before = fit.residuals(), fit.estimated_error()
             found = self._search(fit, rows, residuals[:_MAX_SEARCHED_OUTPUTS], with_rules)
             fit.offer(self._promising(fit, residuals) + found, _sweeps(fit), toll)
+            # The search for rules is slow, and one that finds none is not repeated.
             with_rules = any(block.terms[0].conditions for block in found)
             if fit.estimated_error() > (1 - _MIN_PROGRESS) * before:
                 break

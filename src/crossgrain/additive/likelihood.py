@@ -47,7 +47,8 @@ class Likelihood:
         else:
             last = self._odds[self._output]
             self._total = (self._total - last).clip(0)
-            self._total += np.exp(self.scores[self._output].clip(-_MAX_SCORE, _MAX_SCORE), out=last)
+            last[:] = np.exp(self.scores[self._output].clip(-_MAX_SCORE, _MAX_SCORE))
+            self._total += last
         own, self._output = self._odds[output], output
         self._offset = -np.log(np.maximum(self._total - own, 1e-12 * own))
         self._data = self._family.arrange(self._target == output, self.weights)

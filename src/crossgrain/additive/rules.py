@@ -6,7 +6,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from crossgrain.additive.evidence import Block, Fit, Residuals
+from crossgrain.additive.blocks import Block
+from crossgrain.additive.evidence import Fit, Residuals
 from crossgrain.additive.terms import Rows, Term
 from crossgrain.core.arrays import Codes, Floats, Ints, Mask
 from crossgrain.subgroups.conditions import Condition, Range, is_calendar, opposites
@@ -84,7 +85,14 @@ class Rules:
 def _trimmed(
     conditions: list[Condition], rows: Rows, u: Floats, v: Floats, cost: float
 ) -> list[Condition]:
-    """Drop a condition that adds less than its cost, as one that was moved into a tail does."""
+    """Drop a condition, or an end of a range, that adds less than its cost, as in a far tail."""
+    for at, own in enumerate(conditions):
+        if isinstance(own, Range) and own.low is not None and own.high is not None:
+            ranges = {own: 2, replace(own, low=None): 1, replace(own, high=None): 1}
+            others = _mask([*conditions[:at], *conditions[at + 1 :]], rows)
+            conditions[at] = max(
+                ranges, key=lambda r: _gain(others & _mask([r], rows), u, v) - cost / 2 * ranges[r]
+            )
     fewer = [list(c) for c in combinations(conditions, len(conditions) - 1)]
     options = [conditions, *(own for own in fewer if len({c.name for c in own}) > 1)]
     return max(options, key=lambda own: _gain(_mask(own, rows), u, v) - cost * len(own))

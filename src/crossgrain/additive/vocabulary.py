@@ -9,7 +9,8 @@ from itertools import islice
 
 import numpy as np
 
-from crossgrain.additive.evidence import Block, Fit, Residuals
+from crossgrain.additive.blocks import Block
+from crossgrain.additive.evidence import Fit, Residuals
 from crossgrain.additive.terms import Rows, Term, write_features
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.sparse.basis import Basis

@@ -1,5 +1,4 @@
-"""Groups of dependent columns, after Morales, "Group Sparsity with Probabilistic Feature
-Clustering"."""
+"""Groups of dependent columns (Morales, "Group Sparsity with Probabilistic Feature Clustering")."""
 
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
@@ -11,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.display import Summarised
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.plotting import axes_or_new, finished
 from crossgrain.core.progress import stage
@@ -19,7 +19,6 @@ from crossgrain.core.seeds import Seed, seed_sequence
 from crossgrain.core.text import list_names, plural
 from crossgrain.core.workers import one_blas_thread
 from crossgrain.dependence.inflation import find_serial
-from crossgrain.groups.display import Summarised
 from crossgrain.groups.sources import measure_dependence
 from crossgrain.groups.threshold import apply_threshold, representative, stability, strength
 from crossgrain.groups.xmeans import cluster_columns
@@ -119,8 +118,7 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         `units` and `time` are each a column's name, a vector, None to find it, or False.
         """
         table = self._read_table(X)
-        table_width = len(table.columns)
-        self._check(table.n_rows, table_width)
+        self._check(table.n_rows, len(table.columns))
         seed = int(seed_sequence(self.random_state).generate_state(1)[0])
         serial = find_serial(table, units, time)
         with one_blas_thread():
@@ -132,20 +130,16 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         groups = apply_threshold(found.association, clusters, self.threshold_)
 
         positions = np.array([column.position for column in table.columns])
-        self.dependence_, self.ties_ = np.eye(self.n_features_in_), np.eye(self.n_features_in_)
-        self.dependence_[np.ix_(positions, positions)] = found.matrix
-        self.ties_[np.ix_(positions, positions)] = found.association
-        np.fill_diagonal(self.ties_, 1)
-        self.signs_ = np.eye(self.n_features_in_, dtype=np.int8)
-        self.signs_[np.ix_(positions, positions)] = found.signs
-        np.fill_diagonal(self.signs_, 1)
+        self.dependence_ = self._among_inputs(found.matrix, positions)
+        self.ties_ = self._among_inputs(found.association, positions)
+        self.signs_ = self._among_inputs(found.signs, positions, np.int8)
         self.clusters_ = np.full(self.n_features_in_, -1)
         self.clusters_[positions] = clusters
         self.labels_ = np.full(self.n_features_in_, -1)
         for label, members in enumerate(groups):
             self.labels_[positions[members]] = label
         names = [column.name for column in table.columns]
-        known = np.array([1 - table.is_missing(index).mean() for index in range(table_width)])
+        known = np.array([1 - table.is_missing(index).mean() for index in range(len(names))])
         self.groups_ = [[names[member] for member in members] for members in groups]
         self.strengths_ = np.array([strength(found.association, members) for members in groups])
         self.stabilities_ = np.array([stability(found.views, members) for members in groups])
@@ -225,6 +219,13 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
         require_indices(self.clusters_[self.labels_ >= 0], n_columns, "clusters_")
         require(set(self.representatives_).union(*self.groups_) <= {*self.schema_.names}, "groups_")
 
+    def _among_inputs(self, matrix: Floats, positions: Ints, dtype: type = float) -> np.ndarray:
+        """Add the columns that were set aside, and a diagonal of ones."""
+        whole: np.ndarray = np.zeros((self.n_features_in_,) * 2, dtype)
+        whole[np.ix_(positions, positions)] = matrix
+        np.fill_diagonal(whole, 1)
+        return whole
+
     def _check(self, n_rows: int, n_columns: int) -> None:
         if n_columns == 0:
             reason = "1 sample is too few" if n_rows == 1 else "each is set aside"
@@ -242,8 +243,8 @@ class FeatureGroups(Summarised, TransformerMixin, TableEstimator):
 
     def _summary(self) -> tuple[str, list[tuple[str, ...]]]:
         rows = [
-            (f"{association:.2f}", list_names(names))
-            for names, association in zip(self.groups_, self.strengths_, strict=True)
+            (f"{mean:.2f}", list_names(names))
+            for names, mean in zip(self.groups_, self.strengths_, strict=True)
             if len(names) > 1
         ]
         singles = plural(len(self.groups_) - len(rows), "single column")

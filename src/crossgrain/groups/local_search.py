@@ -28,8 +28,7 @@ def local_search(matrix: Floats, strongest: Floats, labels: Ints) -> Ints:
             attractions, own = matrix[column] - bars[column] * bars, labels[column]
             attractions[column] = 0
             sizes[own] -= 1
-            # The mean counts the column itself, or any one close association would outbid a whole
-            # group.
+            # The mean counts the column itself, or one close partner would outbid a whole group.
             pulls = np.bincount(labels, attractions, len(sizes)) / (sizes + 1)
             best = pulls.argmax()
             if pulls[best] > pulls[own] + 1e-9:

@@ -82,10 +82,8 @@ def measure_dependence(
         if source == "same_view":
             matrix = model.dependence_probability(kind="same_view")[pairs]
             return Dependence(matrix, matrix, 0 * matrix, _PROBABILITY_THRESHOLD, views)
-        matrix, information = (
-            model.dependence_probability()[pairs],
-            model.mutual_information()[pairs],
-        )
+        matrix = model.dependence_probability()[pairs]
+        information = model.mutual_information()[pairs]
     association, signs = associate(table.sample(_MAX_ROWS, seed), matrix, information)
     return Dependence(matrix, association, signs, _CORRELATION_THRESHOLD, views)
 

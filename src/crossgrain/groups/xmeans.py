@@ -13,8 +13,7 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.groups.local_search import local_search
 
 # The least variance that BIC credits, as a share of the mean squared association. Identical rows
-# need a floor, and this one also keeps whole a group whose members are merely associated more or
-# less tightly.
+# need a floor, and this one also keeps whole a factor with unequal loadings.
 _VARIANCE_FLOOR = 0.05
 _RESTARTS = 4
 _MAX_POINTS_FOR_RESTARTS = 500
@@ -45,8 +44,7 @@ def cluster_columns(matrix: Floats, n_clusters: int | None, seed: int) -> Ints:
 def profiles(matrix: Floats) -> Floats:
     """Put each column's strongest association on the diagonal.
 
-    A diagonal of ones would set every column apart from all others, however alike their
-    associations.
+    A diagonal of ones would set every column apart, however alike the rest of their rows.
     """
     points = matrix.copy()
     np.fill_diagonal(points, 0)

@@ -9,11 +9,11 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.display import Summarised
 from crossgrain.core.errors import InputError, check_choice
 from crossgrain.core.records import require, require_shape
 from crossgrain.core.seeds import Seed, sample_rows
 from crossgrain.core.text import list_names, number, plural
-from crossgrain.groups.display import Summarised
 from crossgrain.sparse.design import standardise, winsorise
 from crossgrain.sparse.families import FAMILIES, Family, for_classes
 from crossgrain.sparse.folds import runs_forward
