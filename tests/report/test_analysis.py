@@ -134,6 +134,14 @@ def test_a_targets_numbers_are_averaged_unless_the_columns_belie_their_order(ord
     assert any("read as codes" in note for note in summary["table"]["notes"]) != is_averaged
 
 
+def test_a_gap_within_chance_does_not_lead():
+    rng = np.random.default_rng(0)
+    a, b = np.arange(800) % 2, np.arange(800) // 2 % 2
+    summary = summarise({"a": a, "b": b, "y": 2 * (a ^ b) + rng.normal(size=800)}, "y")
+    assert [line["topic"] for line in summary["story"]][:2] == ["Drivers", "Who stands out"]
+    assert "reversed" not in [driver["disagreement"] for driver in summary["drivers"]]
+
+
 def test_columns_that_cancel_do_not_lead():
     rng = np.random.default_rng(0)
     loan, term, gap = rng.normal(size=(3, 2000))

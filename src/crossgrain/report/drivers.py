@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import chdtrc
 
 from crossgrain.core.arrays import Floats
 from crossgrain.core.seeds import sample_rows
@@ -46,14 +47,15 @@ def describe_drivers(
     """
     needed = {name for names in model.significant_groups_ or () for name in names}
     cells_of = {column.name: cells for column, cells in question.features.with_parts()}
-    effects = [e for e in model.effects_.values() if (e.low > 0).any() or (e.high < 0).any()]
-    if needed and needed.isdisjoint(effect.column.source for effect in effects):
-        effects += [e for e in model.effects_.values() if e.column.source in needed][:1]
+    effects = list(model.effects_.values())
+    clear = [effect for effect in effects if (effect.low > 0).any() or (effect.high < 0).any()]
     described = (
         _describe(question, model, effect, cells_of, effect.column.source in needed)
-        for effect in effects[:_CANDIDATES]
+        for effect in (clear or effects[:1])[:_CANDIDATES]
     )
-    found = sorted((d for d in described if d and d["importance"]), key=lambda d: -d["importance"])
+    found = sorted((d for d in described if d["importance"]), key=lambda d: -d["importance"])
+    # A model that predicts rests on something, even if no one column is sure.
+    found = [driver for driver in found if driver["sure"]] or found[:1]
     drivers: list[Plain] = []
     for driver in found:
         close = _stand_ins(driver, groups)
@@ -67,9 +69,9 @@ def describe_drivers(
         is_echo = is_slight and driver["disagreement"] == "weaker"
         if drivers and (is_echo or importance < _LEAST_IMPORTANCE or effect < _LEAST_EFFECT):
             continue
-        # It leads with its observed figures, so those too must be of weight.
+        # It leads with its observed figures, so those too must be clear and of weight.
         is_weighty = min(importance, gap) >= _LEADING[sum(other["leads"] for other in drivers)]
-        driver["leads"] = bool(is_weighty) and not any(other["leads"] for other in like)
+        driver["leads"] &= bool(is_weighty) and not any(other["leads"] for other in like)
         drivers.append(driver)
     return drivers[:_MAX_DRIVERS]
 
@@ -90,7 +92,7 @@ def _describe(
     effect: "Effect",
     cells_of: dict[str, np.ndarray],
     is_needed: bool,
-) -> Plain | None:
+) -> Plain:
     column, cells = effect.column, cells_of[effect.column.name]
     measure, bands = question.measure, cut(column, cells)
     if question.has_many_classes:
@@ -103,8 +105,7 @@ def _describe(
     n_tests = len(cells_of) * max(
         1, len(shown) - 1, (len(column.levels) - 1) * (not bands.n_ordered)
     )
-    if not (is_needed or _differs(question, measure, bands, n_tests)):
-        return None
+    is_sure = is_needed or _differs(question, measure, bands, n_tests)
     if not bands.n_ordered:
         is_last = np.isin(np.array(bands.labels)[shown], (OTHERS, "empty"))
         shown = shown[np.lexsort((-seen.values[shown], is_last))]
@@ -113,10 +114,12 @@ def _describe(
     z = np.nan_to_num((adjusted - measure.overall) / measure.spread * np.sqrt(seen.masses))
     own, observed = np.linalg.norm([z, seen.z], axis=1) / np.sqrt(seen.masses.sum())
     own = min(own, 1.0)  # An effect that varies more than the target is cancelled by another.
-    caveat = "weaker" if observed > _DISAGREEMENT * own else None
-    caveat = "stronger" if own > _DISAGREEMENT * observed else caveat
-    is_reversed = z @ seen.z < -0.5 * np.linalg.norm(z) * np.linalg.norm(seen.z)
-    caveat = "reversed" if is_reversed else caveat
+    is_seen = bool(chdtrc(len(shown) - 1, seen.z @ seen.z) <= _LEVEL)
+    caveat = None
+    if is_seen and z @ seen.z < -0.5 * np.linalg.norm(z) * np.linalg.norm(seen.z):
+        caveat = "reversed"
+    elif max(own, observed) > _DISAGREEMENT * min(own, observed):
+        caveat = "stronger" if own > observed else "weaker"
     rows = [
         {
             "label": bands.labels[i],
@@ -134,6 +137,8 @@ def _describe(
         "sentence": trend.sentence,
         "direction": trend.shape if trend.shape in ("rises", "falls") else "varies",
         "significant": is_needed,
+        "sure": is_sure,
+        "leads": is_seen,
         # The model alone would overrate columns that cancel, as distance and flight time do, and a
         # group-by alone those that merely go with a driver.
         "importance": np.sqrt(own * observed),

@@ -109,7 +109,7 @@ def _differing(table: Table, target: Target) -> Iterator[Leak]:
 def _difference(one: Floats, other: Floats) -> Floats:
     """Subtract, in minutes if both are clock times written as numbers, 1730 for 17:30."""
     hours, minutes = np.divmod([one, other], 100)
-    if np.nanmax(minutes) > 59 or not 12 <= np.nanmax(hours) <= 24:
+    if np.nanmax(minutes, initial=0) > 59 or not 12 <= np.nanmax(hours, initial=0) <= 24:
         return one - other
     # A time past midnight is late, and not a day early.
     return (60 * (hours[0] - hours[1]) + minutes[0] - minutes[1] + 720) % 1440 - 720

@@ -82,7 +82,7 @@ def rows_in_time(target: Target) -> DataProblem:
     """Many files are merely sorted, so only a target that follows its last row closely is grave."""
     ranks = centred_ranks(target.cells[target.known][:5_000])
     is_grave = ranks[1:] @ ranks[:-1] > _SERIAL * (ranks @ ranks)
-    brief = "neighbouring rows are alike, which is harmless in a sorted file but not in a series"
+    brief = "if the rows are a time series, and not merely sorted, all this is less sure"
     return DataProblem("Rows in time?", SERIAL_NOTE, brief if is_grave else None, (), [_ALL])
 
 

@@ -55,13 +55,19 @@ def tell(summary: Plain) -> list[Line]:
 
 
 def _driver(driver: Plain) -> str:
-    return f"{driver['sentence'][:-1]}{_ASIDES.get(driver['disagreement'], '')}."
+    aside = (
+        _ASIDES.get(driver["disagreement"], "") if driver["sure"] else "; but that is not certain"
+    )
+    return f"{driver['sentence'][:-1]}{aside}."
 
 
 def _others(drivers: list[Plain], told: list[Plain]) -> Iterator[Line]:
     if names := [d["column"] for d in drivers if d not in told and not d["repeats"]]:
         verb = "matters" if len(names) == 1 else "matter"
-        yield Line("Other drivers", f"{listing(names)} also {verb}.", "drivers")
+        if told:
+            yield Line("Other drivers", f"{listing(names)} also {verb}.", "drivers")
+        else:
+            yield Line("Drivers", f"{listing(names)} {verb}, but only beside others.", "drivers")
 
 
 def _who(subgroups: Plain, told: list[Plain], is_effect: bool, count: int) -> Iterator[Line]:

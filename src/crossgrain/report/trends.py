@@ -47,7 +47,10 @@ def find_trend(column: Column, measure: Metric, bands: Bands, seen: GroupBy) -> 
         ranked = sorted(nameable, key=lambda band: (-sure[band], -seen.z[band]))
         named = [ranked[0], ranked[-1]]
     verbs = _VERBS[shape]
-    if len(column.levels) == 2:  # Of two labels, the one with more of the target leads.
+    if 2 in (
+        len(column.levels),
+        len(shown),
+    ):  # Of two values, the one with more of the target leads.
         named, verbs = sorted(named, key=lambda band: -seen.values[band]), _VERBS["varies"]
     (value, label), *others = ((seen.values[band], bands.labels[band]) for band in named)
     if column.part == "item":
