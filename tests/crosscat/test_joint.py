@@ -164,7 +164,8 @@ def test_real_but_rare_values_are_not_wrong():
     nights[:12] = [5, 5, 6, 6, 7, 8, 9, 11, 12, 13, 16, 19]
     fees[100:160] = np.append(random.normal(30, 3, 59).round(2), 2)
     hours = np.append(random.choice([0, 6, 12, 18], 14_998), [1, 2])
-    assert listed(pl.DataFrame({"nights": nights, "fees": fees, "hour": hours})) == []
+    beds = np.append(random.normal(4, 0.4, 14_980).round(1), [0.1] * 20)
+    assert listed(pl.DataFrame({"nights": nights, "fees": fees, "hour": hours, "beds": beds})) == []
 
 
 def test_a_tied_value_at_the_centre_is_not_wrong():
@@ -187,14 +188,27 @@ def test_rows_that_break_a_formula_under_one_label_are_not_wrong():
 
 def test_small_breaks_of_a_formula_do_not_crowd_out_gross_cells():
     frame = orders(2000).with_columns(age=np.random.default_rng(0).integers(20, 70, 2000))
-    frame[list(range(30)), "total"] = frame["total"][:30] + 2
+    frame[list(range(30)), "total"] = frame["total"][:30] + 6
     frame[1900, "total"], frame[1950, "age"] = 600, 450
     assert {(1900, "total"), (1950, "age")} <= set(listed(frame, 5))
 
 
+def test_what_is_expected_of_a_cell_keeps_its_ordering():
+    frame = orders()
+    rows = list(range(0, 600, 100))
+    frame[rows, "end"] = frame["start"][rows] - 3
+    table = infer_table(frame)
+    found = wrong_cells(table, find_formulas(table), 10, 0, 1)
+    assert sorted(cell.row for cell in found) == rows
+    for cell in found:
+        mended = frame.row(cell.row, named=True) | {cell.column.name: cell.expected}
+        assert mended["end"] >= mended["start"]
+
+
 def test_a_lookup_blames_its_answer():
     frame = orders().select("town", "region", "a")
-    frame[7, "region"] = "region 0" if frame[7, "region"] != "region 0" else "region 1"
+    frame[[5, 6, 7], "town"], frame[[5, 6], "region"] = "hamlet", "region 0"
+    frame[7, "region"] = "region 1"
     assert listed(frame) == [(7, "region")]
 
 

@@ -157,3 +157,10 @@ def test_small_slips_leave_a_tight_ordering_standing():
 def test_equal_columns_share_one_ordering():
     X = business()[["start", "end"]].assign(finish=lambda X: X.end)
     assert sum(">=" in str(f) for f in find_formulas(infer_table(X))) == 1
+
+
+def test_steady_growth_is_no_power_of_the_year():
+    r = np.random.default_rng(0)
+    X = pd.DataFrame({"year": r.integers(1993, 1999, 2000), "real": r.normal(4000, 600, 2000)})
+    X["spent"] = (X.real * (X.year / 1998) ** 49.5).round()
+    assert not any("^" in str(f) for f in find_formulas(infer_table(X)))

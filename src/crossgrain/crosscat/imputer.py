@@ -182,6 +182,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
         return [self.schema_.names[i] for i in order], self.n_missing_[order] / self.n_rows_
 
     def _constant_gaps(self, X: Any) -> dict[Column, tuple[Ints, np.ndarray]]:
+        """The rows to fill in each column of one value or none, which the model does not hold."""
         frame, gaps = Frame(X), {}
         for name, value in self.constants_.items() if self.blanks == "fill" else []:
             if name in frame.names or not (frame.named and self.schema_.named):

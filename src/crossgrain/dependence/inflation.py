@@ -90,6 +90,5 @@ def _series(column: Column, cells: np.ndarray) -> tuple[Floats, Floats]:
         return ranks, np.abs(ranks)
     counts = np.bincount(cells[cells >= 0], minlength=len(column.levels))
     scores = np.random.default_rng(0).permutation(len(counts))
-    return np.where(cells >= 0, cells == counts.argmax(), np.nan), np.where(
-        cells >= 0, scores[cells], np.nan
-    )
+    level, spread = np.where(cells >= 0, [cells == counts.argmax(), scores[cells]], np.nan)
+    return level, spread

@@ -76,7 +76,7 @@ def judge_pairs(table: Table, serial: Serial, n_jobs: int | None) -> Pairs:
     tasks = np.split(np.arange(n_columns), np.flatnonzero(np.diff(work)) + 1)
     with (
         stage("Comparing pairs of columns", len(tasks)) as advance,
-        Workers(binned, n_jobs if len(tasks) > 2 else 1) as workers,
+        Workers(binned, n_jobs) as workers,
     ):
         results = np.concatenate(workers.map(contingency.judge_columns, tasks, advance), axis=1)
     log_factors, information = results + results.mT

@@ -100,7 +100,7 @@ class LocalView:
         self._bins, self._tabulator, self._sizes = rows.bins, tabulator, np.ones(len(seeds))
         self._known = np.flatnonzero(rows.bins[tabulator.columns[0]] != NO_BIN)
         self._ratios = tabulator.ratios(padded(2 * tabulator.indicators(rows.bins[:, seeds])))
-        self._layout = tabulator.tables(self._ratios[:, :0])
+        self._layout = tabulator.tables(self._ratios[:, :0])  # Its columns and slots never change.
 
     def fit(self, n_rows: int, n_steps: int) -> Mixture:
         """Go on fitting, to the leading rows."""

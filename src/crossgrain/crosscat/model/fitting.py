@@ -118,7 +118,7 @@ def fit_table(
     pairs = judge_pairs(table, serial, n_jobs)
     run = run_chains(Inputs(data, make_hints(table, pairs)), plan, generators, deadline, n_jobs)
     positions = np.array([column.position for column in columns])
-    marginals += state_marginals(table.select(columns))
+    marginals += state_marginals(table)
     posterior = Posterior(positions, marginals, pairs, run.partitions, run.states, PRIORS)
     return Fit(posterior, _views(run.best, columns, row_order), run.convergence)
 

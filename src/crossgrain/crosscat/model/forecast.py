@@ -10,6 +10,7 @@ from crossgrain.crosscat.model.joint import Joint
 from crossgrain.crosscat.model.kernels import add_logistics, find_quantiles, padded
 from crossgrain.crosscat.model.marginals import NO_BIN, LabelMarginal, Marginal
 from crossgrain.crosscat.model.mixture import Conditioned, Ellipsoids, Mixture, Rows
+from crossgrain.crosscat.simd import VECTOR_SIZE
 
 Members = Sequence[tuple[Mixture, float]]
 
@@ -81,7 +82,8 @@ class Forecaster:
     ) -> None:
         # Tests of far tails, which set `least_size`, need the unlikely clusters too.
         self._least_membership = 0.0 if least_size else _LEAST_MEMBERSHIP
-        self.joint, self.rows, self._options = joint, rows, (leave_out, least_size)
+        self.joint, self.rows, self._leave_out = joint, rows, leave_out
+        self._options = leave_out, least_size
         self._conditioned: dict[Mixture, Conditioned] = {}
 
     def forecast(
@@ -90,8 +92,8 @@ class Forecaster:
         """Pool the members' forecasts. `alone` says that no other column's will be asked for."""
         marginal = self.joint.marginals[column]
         masses, members = marginal.masses.astype(np.float32), members or self.joint.members[column]
-        total, width = sum(share for _, share in members), len(padded(masses))
-        correlated = np.zeros((len(chosen), width), np.float32)
+        total = sum(share for _, share in members)
+        correlated = np.zeros((len(chosen), len(padded(masses))), np.float32)
         centers, sharpness = np.zeros((2, len(chosen)))
         weights = [np.full((1, len(chosen)), _LEAST_CHANCE, np.float32)]
         tables = [np.ones((1, len(masses)), np.float32)]
@@ -102,27 +104,12 @@ class Forecaster:
                 weights.append(share * self._without(column, chosen, mixture, given, at))
                 tables.append(mixture.tables.ratios[:, mixture.tables.slots_of[column][:-1]])
             elif marginal.is_scaled:
-                place = shape.place_of[column]
-                parts = self._normals(shape.starts[place], shape, given, at)
-                parts[0] *= parts[0] > self._least_membership
-                parts[0] *= share / parts[0].sum(axis=0)
-                knots = self.joint.knots(column, shape.coordinates[shape.starts[place]])
-                edges = padded(np.concatenate([[-np.inf], knots, [np.inf] * (width - len(knots))]))
-                gains = padded(shape.gains[place, : len(masses)])
-                add_logistics(
-                    edges, parts, gains, correlated, np.empty((3, len(edges)), np.float32)
-                )
-                rates = parts[0] / parts[2]
-                rate = rates.sum(axis=0)
-                mean = (rates * parts[1]).sum(axis=0) / rate
-                center = np.interp(mean, knots, np.arange(1, len(masses)))
-                rate = rate * np.concatenate([[0], np.diff(knots), [0]])[center.astype(int)]
+                center, rate = self._add_numbers(correlated, share, column, shape, given, at)
                 centers += rate * center
                 sharpness += rate
             else:
-                correlated[:, : len(masses)] += share * self._label_chances(
-                    column, shape, given, at
-                )
+                own = self._label_chances(column, shape, given, at)
+                correlated[:, : len(masses)] += share * own
         chances = np.vstack(weights).T @ (np.vstack(tables) * masses)
         chances += correlated[:, : len(masses)]
         chances /= (chances @ np.ones_like(masses))[:, None]
@@ -144,11 +131,35 @@ class Forecaster:
     ) -> np.ndarray:
         """Take a tabulated cell out of the memberships, by dividing by its likelihood."""
         memberships = given.memberships[:, at]
-        if self._options[0] and ((bins := self.rows.bins[column, chosen]) != NO_BIN).any():
+        if self._leave_out and ((bins := self.rows.bins[column, chosen]) != NO_BIN).any():
             own = mixture.tables.ratios.take(mixture.tables.slots_of[column][bins], axis=1)
             memberships = memberships / own
             memberships /= memberships.sum(axis=0)
         return memberships
+
+    def _add_numbers(
+        self,
+        chances: np.ndarray,
+        share: float,
+        column: int,
+        shape: Ellipsoids,
+        given: Conditioned,
+        at: Ints | slice,
+    ) -> tuple[Floats, Floats]:
+        """Add a share of a correlated number's forecast, and return its centre and sharpness."""
+        place = shape.place_of[column]
+        knots = self.joint.knots(column, shape.coordinates[shape.starts[place]])
+        weights, means, spreads = parts = self._normals(shape.starts[place], shape, given, at)
+        weights *= weights > self._least_membership
+        weights *= share / weights.sum(axis=0)
+        edges = np.full(chances.shape[1] + VECTOR_SIZE, np.inf, np.float32)
+        edges[0], edges[1 : len(knots) + 1] = -np.inf, knots
+        gains = padded(shape.gains[place, : len(knots) + 1])
+        add_logistics(edges, parts, gains, chances, np.empty((3, len(edges)), np.float32))
+        rates = weights / spreads
+        rate = rates.sum(axis=0)
+        center = np.interp((rates * means).sum(axis=0) / rate, knots, np.arange(1, len(knots) + 1))
+        return center, rate * np.concatenate([[0], knots[1:] - knots[:-1], [0]])[center.astype(int)]
 
     def _normals(
         self, line: int, shape: Ellipsoids, given: Conditioned, at: Ints | slice

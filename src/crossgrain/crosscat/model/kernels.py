@@ -21,8 +21,8 @@ _LOGISTIC_SLOPE = math.pi / math.sqrt(3)
 def padded(values: np.ndarray, filler: float = 0.0) -> np.ndarray:
     """Copy to float32, with the last axis filled up to whole vectors."""
     *shape, size = values.shape
-    result = np.full((*shape, size + -size % VECTOR_SIZE), filler, np.float32)
-    result[..., :size] = values
+    result = np.empty((*shape, size + -size % VECTOR_SIZE), np.float32)
+    result[..., :size], result[..., size:] = values, filler
     return result
 
 
@@ -223,9 +223,10 @@ def add_logistics(
 ) -> None:
     """Cut a mixture of logistic distributions at the `edges`, and add it to (cell, bin) `chances`.
 
-    `parts` holds the (cluster, cell) weights, means and standard deviations. Each bin's mass is
-    multiplied by its gain, and the masses are rescaled to the sum of the weights. The mass between
-    a and b is σ(b)σ(−a) − σ(a)σ(−b), which keeps its digits in both far tails.
+    `parts` holds the (cluster, cell) weights, means and standard deviations. The edges begin with
+    −∞, and ∞ pads them to one vector more than the bins. Each bin's mass is multiplied by its gain,
+    and the masses are rescaled to the sum of the weights. The mass between a and b is
+    σ(b)σ(−a) − σ(a)σ(−b), which keeps its digits in both far tails.
     """
     below, above, masses = work[0], work[1], work[2]
     for cell in range(len(chances)):

@@ -268,7 +268,9 @@ def _with_targets(view: Mixture, index: int, block: Ints, learned: list[_Learned
 
 def _first_fit(view: LocalView | KeyedView | CorrelatedView, n_rows: int, n_steps: int) -> Mixture:
     """A long table's first steps need few of its rows."""
-    view.fit(min(n_rows, _FIRST_ROWS), n_steps - 1)
+    if n_rows <= _FIRST_ROWS:
+        return view.fit(n_rows, n_steps)
+    view.fit(_FIRST_ROWS, n_steps - 1)
     return view.fit(n_rows, 1)
 
 
@@ -308,9 +310,9 @@ def _neighbours(
     odds = np.log(information[column] + 1e-5) + random.gumbel(size=len(information)) / 2
     chosen, overlap = [column], np.zeros(len(odds))
     for _ in range(min(size, len(odds) - 1)):
-        odds[chosen] = -np.inf
+        odds[chosen[-1]] = -np.inf
         chosen.append(int((odds - 2 * overlap).argmax()))
-        overlap = np.maximum(overlap, information[chosen[-1]])
+        np.maximum(overlap, information[chosen[-1]], out=overlap)
     return np.array(chosen)
 
 

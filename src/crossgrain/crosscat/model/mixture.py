@@ -6,6 +6,7 @@ coordinates in a Student t distribution with a full covariance.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -68,8 +69,8 @@ class Tables:
 
     @cached_property
     def slots_of(self) -> dict[int, np.ndarray]:
-        parts = np.split(self.slots, self.starts[1:])
-        return dict(zip(self.columns.tolist(), parts, strict=False))
+        ends = zip(self.columns.tolist(), pairwise(self.starts.tolist()), strict=True)
+        return {column: self.slots[start:end] for column, (start, end) in ends}
 
     @cached_property
     def logs(self) -> LogTables:

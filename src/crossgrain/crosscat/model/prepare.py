@@ -21,13 +21,7 @@ _CELLS_WORTH_THREADS = 500_000
 
 
 class Prepared(NamedTuple):
-    """A table in the sampler's order: numeric columns first, and rows shuffled.
-
-    Attributes
-    ----------
-    columns, marginals
-        In the sampler's order.
-    """
+    """A table in the sampler's order: numeric columns first, and rows shuffled."""
 
     columns: tuple[Column, ...]
     marginals: tuple[Marginal, ...]

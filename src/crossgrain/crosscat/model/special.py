@@ -20,9 +20,8 @@ def with_states(columns: Sequence[Column], cells: Cells) -> list[np.ndarray]:
     for place, column in enumerate(columns):
         if has_states(column):
             amounts[place] = column.amounts(cells[place])
-            codes = (cells[place][:, None] == column.special) @ np.arange(
-                1, len(column.special) + 1
-            )
+            is_special = cells[place][:, None] == column.special
+            codes = is_special @ np.arange(1, len(column.special) + 1)
             states.append(np.where(np.isnan(cells[place]), MISSING, codes).astype(np.int16))
     return amounts + states
 

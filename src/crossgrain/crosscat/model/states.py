@@ -115,9 +115,8 @@ def _number_ratios(moments: Floats, widths: Ints, marginal: Marginal, priors: Pr
     mean = total / kappa
     spread = (2 * priors.rates[widths] + squares - mean * total) * (kappa + 1) / kappa
     distance = ndtri(np.cumsum(marginal.masses)[:-1]) - mean
-    normal = np.sqrt(freedom * np.log1p(distance**2 / spread)) * (
-        (8 * freedom + 1) / (8 * freedom + 3)
-    )
+    normal = np.sqrt(freedom * np.log1p(distance**2 / spread))
+    normal *= (8 * freedom + 1) / (8 * freedom + 3)
     cumulative = ndtr(np.copysign(normal, distance))
     return np.diff(cumulative, axis=1, prepend=0, append=1) / marginal.masses
 

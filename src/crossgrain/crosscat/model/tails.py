@@ -126,8 +126,8 @@ def fit_slips(ordered: Floats, tails: tuple[Tail, Tail], decimals: int | None) -
         if ordered[len(ordered) // 50] < 0 and not (is_upper and is_thin):
             continue  # Beside negative numbers a small one is ordinary, and logs say less.
         spread = (body + end) / 2 if is_thin else body if end <= body else end * min(end / body, 2)
-        # Beside zeros, a tenth of a value is within the column's range.
-        limit = inmost * 9.9 if is_upper else -inmost / 9.9 * (ordered[0] > 0)
+        # Beside zeros, or a floor that many rows share, a small value is no slip.
+        limit = inmost * 9.9 if is_upper else -inmost / 9.9 * (0 < ordered[0] < ordered[_SUSPECTS])
         limit, fence = np.maximum([limit, tails[is_upper].fence], sign * anchor)
         if np.count_nonzero(sign * ordered > fence) > _SUSPECTS or min(body, end) == 0:
             fence = max(fence, limit)  # Many values there, or ties, make it no test on its own.

@@ -36,53 +36,58 @@ def blame_cells(
     It is the cell in most of the row's broken formulas and, of those, the one whose mending makes
     the row likeliest. A lookup blames its answer. `guess` gives what no formula decides.
     """
-    suspects: dict[tuple[int, int], list[Blamed]] = {}
-    marginals = model.joint.marginals
-    for formula, places in model.relations():
-        rows = np.flatnonzero(formula.broken([cells[place] for place in places]))
-        rows = _without_exceptions(rows, model.columns, cells)
-        own = [cells[place][rows] for place in places]
-        sizes = _sizes(marginals[places[0]], own[0], _due(formula, 0, own))
-        worst = np.argsort(-sizes, kind="stable")[:count]
-        for index, place in enumerate(places):
-            dues = _due(formula, index, own)[worst].tolist()
-            for row, due in zip(rows[worst].tolist(), dues, strict=True):
-                suspects.setdefault((row, place), []).append(Blamed(row, place, due, formula))
-    if not suspects:
+    if not (suspects := _suspects(model, cells, count)):
         return []
     rows, columns = np.array([*suspects]).T
-    mended, options = [values[rows] for values in cells], []
-    guesses = guess(rows, columns).tolist()
-    for index, (cell, *others) in enumerate(suspects.values()):
-        if (
-            isinstance(cell.formula, Ordering)
-            or model.columns[cell.column].decode(cell.expected) is None
-        ):
-            cell = cell._replace(expected=guesses[index])
-        mended[cell.column][index], value = cell.expected, cells[cell.column][cell.row]
-        name = model.columns[cell.column].name
-        is_key = (
-            isinstance(cell.formula, Lookup)
-            and not cell.formula.mutual
-            and name == cell.formula.columns[1]
+    mended, options, preferences = [values[rows] for values in cells], list[Blamed](), []
+    for (cell, *others), guessed in zip(
+        suspects.values(), guess(rows, columns).tolist(), strict=True
+    ):
+        column, formula, value = (
+            model.columns[cell.column],
+            cell.formula,
+            cells[cell.column][cell.row],
         )
-        options.append(((cell.expected != value, len(others), not is_key), cell))
+        if isinstance(formula, Ordering):  # It only gives a bound.
+            cell = cell._replace(
+                expected=(max if cell.expected > value else min)(cell.expected, guessed)
+            )
+        elif column.decode(cell.expected) is None:
+            cell = cell._replace(expected=guessed)
+        is_key = isinstance(formula, Lookup) and not formula.mutual and column == formula.members[1]
+        mended[cell.column][len(options)] = cell.expected
+        options.append(cell)
+        preferences.append((cell.expected != value, len(others), not is_key))
     densities = log_densities(model.joint, with_states(model.columns, mended))
-    order = sorted(range(len(options)), key=lambda index: (options[index][0], densities[index]))
-    blamed = {rows[index]: options[index][1] for index in order}.values()
+    order = sorted(range(len(options)), key=lambda index: (preferences[index], densities[index]))
+    blamed = {rows[index]: options[index] for index in order}.values()
 
     def size(cell: Blamed) -> float:
-        value = cells[cell.column][cell.row : cell.row + 1]
-        return float(_sizes(marginals[cell.column], value, np.array([cell.expected]))[0])
+        marginal, value = model.joint.marginals[cell.column], cells[cell.column][[cell.row]]
+        return _sizes(marginal, value, np.array([cell.expected])).item()
 
     return sorted(blamed, key=lambda cell: (-size(cell), cell.row))
 
 
-def _due(formula: Formula, index: int, cells: Cells) -> np.ndarray:
-    """What a member should be or, under an ordering, the nearest value that it may have."""
-    if isinstance(formula, Ordering):
-        return np.clip(cells[index], *formula.bounds(index, cells))
-    return formula.solve(index, cells)
+def _suspects(model: Model, cells: Cells, count: int) -> dict[tuple[int, int], list[Blamed]]:
+    """By row and column, what each broken formula would have the cell be."""
+    suspects: dict[tuple[int, int], list[Blamed]] = {}
+    for formula, places in model.relations():
+        rows = np.flatnonzero(formula.broken([cells[place] for place in places]))
+        rows = _without_exceptions(rows, model.columns, cells)
+        own = [cells[place][rows] for place in places]
+        # An ordering asks for the other member's value, at the least or at the most.
+        dues = (
+            own[::-1]
+            if isinstance(formula, Ordering)
+            else [formula.solve(i, own) for i in range(len(own))]
+        )
+        sizes = _sizes(model.joint.marginals[places[0]], own[0], dues[0])
+        worst = np.argsort(-sizes, kind="stable")[:count]
+        for place, values in zip(places, dues, strict=True):
+            for row, due in zip(rows[worst].tolist(), values[worst].tolist(), strict=True):
+                suspects.setdefault((row, place), []).append(Blamed(row, place, due, formula))
+    return suspects
 
 
 def _sizes(marginal: Marginal, values: np.ndarray, dues: np.ndarray) -> Floats:
@@ -98,10 +103,8 @@ def _without_exceptions(rows: Ints, columns: Sequence[Column], cells: Cells) -> 
     labelled = [values for column, values in zip(columns, cells, strict=True) if column.is_labelled]
     p_values = np.ones(len(rows))
     for values in labelled if len(rows) > 1 else []:
-        sizes, own = (
-            np.bincount(values.astype(np.int64) - values.min()),
-            values[rows] - values.min(),
-        )
+        codes = values.astype(np.int64) - values.min()
+        sizes, own = np.bincount(codes), codes[rows]
         n_broken = np.bincount(own)[own]
         # The chance that so many of the other broken rows share a row's label.
         chances = bdtrc(n_broken - 2, len(rows) - 1, (sizes[own] - 1) / (len(values) - 1))

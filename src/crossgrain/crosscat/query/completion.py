@@ -147,9 +147,8 @@ class _Keeper:
                 for index, place in enumerate(places):
                     rows = np.flatnonzero(is_alone & self.open[place])
                     solved = formula.solve(index, [self.cells[other][rows] for other in places])
-                    found = (
-                        solved == solved if formula.members[index].is_numeric else solved != MISSING
-                    )
+                    is_number = formula.members[index].is_numeric
+                    found = solved == solved if is_number else solved != MISSING
                     if found.any():
                         self.cells[place][rows[found]] = solved[found]
                         self.open[place][rows[found]] = False

@@ -31,7 +31,7 @@ def in_blocks(
     step = math.ceil(n_rows / math.ceil(n_rows / step))
     starts = range(0, n_rows, step)
     blocks = ([column[start : start + step] for column in cells] for start in starts)
-    with Workers(shared, n_jobs if len(starts) > 1 else 1) as workers:
+    with Workers(shared, n_jobs) as workers:
         return dict(zip(starts, workers.map(function, blocks), strict=True))
 
 

@@ -127,8 +127,9 @@ def _test(
         in_row **= powers[column]
         in_tail = marginal.outlier_chances(cells[column][rows[chosen]])
         # A row that leads us to expect an outlier is no witness. We then expect the median.
-        is_outlier = marginal.outlier_chances(forecast.guess()) < np.sqrt(in_tail)
-        chances[is_outlier], in_row[is_outlier] = marginal.masses, 1
+        is_outlier = marginal.outlier_chances(guesses := forecast.guess()) < np.sqrt(in_tail)
+        chances[is_outlier] = marginal.masses
+        in_row[is_outlier | (marginal.bins_of(guesses) == own[chosen])] = 1
         # By Bayes' rule, the row multiplies the chance of a far value by its bin's ratio.
         in_tail = np.where(in_tail < 1, in_tail * (ratio ** powers[column]).clip(*_ROW_FACTORS), 1)
         reasons = np.where(in_tail < np.sqrt(in_row), "column", "row").tolist()

@@ -25,6 +25,7 @@ from crossgrain.table.schema import SECONDS_PER_DAY
 
 _MAX_TERMS = 40
 _MAX_FACTORS = 5
+_POWERS = np.arange(1, 11) / 2
 _SPARE_ROWS = 8
 # A term must remove this share of what is unexplained, or else of what the outliers leave.
 _LEAST_GAIN, _LEAST_GAIN_IN_OUTLIERS = 0.015, 0.3
@@ -221,7 +222,7 @@ def _restated(
         slopes, exact = -weights[own[1:]] / weights[side], np.zeros(len(own), dtype=bool)
         if kind is Product:
             powers = np.rint(2 * slopes) / 2
-            if np.abs(slopes - powers).max() > 0.05 or not powers.all():
+            if np.abs(slopes - powers).max() > 0.05 or not np.isin(np.abs(powers), _POWERS).all():
                 continue
             slopes = powers
         draft = kind(
@@ -250,10 +251,8 @@ def _in_round_numbers(draft: Equation, values: Floats) -> tuple[tuple[int, ...],
             replace(options[-1], constant=_significant(offset, digits, units[:1]).item())
         )
     errors = np.abs(values[0] - np.array([option.right_side(values) for option in options]))
-    is_left, is_number = (
-        np.arange(len(values)) == 0,
-        np.array([m.is_numeric for m in draft.members]),
-    )
+    is_left = np.arange(len(values)) == 0
+    is_number = np.array([member.is_numeric for member in draft.members])
     tiers = np.array([draft.rounded, is_left, is_left | (draft.steps < 1), is_number]) & is_number
     tolerances = np.array([options[-1].tolerance(values, rounded) for rounded in tiers])
     n_broken = np.count_nonzero(errors > tolerances[:, None], axis=2)

@@ -112,11 +112,8 @@ def _commonest(keys: np.ndarray, values: Floats, n_keys: int) -> tuple[np.ndarra
     distinct, codes = np.unique(values[known], return_inverse=True)
     pairs, counts = np.unique(codes * n_keys + keys[known], return_counts=True)
     codes, keys = np.divmod(pairs, n_keys)
-    sizes, most, answers = (
-        np.bincount(keys, counts, n_keys),
-        np.zeros(n_keys),
-        np.full(n_keys, np.nan),
-    )
+    sizes = np.bincount(keys, counts, n_keys)
+    most, answers = np.zeros(n_keys), np.full(n_keys, np.nan)
     np.maximum.at(most, keys, counts)
     wins = 2 * counts > sizes[keys]
     answers[keys[wins]] = distinct[codes[wins]]

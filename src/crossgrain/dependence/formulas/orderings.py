@@ -60,24 +60,20 @@ def find_orderings(table: Table, whole: Table, equations: Sequence[Formula]) -> 
     scales = np.array([column.kind.value if is_time(column) else "" for column in columns])
     random, cost = np.random.default_rng(0), 2 * np.log(len(columns))
     shuffled = values[:, random.permutation(table.n_rows)]
-    few, others = (
-        shuffled[:, :_ROWS_TO_SCREEN].copy(),
-        shuffled[:, -_ROWS_TO_SCREEN:][:, ::-1].copy(),
-    )
+    few = shuffled[:, :_ROWS_TO_SCREEN].copy()
+    others = shuffled[:, -_ROWS_TO_SCREEN:][:, ::-1].copy()
     stated = [set(equation.columns) for equation in equations]
     found = []
     for high, column in enumerate(columns):
         n_broken = np.count_nonzero(few[high] < few, axis=1)
-        lows = np.flatnonzero(
-            (n_broken <= 3 * MOST_BROKEN * few.shape[1]) & (scales == scales[high])
-        )
+        is_kept = n_broken <= 3 * MOST_BROKEN * few.shape[1]
+        lows = np.flatnonzero(is_kept & (scales == scales[high]))
         lows = lows[(others[high] < few[lows]).sum(axis=1) > 2 * n_broken[lows]]
         for low in lows[lows != high]:
             pair = values[[high, low]]
             above, below = _records(pair[:, ~np.isnan(pair).any(axis=0)], column, columns[low])
-            by_chance = (
-                1 - np.sort(below).searchsorted(above, "right").sum() / max(len(above), 1) ** 2
-            )
+            n_kept = np.sort(below).searchsorted(above, "right").sum()
+            by_chance = 1 - n_kept / max(len(above), 1) ** 2
             if (
                 evidence(len(above), (above < below).sum(), by_chance) > cost + MARGIN
                 and (above > below).sum() > (above < below).sum()
