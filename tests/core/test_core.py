@@ -10,7 +10,7 @@ from crossgrain.core import text
 from crossgrain.core.atomic import atomic_write
 from crossgrain.core.errors import unknown_name
 from crossgrain.core.seeds import spawn_generators
-from crossgrain.core.workers import Workers, one_blas_thread
+from crossgrain.core.workers import Workers, beside, one_blas_thread
 
 
 def meet(barrier, task):
@@ -28,6 +28,16 @@ def test_tasks_run_side_by_side_in_order_with_one_blas_thread():
 def test_every_back_end(backend):
     with parallel_config(backend=backend), Workers(10, n_jobs=2) as workers:
         assert workers.map(operator.add, range(3)) == [10, 11, 12]
+
+
+def test_work_beside_a_block_runs_meanwhile_and_hands_over_its_error():
+    barrier = threading.Barrier(2)
+    with beside(lambda: barrier.wait(timeout=30), 2) as result:
+        assert {barrier.wait(timeout=30), result()} == {0, 1}
+    with beside(threading.current_thread, 1) as result:
+        assert result() is threading.current_thread()
+    with beside(lambda: 1 / 0, 2) as result, pytest.raises(ZeroDivisionError):
+        result()
 
 
 def test_blas_limits_that_overlap_are_restored():

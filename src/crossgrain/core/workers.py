@@ -1,5 +1,6 @@
 """Independent tasks on threads, or on whatever joblib back end the caller has configured."""
 
+import atexit
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -119,8 +120,14 @@ def beside(work: Callable[[], Result], n_jobs: int | None) -> Iterator[Callable[
     thread.start()
     try:
         yield future.result
-    except Exception:  # Only Ctrl-C does not wait.
+    except Exception:
         thread.join()
+        raise
+    except KeyboardInterrupt:
+        from numba.core.compiler_lock import global_compiler_lock
+
+        # Ctrl-C does not wait for the work, but LLVM aborts a process that ends while it compiles.
+        atexit.register(global_compiler_lock.acquire)
         raise
     thread.join()
 
