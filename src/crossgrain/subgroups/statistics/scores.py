@@ -19,7 +19,7 @@ from crossgrain.subgroups.bits import Bits, rows_of, unpack
 from crossgrain.subgroups.measures import CHI2, PLAIN, POISSON, Bounds, Measure
 from crossgrain.subgroups.search.counting import Outcomes
 from crossgrain.subgroups.statistics.sample import Aim, Evidence, Sample
-from crossgrain.subgroups.statistics.sums import sum_scores
+from crossgrain.subgroups.statistics.sums import sum_classes, sum_scores
 
 # The totals: the rows, Σu and Σv; Σu², Σuv, Σv² and Σv as they enter a variance.
 ROWS, U, V, UU, UV, VV, SPREAD = range(7)
@@ -130,12 +130,10 @@ class ScoreSample(Sample):
         z = excess / np.sqrt(np.maximum(variances.max(axis=0), _TINY))
         z = np.maximum(z, 0) if one_way else z
         shares = np.column_stack([share, 1 - share]).clip(0, 1)
-        (bins, terms), rows = self._histogram, rows_of(scope)
-        repeats = self.design.weights_of(rows) if self.design.counted else None
-        counts = np.bincount(bins[rows], repeats, _N_BINS).astype(float)
-        statistics = _saddlepoint(z, terms, counts, contrasts.T, shares)
+        statistics = _saddlepoint(z, self._histogram[1], self._count(scope), contrasts.T, shares)
         inflation = np.ones(len(covers))
         if self.design.is_dependent:
+            rows = rows_of(scope)
             u, v = self._terms[rows].T
             for i in np.flatnonzero(statistics):
                 side = 1 - unpack(covers[i])[rows].astype(np.int8)
@@ -144,6 +142,13 @@ class ScoreSample(Sample):
                     rows, contrasts[side, i], u - level * v, errors, statistics[i], calendar
                 )
         return Evidence(statistics / inflation, 1, self._gaps(inside, whole), inflation)
+
+    def _count(self, scope: Bits) -> Floats:
+        """The rows of a scope in each bin of the histogram."""
+        counts, weights = np.zeros((1, 2 * _N_BINS)), self.design.weights
+        repeats = weights if self.design.counted and weights is not None else np.empty(0)
+        sum_classes(scope[None], self.known, self._histogram[0], repeats, np.empty((0, 0)), counts)
+        return counts[0, :_N_BINS]
 
     def trend_p_value(self, values: Floats, scope: Bits, way: int, calendar: bool) -> float:
         rows = rows_of(scope)
