@@ -212,3 +212,11 @@ def test_an_exception_inside_a_finding_is_found(flawed):
     y = generator.random(3000) < np.where(X["noise4"], np.where(flaw, 0.0, 0.9), 0.3)
     found = SubgroupDiscovery().fit(X, y)
     assert max(jaccard(s.mask(X), X["noise4"] & flaw) for s in found.subgroups_) == 1
+
+
+def test_an_extreme_cut_does_not_borrow_its_columns_trend():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame(generator.normal(size=(1000, 10))).add_prefix("x")
+    noise = generator.normal(size=(8, 1000))
+    found = [calibration.search(max_support=0.04).fit(X, 0.22 * X["x0"] + z) for z in noise]
+    assert sum(bool(each.subgroups_) for each in found) <= 2

@@ -85,6 +85,7 @@ def _has_course(values: Floats, stretches: Ints, n_tries: int) -> bool:
     explained = products**2 / (norms * squares) * _PRIOR / (1 + _PRIOR)
     fits = null - (len(changes) * np.log1p(-explained) + np.log1p(_PRIOR)) / 2
     fits += np.log(priors)[:, None]
+    # The nulls go from a brief memory to a lasting one, and the last is all but white noise.
     brief, lasting, white = (
         logsumexp(part.max(axis=1))
         for part in (fits[:, :_N_NOISES], fits[:, -2 * _N_NOISES :], fits[:, -1:])

@@ -13,6 +13,7 @@ from crossgrain.subgroups.conditions import Condition, Range, Values, both, oppo
 from crossgrain.subgroups.search.codes import INTERVALS
 from crossgrain.subgroups.search.problem import Problem
 from crossgrain.subgroups.targets.base import Outcome
+from crossgrain.table import Kind
 
 Draft = frozenset[Condition]
 
@@ -53,18 +54,21 @@ class Drafts:
     def share(self, draft: Draft) -> float:
         return self.size(draft)[1] / self.size(Draft())[1]
 
-    def spelt(self, condition: Condition) -> Condition:
-        """Write a side of a column of two whole numbers as the one that it holds: sex = 1."""
+    def spelt(self, draft: Draft) -> list[Condition]:
+        """A draft's conditions in order, as users see them."""
+        return list(map(self._by_value, in_order(draft)))
+
+    def _by_value(self, condition: Condition) -> Condition:
+        """Write a range of the least whole number alone, or of the other of two, as sex = 1."""
         column = condition.column
-        if not (isinstance(condition, Range) and column.whole and not column.part):
+        is_whole = column.whole and column.kind in (Kind.NUMBER, Kind.COUNT) and not column.part
+        if not (isinstance(condition, Range) and is_whole):
             return condition
         cells = next(cells for other, cells in self._language.table if other == column)
-        amounts = column.amounts(cells)
-        ends = np.array([np.nanmin(amounts), np.nanmax(amounts)])
-        if ((amounts > ends[0]) & (amounts < ends[1])).any():
-            return condition
-        value = float(ends[int(condition.high is None)])
-        return Range(column, value - 1, value)
+        amounts, inside = column.amounts(cells), condition.select(cells)
+        held, others = amounts[inside], amounts[~inside & ~np.isnan(amounts)]
+        is_alone = (condition.low is None or (others == others[:1]).all()) and not np.ptp(held)
+        return Range(column, held.item(0) - 1, held.item(0)) if is_alone else condition
 
     def _cover(self, draft: Draft) -> Bits:
         return reduce(np.bitwise_and, map(self._language.select, draft), self._everything)

@@ -3,7 +3,7 @@
 A row belongs to the smallest finding that it is in, or to the remainder, and each such *part*
 predicts its own rows. A finding's *gain* is the log likelihood that it adds to that prediction, and
 its *value* is the gain less the cost of its description. The selection adds the finding of the
-highest value, again and again.
+highest value that the list admits, again and again.
 """
 
 import math
