@@ -214,9 +214,10 @@ def test_an_exception_inside_a_finding_is_found(flawed):
     assert max(jaccard(s.mask(X), X["noise4"] & flaw) for s in found.subgroups_) == 1
 
 
-def test_an_extreme_cut_does_not_borrow_its_columns_trend():
-    generator = np.random.default_rng(0)
+def test_an_extreme_cut_does_not_borrow_its_columns_trend(monkeypatch):
+    """Most of these cuts are significant alone, at a third of the level."""
+    monkeypatch.setattr(permutations, "_MAX_CELLS", 0)
+    generator, search = np.random.default_rng(0), calibration.search(max_support=0.04)
     X = pd.DataFrame(generator.normal(size=(1000, 10))).add_prefix("x")
-    noise = generator.normal(size=(8, 1000))
-    found = [calibration.search(max_support=0.04).fit(X, 0.22 * X["x0"] + z) for z in noise]
-    assert sum(bool(each.subgroups_) for each in found) <= 2
+    targets = 0.22 * X["x0"].to_numpy() + generator.normal(size=(8, 1000))
+    assert sum(bool(search.fit(X, y).subgroups_) for y in targets) <= 2
