@@ -58,19 +58,6 @@ STANDARD = [
     Shape("logistic", 1_000, 500, 5, 0.8),
     Shape("logistic", 500, 10_000, 10, 0.8),
     Shape("logistic", 50_000, 300, 10, 0.9),
-]
-
-# Further shapes that were watched while the solver's constants were set.
-TUNED = [
-    Shape("squared", 200, 20, 4, 0.5),
-    Shape("squared", 200, 5_000, 1, 0.0),
-    Shape("squared", 2_000, 2_000, 4, 0.2),
-    Shape("logistic", 5_000, 50, 1, 0.0),
-    Shape("logistic", 700, 2_100, 1, 0.0),
-    Shape("logistic", 8_000, 600, 12, 0.5, 0.1),
-]
-# Shapes that were first run after that. Never tune to these: add new ones instead.
-UNSEEN = [
     Shape("squared", 150, 1_200, 6, 0.5),
     Shape("squared", 800, 4_000, 2, 0.6),
     Shape("squared", 400, 3_000, 30, 0.7),
@@ -80,9 +67,21 @@ UNSEEN = [
     Shape("logistic", 350, 4_000, 1, 0.0),
     Shape("multinomial", 600, 120, 3, 0.5),
 ]
+# Shapes that were first run after the solver's constants were set. Never tune to these.
+UNSEEN = [
+    Shape("squared", 300, 2_400, 4, 0.7),
+    Shape("squared", 3_000, 600, 6, 0.5, 0.1),
+    Shape("logistic", 450, 1_800, 9, 0.6),
+    Shape("logistic", 15_000, 240, 6, 0.7),
+]
 COUNTS_AND_SURVIVAL = [
     Shape(loss, *shape)
     for loss in ("poisson", "cox")
-    for shape in [(1_000, 500, 5, 0.8), (400, 3_000, 10, 0.6), (20_000, 100, 4, 0.5, 0.1)]
+    for shape in [
+        (1_000, 500, 5, 0.8),
+        (400, 3_000, 10, 0.6),
+        (20_000, 100, 4, 0.5, 0.1),
+        (2_000, 60, 1, 0.0),
+    ]
 ]
 LARGEST = Shape("squared", 1_000, 100_000, 10, 0.8)

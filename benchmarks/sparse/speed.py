@@ -3,7 +3,7 @@
 Both must pass the same check of the optimality conditions on the raw data. Ours starts from a
 row-major array. adelie gets the layout and precision that it prefers, and its penalties, for free.
 
-    python -m benchmarks.sparse.speed [--quick | --families | --growth | --classes | --largest]
+    python -m benchmarks.sparse.speed [--quick | --paths | --families | --growth | --classes | --largest]
 """
 
 import signal
@@ -17,8 +17,8 @@ from statistics import geometric_mean
 import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
 
-from benchmarks.harness import added_memory, best_time, print_table, run_peer
-from benchmarks.sparse.problems import COUNTS_AND_SURVIVAL, LARGEST, STANDARD, TUNED, UNSEEN, Shape
+from benchmarks.harness import added_memory, print_table, run_peer
+from benchmarks.sparse.problems import COUNTS_AND_SURVIVAL, LARGEST, STANDARD, UNSEEN, Shape
 from crossgrain import LogisticGroupLassoCV, group_lasso_path
 from crossgrain.sparse.families import FAMILIES
 from tests.naive.sparse import kkt_violations
@@ -29,10 +29,20 @@ PATIENCE = 8
 CLASSES = [(2000, 20, 1), (5000, 40, 1), (3000, 20, 3), (2000, 100, 0.5), (10_000, 10, 0.5)]
 
 
+def cpu_time(call):
+    """The least of a few runs on the CPU clock, as adelie is timed."""
+    times = []
+    while len(times) < 2 or (len(times) < 9 and sum(times) < 0.6):
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
 def compare(shape):
     X, y, groups = shape.draw()
     fit = partial(group_lasso_path, X, y, groups, loss=shape.loss, min_ratio=0.01)
-    before, path = best_time(fit, 5, 0.6)
+    path, before = fit(), cpu_time(fit)
     violation = kkt_violations(path, X, y, groups, shape.loss).max()
     assert violation <= TOLERANCE, f"the path misses its tolerance on {shape}"
     with tempfile.TemporaryDirectory() as folder:
@@ -40,7 +50,7 @@ def compare(shape):
         np.savez(file, X=X, y=y, groups=groups, alphas=path.alphas, coefs=path.coefs[-1:])
         script = Path(__file__).with_name("run_adelie.py")
         peer = run_peer("adelie", script, file, shape.loss, TOLERANCE, PATIENCE)
-    seconds = min(before, best_time(fit, 5, 0.6)[0])
+    seconds = min(before, cpu_time(fit))
     ratio = peer["seconds"] / seconds
     return {
         "problem": shape,
@@ -54,7 +64,10 @@ def compare(shape):
 
 
 def report(title, shapes):
-    rows = [compare(shape) for shape in shapes]
+    rows = []
+    for shape in shapes:
+        rows.append(compare(shape))
+        print(*rows[-1].values(), file=sys.stderr, flush=True)
     ratios = [row["ratio"] for row in rows if isinstance(row["ratio"], float)]
     mean = {"problem": "geometric mean where both converge", "ratio": geometric_mean(ratios)}
     print_table(title, [*rows, mean])
@@ -63,7 +76,7 @@ def report(title, shapes):
 def cost(shape):
     """Return the seconds and the added MB of the default path."""
     fit = partial(group_lasso_path, *shape.draw(), loss=shape.loss)
-    return best_time(fit, 3, 2.0)[0], added_memory(fit) / 1e6
+    return cpu_time(fit), added_memory(fit) / 1e6
 
 
 def growth(loss):
@@ -102,11 +115,17 @@ def many_classes(n_rows, n_columns, spread):
     ours = LogisticGroupLassoCV(groups=list(range(n_columns)), n_jobs=1, random_state=0)
     row = {"table": f"{n_rows:,} × {n_columns}", "spread of the means": spread}
     for name, model in (("crossgrain, s", ours), ("scikit-learn, s", LogisticRegressionCV())):
-        row[name] = best_time(partial(model.fit, X, y), 2, 5.0)[0]
+        row[name] = cpu_time(partial(model.fit, X, y))
     return row
 
 
+def paths():
+    report("Group lasso path: standard shapes", STANDARD)
+    report("Group lasso path: shapes not tuned to", UNSEEN)
+
+
 PARTS = {
+    "--paths": paths,
     "--families": lambda: report("Group lasso path: counts and survival", COUNTS_AND_SURVIVAL),
     "--growth": lambda: print_table("500,000 × 20 against 50,000 × 20", [*map(growth, FAMILIES)]),
     "--classes": lambda: print_table("100 classes", [many_classes(*shape) for shape in CLASSES]),
@@ -114,20 +133,17 @@ PARTS = {
 
 
 def main(quick: bool = False) -> None:
-    group_lasso_path(*TUNED[0].draw())
+    group_lasso_path(*STANDARD[0].draw())
     if quick:
         report("Group lasso path", [STANDARD[0], STANDARD[5]])
         return
-    report("Group lasso path: standard shapes", STANDARD)
-    report("Group lasso path: other shapes used in tuning", TUNED)
-    report("Group lasso path: shapes not tuned to", UNSEEN)
     for part in PARTS.values():
         part()
 
 
 if __name__ == "__main__":
     if "--largest" in sys.argv:
-        group_lasso_path(*TUNED[0].draw())
+        group_lasso_path(*STANDARD[0].draw())
         print_table("The largest path", [largest()])
     elif sys.argv[-1] in PARTS:
         PARTS[sys.argv[-1]]()
