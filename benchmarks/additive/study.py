@@ -7,12 +7,12 @@ import sys
 
 import numpy as np
 from sklearn.linear_model import LassoCV
+from sklearn.preprocessing import scale
 
 import crossgrain as cg
 from benchmarks.additive.calibration import draw
 from benchmarks.additive.tables import load
-from benchmarks.groups.methods import indicators, plain
-from benchmarks.groups.study import set_stability
+from benchmarks.groups.methods import indicators
 from benchmarks.harness import print_table
 
 TABLES = ("Boston", "concrete", "abalone", "diamonds", "Wage")
@@ -24,6 +24,18 @@ def claimed(X, y, groups):
     model = cg.AdditiveRegressor(groups, cv=2, n_jobs=1).fit(X, y)
     names = [name for group in model.significant_groups_ for name in group]
     return np.isin(model.schema_.names, names)
+
+
+def selected_by_lasso(encoded, y):
+    """Mark the columns that scikit-learn's lasso uses. `encoded` is named by their positions."""
+    coef = LassoCV(max_iter=10_000).fit(np.nan_to_num(scale(encoded.to_numpy())), y).coef_
+    return np.bincount(encoded.columns, coef != 0) > 0
+
+
+def set_stability(masks):
+    """Agreement of the selected sets: 1 if they are equal, and 0 for chance sets of their size."""
+    chance = masks.mean() * (1 - masks.mean())
+    return float(1 - masks.var(axis=0, ddof=1).mean() / chance) if chance else 0.0
 
 
 def power(twins, n_runs):
@@ -53,7 +65,7 @@ def stability(name, n_runs):
     for seed in range(n_runs // 2):
         for rows in np.random.default_rng(seed).permutation(len(task.y))[: 2 * size].reshape(2, -1):
             X, y = task.X.iloc[rows], task.y[rows]
-            lasso = plain(LassoCV(), encoded, task.y, rows, rows).weights > 0
+            lasso = selected_by_lasso(encoded.iloc[rows], y)
             masks.append([claimed(X, y, "auto"), claimed(X, y, None), lasso])
     row = {"table": name}
     methods = ("groups", "single columns", "lasso")

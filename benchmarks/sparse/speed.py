@@ -3,7 +3,8 @@
 Both must pass the same check of the optimality conditions on the raw data. Ours starts from a
 row-major array. adelie gets the layout and precision that it prefers, and its penalties, for free.
 
-    python -m benchmarks.sparse.speed [--quick | --paths | --families | --growth | --classes | --largest]
+python -m benchmarks.sparse.speed [--quick | --paths | --families | --growth | --classes]
+python -m benchmarks.sparse.speed --largest
 """
 
 import signal

@@ -181,3 +181,15 @@ def test_threads_change_nothing():
     one, two = (cg.LogisticGroupLassoCV(np.arange(40) // 4, n_jobs=n).fit(X, y) for n in (1, 2))
     np.testing.assert_array_equal(one.coef_, two.coef_)
     np.testing.assert_array_equal(one.cv_.errors, two.cv_.errors)
+
+
+@pytest.mark.parametrize("estimator", [cg.GroupLassoCV, cg.LogisticGroupLassoCV])
+def test_threads_change_nothing_on_a_long_table(estimator):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(70_000, 3))
+    y = 1.0 * (X[:, 0] + random.normal(size=len(X)) > 0)
+    one, two = (estimator(None, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
+    assert one.cv_.n_rows < len(X)
+    assert one.features_ == two.features_
+    assert np.array_equal(one.coef_, two.coef_)
+    assert np.array_equal(one.p_values_, two.p_values_)

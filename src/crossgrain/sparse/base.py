@@ -201,7 +201,7 @@ class GroupModel(Summarised, TableEstimator):
                 headline += f", against {number(cv.baseline_error)} for a constant"
             headline += "" if cv.beats_baseline else " (no significant gain)"
         if self.wild_cells_:
-            headline += f"; {plural(sum(self.wild_cells_.values()), 'extreme cell')} pulled in"
+            headline += f"; {plural(sum(self.wild_cells_.values()), 'outlier')} clipped"
         return headline, [("importance", "columns"), *rows]
 
     @property
@@ -241,10 +241,8 @@ class GroupRegressor(RegressorMixin, GroupModel):
         if exposure is None:
             return predictions
         named = isinstance(exposure, str)
-        column = (
-            [Column(exposure, self.schema_.find(exposure).position, Kind.NUMBER)] if named else []
-        )
-        table = self._encode(X, column)
+        position = self.schema_.find(exposure).position if named else -1
+        table = self._encode(X, [Column(exposure, position, Kind.NUMBER)] if named else [])
         offset = read_offset(table.cells[0] if named else exposure, table, self.loss)
         return predictions if offset is None else predictions * np.exp(offset)
 
@@ -272,9 +270,8 @@ class GroupRegressor(RegressorMixin, GroupModel):
         check_choice("loss", self.loss, ERROR_NAMES)
         family = FAMILIES[self.loss]()
         if self.loss == "cox":
-            return Target(
-                Column("survival", -1, Kind.NUMBER), read_survival(y, table.n_rows)
-            ), family
+            cells = read_survival(y, table.n_rows)
+            return Target(Column("survival", -1, Kind.NUMBER), cells), family
         if isinstance(y, Target) and y.is_class:
             raise InputError(f"The target {y.column.name!r} holds classes, not numbers.")
         return encode_target(y, table, "number"), family

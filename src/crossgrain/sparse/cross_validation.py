@@ -232,10 +232,8 @@ def _choose(
     by_fold = np.array(
         [[f.errors[at] for f in c.folds] for c, at in zip(curves, lowest, strict=True)]
     )
-    errors = (
-        errors
-        + np.nan_to_num(pool(split.training, split.folds, (by_fold - by_fold[-1]).T)[1])[:, None]
-    )
+    doubts = pool(split.training, split.folds, (by_fold - by_fold[-1]).T)[1]
+    errors = errors + np.nan_to_num(doubts)[:, None]
     least = np.nanargmin(errors)
     # A partial likelihood grows with the number of rows at risk, so the events give its scale.
     is_cox = split.training.family.name == "cox"

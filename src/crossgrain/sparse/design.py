@@ -11,6 +11,7 @@ import numpy as np
 from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.records import saved
+from crossgrain.core.workers import beside
 from crossgrain.table import MISSING, UNSEEN, Column, Kind, Schema, Table, pool_rare_levels
 from crossgrain.table.schema import SECONDS_PER_DAY
 
@@ -22,6 +23,7 @@ _MAX_LEVELS = 200
 # On tall tables, fewer labels get an indicator, so that the indicators take at most about 1 GB.
 _MAX_INDICATOR_CELLS = 125_000_000
 _MAX_CELLS = 2_000_000_000
+_ROWS_FOR_THREADS = 20_000
 # A cell that is this many ranges away from the rest of its column is taken for an error.
 _OUTLIER_RANGES = 10
 # Unit variance would make the rarest labels and holes the cheapest to fit. So a label's scale lies
@@ -105,7 +107,9 @@ class Feature(NamedTuple):
         return value_of_code[cells]
 
 
-def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list[Feature], Floats]:
+def build_design(
+    table: Table, weights: Floats | None, clip: bool, n_jobs: int | None = 1
+) -> tuple[list[Feature], Floats]:
     """Return the features of a table, in the order of its columns, and their scaled values.
 
     With `clip`, outliers are winsorised, and the features limit the values of new rows.
@@ -123,21 +127,38 @@ def build_design(table: Table, weights: Floats | None, clip: bool) -> tuple[list
             f"{table.n_rows:,} rows of {len(plan):,} features are more than the limit of "
             f"{_MAX_CELLS:,} cells. Fit on a sample of the rows."
         )
-    features, matrix = [], np.empty((len(plan), table.n_rows))
-    for row, (feature, column, cells) in zip(matrix, plan, strict=True):
-        values = feature.values(column, cells)
-        if clip and feature.is_amount:
-            n_outliers = winsorise(values)
-            low, high = widened(*_range(values))
-            feature = feature._replace(low=float(low), high=float(high), n_outliers=n_outliers)
-        mean, scale = standardise(values, weights, out=row)
-        is_flag = feature.codes == (MISSING,) or feature.special is not None
-        if is_flag or (feature.codes and len(column.levels) > 2):
-            fixed = _FLAG_SCALE if is_flag else (scale * _EVEN_SPLIT) ** 0.5
-            row *= scale / fixed
-            scale = fixed
-        features.append(feature._replace(mean=mean, scale=scale))
-    return features, matrix.T
+    matrix = np.empty((len(plan), table.n_rows))
+
+    def fill(places: range) -> list[Feature]:
+        return [_write(*plan[at], weights, clip, out=matrix[at]) for at in places]
+
+    half, n_jobs = len(plan) // 2, n_jobs if table.n_rows > _ROWS_FOR_THREADS else 1
+    with beside(lambda: fill(range(half)), n_jobs) as first:
+        second = fill(range(half, len(plan)))
+        return first() + second, matrix.T
+
+
+def _write(
+    feature: Feature,
+    column: Column,
+    cells: np.ndarray,
+    weights: Floats | None,
+    clip: bool,
+    out: Floats,
+) -> Feature:
+    """Write a feature's scaled values, and return it with its mean, scale and limits."""
+    values = feature.values(column, cells)
+    if clip and feature.is_amount:
+        n_outliers = winsorise(values)
+        low, high = widened(*_range(values))
+        feature = feature._replace(low=float(low), high=float(high), n_outliers=n_outliers)
+    mean, scale = standardise(values, weights, out=out)
+    is_flag = feature.codes == (MISSING,) or feature.special is not None
+    if is_flag or (feature.codes and len(column.levels) > 2):
+        fixed = _FLAG_SCALE if is_flag else (scale * _EVEN_SPLIT) ** 0.5
+        out *= scale / fixed
+        scale = fixed
+    return feature._replace(mean=mean, scale=scale)
 
 
 def standardise(values: Floats, weights: Floats | None, out: Floats) -> tuple[float, float]:

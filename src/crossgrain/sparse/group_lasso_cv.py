@@ -1,22 +1,24 @@
 """The group lasso with its penalty chosen by cross-validation."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.progress import stage
 from crossgrain.core.seeds import Seed, spawn_generators
-from crossgrain.core.workers import one_blas_thread
-from crossgrain.sparse.base import GroupClassifier, GroupRegressor
+from crossgrain.core.workers import beside, one_blas_thread
+from crossgrain.sparse.base import GroupClassifier, GroupRegressor, Labelled
 from crossgrain.sparse.cross_validation import CrossValidation, cross_validate
+from crossgrain.sparse.folds import search_size
 from crossgrain.sparse.penalty_search import PenaltySearch, largest_alpha, leading
 from crossgrain.sparse.plots import GroupPath, PathPlots
 from crossgrain.sparse.significance import group_p_values
 from crossgrain.sparse.solver import Path
 from crossgrain.sparse.training import Training
-from crossgrain.table import ColumnTypes, Table
+from crossgrain.table import ColumnTypes
 
 _L1_RATIOS = (0.0, 0.5, 1.0)
 _FEW_CLASSES, _FEW_CELLS = 20, 10_000_000
@@ -94,6 +96,14 @@ class CrossValidatedPenalty(PathPlots):
         """
         l1_ratios, alphas = self._l1_ratios(), self._alphas()
         labelled = self._read(X, y, sample_weight, X_unlabeled, exposure, units, time)
+        sample, fit, selected = self._select(labelled, l1_ratios, alphas)
+        self._test_groups(labelled, sample, fit, selected)
+        return self
+
+    def _select(
+        self, labelled: Labelled, l1_ratios: list[float], alphas: Floats | None
+    ) -> tuple[Training, Path, list[int]]:
+        """Record the model. Return the rows of the search, the fit and the selected groups."""
         training = self._design(labelled)
         scale = training.target_scale
         if isinstance(self.l1_ratio, str) and _ratio_is_idle(training):
@@ -103,18 +113,18 @@ class CrossValidatedPenalty(PathPlots):
         search = PenaltySearch(l1_ratios, grid, self.orthonormalize, search_tol, self.n_jobs)
         with one_blas_thread():
             random = spawn_generators(self.random_state, 1)[0]
-            cv = self.cv_ = cross_validate(
-                training, self.cv, search.trace, self.significance, random
-            )
+            is_long = len(training) > search_size(training)
+            prepare = partial(training.problem, self.orthonormalize)
+            with beside(prepare, self.n_jobs if is_long else 1) as prepared:
+                cv = cross_validate(training, self.cv, search.trace, self.significance, random)
+                sample, self.cv_ = search.problems.split.training, cv
+                problem = search.problems.of(None) if sample is training else prepared()
             with stage("Fitting the model"):
-                sample, (row, column) = search.problems.split.training, cv.best
+                row, column = cv.best
                 self.l1_ratio_ = ratio = float(cv.l1_ratios[row])
                 shown = cv.alphas[row, : column + _POINTS_PAST_THE_CHOICE + 1] / scale
                 path = search.whole_path(ratio, shown[shown > 0])
                 self.path_ = GroupPath.of(sample, path.alphas, path.coefs)
-                problem = search.problems.of(None)
-                if sample is not training:
-                    problem = training.problem(self.orthonormalize)
                 alpha, start = shown[column], None
                 if not cv.beats_baseline and self.significance is not None:
                     alpha = largest_alpha(problem, ratio)
@@ -123,25 +133,19 @@ class CrossValidatedPenalty(PathPlots):
                 final = problem.path(np.array([alpha]), ratio, tol=self.tol, start=start)
         final.warn_if_unconverged()
         self.alpha_ = float(alpha * scale)
-        selected = self._keep(training, final.coefs[0], final.intercepts[0])
-        table, labels = (
-            labelled.table.take(training.rows.searchsorted(sample.rows)),
-            labelled.labels,
-        )
-        del labelled, training, problem, search  # The tests need only the sample.
-        self._test_groups(table, labels, sample, final, selected)
-        return self
+        return sample, final, self._keep(training, final.coefs[0], final.intercepts[0])
 
     def _test_groups(
-        self, table: Table, labels: Ints, sample: Training, fit: Path, selected: list[int]
+        self, labelled: Labelled, sample: Training, fit: Path, selected: list[int]
     ) -> None:
         def part_of(group: int) -> Floats:
             members = np.flatnonzero(sample.groups == group)
             return sample.matrix.T[members].T @ fit.coefs[0, members]
 
+        table = labelled.table.take(labelled.outcomes.rows.searchsorted(sample.rows))
         with one_blas_thread():
             scores = sample.matrix @ fit.coefs[0] + fit.intercepts[0]
-            p_values = group_p_values(table, labels, sample, scores, part_of, selected)
+            p_values = group_p_values(table, labelled.labels, sample, scores, part_of, selected)
         self._keep_p_values(p_values, selected)
 
     def _l1_ratios(self) -> list[float]:

@@ -64,7 +64,7 @@ class LinearModel(GroupModel):
     def _design(self, labelled: Labelled) -> Training:
         """Build the design matrix."""
         table, outcomes, labels = labelled
-        self.features_, matrix = build_design(table, outcomes.weights, self.clip)
+        self.features_, matrix = build_design(table, outcomes.weights, self.clip, self.n_jobs)
         self.coef_names_ = [feature.name for feature in self.features_]
         outliers = {f.name: f.n_outliers for f in self.features_ if f.n_outliers}
         self.wild_cells_ = outliers | self.wild_cells_

@@ -35,9 +35,7 @@ def paired_p_value(gains: Floats, outcomes: Outcomes, rows: Ints) -> float:
     """One-sided t test that the weighted drop in loss of `rows`, summed by unit, is positive."""
     count = float(len(gains))
     if outcomes.units is not None:
-        gains = np.bincount(np.unique(outcomes.units[rows], return_inverse=True)[1], gains).astype(
-            float
-        )
+        gains = outcomes.take(rows).unit_sums(gains)
         count = len(gains)
     elif outcomes.is_serial:
         # Squares forget faster than the series that they are made of, whose memory counts too.

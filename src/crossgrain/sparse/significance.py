@@ -148,7 +148,7 @@ def _test_groups(
     sets, matrix = _features(model, table, outcomes.n_units)
     weights, curvature = outcomes.weights_of(slice(None)), outcomes.derivatives(scores)[1]
     # Where classes are parted there is no curvature, but those rows must still count.
-    curvature = curvature.mean(axis=1) + 0.1 * weights * curvature.mean() / weights.mean()
+    curvature = curvature.mean(axis=1) + 0.1 * weights * curvature.mean() / weights.mean() + 1e-100
     regression = _Regression(matrix, curvature / curvature.sum())
     inverse, bends = regression.inverse, model.pairs is not None
 

@@ -13,7 +13,7 @@ from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.design import winsorise
 from crossgrain.sparse.families import Family
 from crossgrain.sparse.solver import Problem
-from crossgrain.sparse.solver.design import take_rows
+from crossgrain.sparse.solver.prepared import take_rows
 from crossgrain.table import Column, Kind
 
 _SERIAL_Z, _FAINT = 2.5, 0.25

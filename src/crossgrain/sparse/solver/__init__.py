@@ -2,7 +2,7 @@
 
 docs/methods/solver.md gives the method. From the outside in:
 
-- `problem` is what callers hold. It prepares a `design` and a `response`, and gives `results`.
+- `problem` is what callers hold. It has a `prepared` matrix and a `response`, and gives `results`.
 - `state` sets up the kernels' arrays, and `stops` drives them along a path.
 - `continuation` is their main loop. From a `warm_start`, it replaces the `loss` by a `quadratic`
   model, and lets `screening` choose the groups to work on.

@@ -104,10 +104,8 @@ def first_edge(
         group, begin, end = active.groups[part], active.cuts[part], active.cuts[part + 1]
         left = speed = 0.0
         for j in range(begin, end):
-            here, towards = (
-                active.coef[j] * (active.coef[j] + step[j]),
-                -active.coef[j] * direction[j],
-            )
+            here = active.coef[j] * (active.coef[j] + step[j])
+            towards = -active.coef[j] * direction[j]
             left, speed = left + here, speed + towards
             if penalty.l1[group] > 0 and towards > 0 and here < length * towards:
                 length, first, last = max(here / towards, 0.0), j, j + 1

@@ -93,12 +93,8 @@ def sweep(
     _, coefs, slope = point
     worst, counting, row_starts = 0.0, model.counting, model.row_starts
     for group in groups:
-        start, stop, l2, l1 = (
-            starts[group],
-            starts[group + 1],
-            alpha * l2s[group],
-            alpha * l1s[group],
-        )
+        start, stop = starts[group], starts[group + 1]
+        l2, l1 = alpha * l2s[group], alpha * l1s[group]
         coef, gradient, step = coefs[start:stop], gradients[start:stop], steps[start:stop]
         rows = counting[row_starts[group] : row_starts[group + 1]]
         read_gradient(model, rows, slope, gradients, model.kernels.rough)

@@ -1,11 +1,11 @@
 """Follow the solution from one penalty to the next: predict, screen, minimise and check."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats
-from crossgrain.core.kernels import kernel, vectorized
+from crossgrain.core.kernels import inlined, kernel, vectorized
 from crossgrain.core.linking import call
 from crossgrain.sparse.solver.algebra import copy, dot
 from crossgrain.sparse.solver.blocks import Blocks
@@ -74,7 +74,7 @@ def follow(
     loss, penalty, model, point, history, screen, blocks, newton, allowance = state
     (both, coef, slope), (leverage, grain, spread) = point, allowance
     kernels, explicit, is_quadratic = model.kernels, model.explicit, loss.is_quadratic
-    terms, curvature, working = history.terms, loss.curvature, screen.working
+    (accepted, terms, _, _), curvature, working = history, loss.curvature, screen.working
     gradient, max_drift = screen.gradient, _HESSIAN_DRIFT if explicit else _BLOCK_DRIFT
     if history.alphas[0] == 0:
         kernels.rough = kernels.rough_gram and tols[0] >= _ROUGH_TOL
@@ -116,35 +116,19 @@ def follow(
                     ready[group] = False
             groups, objective = working[:count], terms.loss + alpha * terms.penalty
 
-            # Minimise the model, by sweeps and then by Newton steps too if those crawl.
-            shared, last = (model, penalty, blocks, point, groups, alpha), np.inf
-            for _sweep in range(_MAX_SWEEPS):
-                if use_newton:
-                    passes += call(kernels.newton_step, (*shared, target, newton))
-                call(kernels.begin_pushes, (model, slope))
-                met = call(kernels.sweep, (*shared, 0.5 * target))
-                call(kernels.end_pushes, (model, slope))
-                passes += 1
-                # A sweep meets each violation before it mends it, so less is left than was met.
-                rate, last = met / last, met
-                if met * min(max(rate, _BEST_RATE), 1.0) <= target or passes >= max_iter:
-                    break
-                use_newton |= met * rate**_PATIENCE > target
+            shared = model, penalty, blocks, point, groups, alpha
+            passes += _minimise_model(shared, newton, target, use_newton, max_iter - passes)
 
             # Halve the move until the true objective has not risen.
-            ceiling, accepted = (
-                objective + _OBJECTIVE_NOISE * (1 + abs(terms.loss)),
-                history.accepted,
-            )
+            ceiling = objective + _OBJECTIVE_NOISE * (1 + abs(terms.loss))
             for halvings in range(_MAX_HALVINGS + 2):
                 terms.loss = call(kernels.evaluate, (loss, model, point, False))
                 terms.penalty = penalty_value(penalty, groups, coef)
                 if terms.loss + alpha * terms.penalty <= ceiling:
                     break
                 for j in range(len(coef)):
-                    coef[j] = (
-                        (coef[j] + accepted[j]) / 2 if halvings < _MAX_HALVINGS else accepted[j]
-                    )
+                    halfway = (coef[j] + accepted[j]) / 2
+                    coef[j] = halfway if halvings < _MAX_HALVINGS else accepted[j]
             copy(both, accepted)
 
             blur = grain + spread * curvature.norm * _packing_error(loss.columns, coef)
@@ -167,6 +151,28 @@ def follow(
         copy(coef, coefs[at])
         records[at, 0], records[at, 1], records[at, 2] = worst, passes, terms.loss
     return len(alphas)
+
+
+@inlined
+def _minimise_model(
+    shared: tuple[Any, ...], newton: Newton, target: float, use_newton: bool, most: float
+) -> float:
+    """Sweep, with Newton steps too if the sweeps crawl. Return the passes, which stop at `most`."""
+    model, slope = shared[0], shared[3].slope
+    kernels, passes, last = model.kernels, 0.0, np.inf
+    for _ in range(_MAX_SWEEPS):
+        if use_newton:
+            passes += call(kernels.newton_step, (*shared, target, newton))
+        call(kernels.begin_pushes, (model, slope))
+        met = call(kernels.sweep, (*shared, 0.5 * target))
+        call(kernels.end_pushes, (model, slope))
+        passes += 1
+        # A sweep meets each violation before it mends it, so less is left than was met.
+        rate, last = met / last, met
+        if met * min(max(rate, _BEST_RATE), 1.0) <= target or passes >= most:
+            break
+        use_newton |= met * rate**_PATIENCE > target
+    return passes
 
 
 @vectorized

@@ -11,8 +11,8 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.errors import InputError
 from crossgrain.sparse.families import Family, Squared
 from crossgrain.sparse.solver.continuation import SolverState
-from crossgrain.sparse.solver.design import CrossProducts, Layout, Prepared, take_rows
 from crossgrain.sparse.solver.penalty import Penalty, least_alpha_at_zero
+from crossgrain.sparse.solver.prepared import CrossProducts, Layout, Prepared, take_rows
 from crossgrain.sparse.solver.products import Matrix
 from crossgrain.sparse.solver.response import Response
 from crossgrain.sparse.solver.results import Path
@@ -200,6 +200,7 @@ class Problem:
     def _state(
         self, l1_ratio: float, coef: Floats, work: float = np.inf, *, unpacked: bool = False
     ) -> SolverState:
+        """Start from `coef`, with the whole Hessian if sweeps of this much `work` would pay it."""
         design, penalty = self._design, self._penalty(l1_ratio)
         if self._products is not None:
             return state_of_gram(design.gram, design.with_target, penalty, coef)
@@ -274,11 +275,8 @@ def minimise_quadratic(
     size = len(linear)
     # The kernels expect an intercept last. This one has nothing to do.
     matrix, vectors = Matrix.blank(size + 1, size + 1), np.zeros((2, size + 1))
-    matrix.plain[:size, :size], matrix.plain[size, size], vectors[:, :size] = (
-        gram,
-        1,
-        (linear, start),
-    )
+    matrix.plain[:size, :size], matrix.plain[size, size] = gram, 1
+    vectors[:, :size] = linear, start
     l2, l1, units = np.zeros((3, len(sizes) + 1))
     l2[:-1] = units[:-1] = penalties
     penalty = Penalty(np.concatenate(([0], sizes, [1])).cumsum(), l2, l1, units)

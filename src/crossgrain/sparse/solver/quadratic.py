@@ -6,7 +6,7 @@ row's score. Either way a step changes the slope linearly (`push`), and the slop
 of the gradient (`read_gradient`).
 
 Pushes come between `begin_pushes` and `end_pushes`. The model of packed columns may be `rough`: its
-Hessian and its pushes are then in single precision, which takes half the arithmetic.
+Hessian and its pushes are then in single precision, and pushes read the coarse copy.
 
 Coefficients are flat: that of column j for output k is at j·n_outputs + k.
 """

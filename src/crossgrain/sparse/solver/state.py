@@ -7,10 +7,10 @@ from crossgrain.core.linking import address
 from crossgrain.sparse.families import Family
 from crossgrain.sparse.solver.blocks import Blocks, prepare_block, sweep
 from crossgrain.sparse.solver.continuation import Allowance, SolverState
-from crossgrain.sparse.solver.design import Prepared
 from crossgrain.sparse.solver.loss import Loss, evaluate_gram, evaluate_rows
 from crossgrain.sparse.solver.newton import Newton, newton_step
 from crossgrain.sparse.solver.penalty import Penalty
+from crossgrain.sparse.solver.prepared import Prepared
 from crossgrain.sparse.solver.products import (
     COARSE_STEP,
     NO_COARSE,
