@@ -68,38 +68,44 @@ def explain_blanks(table: Table) -> list[Blanks]:
     gaps = np.vstack([missing[targets], np.ones(table.n_rows)], dtype=np.float32)
     totals, terms = missing[targets].sum(axis=1), xlogy(*[np.arange(table.n_rows + 1)] * 2)
     n_tests = len(targets) * sum(1 + min(len(c.levels) or 16, _MOST_LABELS) for c in table.columns)
-    best: dict[int, tuple[tuple[bool, float], Blanks]] = {}
+    # The best explanation of each target so far: a rule goes first, and then the most evidence.
+    best: dict[int, Blanks] = {}
+    has_rule, most = np.zeros(len(targets), bool), np.zeros(len(targets))
     for by, (column, cells) in enumerate(table if targets else []):
         values, masks = _conditions(column, cells, missing[by])
         counts = (gaps @ masks.T).astype(np.int64)
         counts, sizes = counts[:-1], counts[-1]
-        evidence = _evidence(counts, sizes, totals[:, None], terms)
+        evidence, rates = _evidence(counts, sizes, totals[:, None], terms), counts / sizes.clip(1)
         is_strong = evidence > np.log(n_tests / _SIGNIFICANCE)
-        is_rule = np.array([sign == "=" and (column.is_labelled or not x) for sign, x in values])
-        for target in np.flatnonzero(is_strong.any(axis=1) & np.not_equal(targets, by)).tolist():
-            own, rates = evidence[target], counts[target] / np.maximum(sizes, 1)
-            # Other labels join the most telling one if they are more like it than like the rest.
-            chosen = is_rule & (rates >= _ALWAYS) & (own > _JOINING)
-            is_main = counts[target] @ chosen >= _MAIN_SHARE * totals[target]
-            if not (rules := bool(is_main and is_strong[target, chosen].any())):
-                top = own.argmax()
-                chosen = (rates > (rates[top] + totals[target] / len(cells)) / 2) & (own > _JOINING)
-                chosen = chosen & is_rule & is_rule[top] | (np.arange(len(own)) == top)
+        is_label = np.array([sign == "=" and (column.is_labelled or not x) for sign, x in values])
+        is_always = is_label & (rates >= _ALWAYS) & (evidence > _JOINING)
+        is_rule = (counts * is_always).sum(axis=1) >= _MAIN_SHARE * totals
+        is_rule &= (is_strong & is_always).any(axis=1)
+        tops = evidence.argmax(axis=1)
+        may_win = is_rule | ~has_rule & (is_label[tops] | (evidence.max(axis=1) > most))
+        may_win &= is_strong.any(axis=1) & np.not_equal(targets, by)
+        for target in np.flatnonzero(may_win).tolist():
+            own, top, chosen = evidence[target], tops[target], is_always[target]
+            if not is_rule[target]:
+                # Other labels join the most telling one if they are more like it than the rest.
+                is_like = rates[target] > (rates[target, top] + totals[target] / len(cells)) / 2
+                chosen = is_like & (own > _JOINING) & is_label & is_label[top]
+                chosen[top] = True
             count, size = counts[target] @ chosen, sizes @ chosen
-            rank = (rules, float(_evidence(count, size, totals[target], terms)))
-            if target not in best or rank > best[target][0]:
+            rank = is_rule[target], _evidence(count, size, totals[target], terms)
+            if rank > (has_rule[target], most[target]):
+                has_rule[target], most[target] = rank
                 picked = [values[index] for index in np.flatnonzero(chosen)]
-                shares = float(count / size), float((totals[target] - count) / (len(cells) - size))
-                blanks = Blanks(
+                best[target] = Blanks(
                     table.columns[targets[target]].name,
                     column.name,
                     _worded(column, picked),
-                    *shares,
+                    float(count / size),
+                    float((totals[target] - count) / (len(cells) - size)),
                     float(n_tests * np.exp(-own[chosen].max())),
-                    tuple(value for _, value in picked) if rules else (),
+                    tuple(value for _, value in picked) if is_rule[target] else (),
                 )
-                best[target] = rank, blanks
-    return [blanks for _, blanks in sorted(best.values(), key=lambda item: -item[0][1])]
+    return [best[target] for target in sorted(best, key=lambda target: -most[target])]
 
 
 def _conditions(
