@@ -105,7 +105,11 @@ def grow_leaves(
     scores /= np.sqrt(2 * np.pi)
     # To first order, such scores of two normals have their correlation times both variances.
     variances = np.add.reduceat(scores**2, starts, axis=1) / np.sqrt(sizes)
-    roots = []
+    # A leaf counts by its spread, as it does in the table's covariance.
+    ranks = np.array([mid_ranks(m.masses)[b] for m, b in zip(marginals, keys % 2**16, strict=True)])
+    spreads = np.abs(np.add.reduceat(ranks * scores, starts, axis=1)) / sizes
+    spreads /= np.sqrt(np.mean(spreads**2, axis=1, keepdims=True)) + 1e-12
+    scores, variances, roots = scores * spreads[:, leaf_of], variances * spreads, []
     for block in blocks:
         scaling = variances[block] @ variances[block].T + 3
         correlations = np.clip(scores[block] @ scores[block].T / scaling, -1, 1)
