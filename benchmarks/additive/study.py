@@ -15,7 +15,7 @@ from benchmarks.additive.tables import load
 from benchmarks.groups.methods import indicators
 from benchmarks.harness import print_table
 
-TABLES = ("Boston", "concrete", "abalone", "diamonds", "Wage")
+TABLES = ("Boston", "concrete", "abalone", "diamonds", "Wage", "NMES1988", "SaratogaHouses")
 _HALF = 500
 
 

@@ -112,6 +112,15 @@ def test_effects_that_multiply_get_the_log_link_and_still_add_up(unit):
     assert regressor().fit(X, 20 + 3 * X.x0 + 3 * X.x1 + error).link_ == "identity"
 
 
+def test_straight_lines_seldom_get_an_interaction():
+    count = 0
+    for seed in range(10):
+        X, error, random = noise(300, 10, seed)
+        model = regressor().fit(X, X @ random.normal(size=10) + error)
+        count += len(model.pairs_) + len(model.rules_)
+    assert count <= 3
+
+
 def test_a_smooth_interaction_is_a_pair_and_the_limit_holds():
     X, error, _ = noise(1000, 6)
     y = X.x1 * X.x4 + 0.5 * error

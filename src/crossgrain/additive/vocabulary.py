@@ -21,7 +21,7 @@ from crossgrain.table import Table
 _LINE_SHARE, _CURVE_SHARE, _FINE_SHARE = 0.05, 0.01, 0.003
 # A column stays a straight line unless the data ask for more.
 _LONE_COST, _CURVE_COST, _DETAIL_COST = 2.0, 2.0, 6.0
-_PAIR_COST, _STEP_COST = 0.7, 2.0
+_PAIR_COST, _FIRST_PAIR_COST, _STEP_COST = 0.7, 5.0, 2.0
 _MAX_LINES_IN_A_BLOCK = 50
 # Steps and pairs are sought among this many of the weightiest columns.
 _MAX_SEARCHED_COLUMNS = 30
@@ -177,13 +177,15 @@ def pairs(
     each = sums**2 * variances / (1 + spreads) - np.log1p(spreads)
     gains = np.add.reduceat(np.add.reduceat(each, starts, axis=1), starts, axis=2).max(axis=0)
 
+    # A table that has shown one interaction is likelier to have more.
+    least_cost = 1 + _FIRST_PAIR_COST / (1 + sum(block.is_interaction for block in fit.coefs))
     taken = [set(block.terms[0].points) for block in fit.coefs]
     # Close columns leave most of their table empty, and their product only repeats their curves.
     firsts, seconds = np.nonzero(np.triu(correlations < _TOO_CLOSE, 1))
     order, count = np.argsort(-gains[firsts, seconds], kind="stable"), 0
     for a, b in zip(firsts[order], seconds[order], strict=True):
         # Weighty columns are likelier to interact, so only the pairs before this one count.
-        cost = 1 + _PAIR_COST * np.log1p(b * (b + 1) / 2)
+        cost = least_cost + _PAIR_COST * np.log1p(b * (b + 1) / 2)
         if count == _PAIRS_PER_ROUND or gains[a, b] < _PAIR_SCREEN:
             return
         if gains[a, b] > _PAIR_SCREEN * cost and {bases[a].points, bases[b].points} not in taken:
