@@ -107,7 +107,7 @@ def follow(
         call(kernels.end_pushes, (model, slope))
         passes, stalls, worst, best, stale = 0.0, 0, np.inf, np.inf, False
         # An inexact model needs a margin. With its Hessian, sweeps cost far less than rounds.
-        target = aim = (0.9 if is_quadratic else 0.2 if explicit else 0.7) * tol
+        target = aim = (0.9 if is_quadratic else 0.2 if explicit else 0.8) * tol
         while worst > tol and passes < max_iter and stalls < _MAX_STALLS:
             if not is_quadratic and (stale or curvature.drift > max_drift):
                 call(kernels.evaluate, (loss, model, point, True))

@@ -35,6 +35,9 @@ def shrunk_norm(values: Floats, amount: float) -> float:
 @inlined
 def violation(coef: Floats, gradient: Floats, l2: float, l1: float) -> float:
     """Return the distance of one group's negative gradient from the penalty's subdifferential."""
+    if len(coef) == 1:
+        pulled = gradient[0] + np.copysign(l2 + l1, coef[0])
+        return abs(pulled if coef[0] else shrink(gradient[0], l2 + l1))
     norm = np.sqrt(short_dot(coef, coef))
     if norm == 0:
         return max(shrunk_norm(gradient, l1) - l2, 0.0)

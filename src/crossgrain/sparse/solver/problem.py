@@ -160,6 +160,7 @@ class Problem:
         self._response = Response.of(self._family, self._y, weights / weights.sum(), self._offset)
         # NaN, infinity and extreme scales all show in the squares, so most input is read once.
         with np.errstate(all="ignore"):
+            np.setbufsize(64)  # Until the block ends. NumPy would copy each strided row twice.
             self._build_design()
             if _SAFE_SQUARES[0] < self._design.squares[:-1].max(initial=0) < _SAFE_SQUARES[1]:
                 return
