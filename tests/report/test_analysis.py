@@ -151,7 +151,12 @@ def test_columns_that_cancel_do_not_lead():
 
 
 @pytest.mark.parametrize(
-    "values", [np.arange(1, 11).repeat(50) / 2, np.repeat([0, 1, 2, 3], [300, 180, 15, 5])]
+    "values",
+    [
+        np.arange(1, 11).repeat(50) / 2,
+        np.arange(50).repeat(10) / 10,
+        np.repeat([0, 1, 2, 3], [300, 180, 15, 5]),
+    ],
 )
 def test_bands_are_named_by_the_values_that_they_hold(values):
     (driver,) = summarise({"x": values, "y": values + np.arange(500) % 7 / 3}, "y", **MODEL)[

@@ -53,13 +53,13 @@ def meets(cells, words):
         is_denied = words.startswith(("not ", "neither "))
         return (cells.is_in(labels) != is_denied).fill_null(False).to_numpy()
     x, ends = cells.to_numpy(), list(map(amount, re.findall(FIGURE, words)))
-    starts = x >= ends[0] if cells.dtype.is_integer() else x > ends[0]
     return {
         "#": x == ends[0],
         "at most #": x <= ends[0],
         "over #": x > ends[0],
         "over # but at most #": (x > ends[0]) & (x <= ends[-1]),
-        "# to #": starts & (x <= ends[-1]),
+        "over # to #": (x > ends[0]) & (x <= ends[-1]),
+        "# to #": (x >= ends[0]) & (x <= ends[-1]),
     }[re.sub(FIGURE, "#", words)]
 
 

@@ -17,6 +17,7 @@ _QUANTILES = (0.1, 0.25, 0.4, 0.6, 0.75, 0.9)
 _FEW_ROWS, _QUANTILES_OF_FEW = 300, (0.25, 0.5, 0.75)
 _MAX_LABELS, _MAX_ORDERED, _FEW_VALUES = 8, 12, 30
 _ROWS_FOR_CUTS, _LEAST_ROWS = 20_000, 20
+_STEPS = {Kind.DATE: SECONDS_PER_DAY, Kind.COUNT: 1, Kind.NUMBER: 1}
 OTHERS = "any other"
 
 
@@ -48,6 +49,7 @@ def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
     known = amounts[~np.isnan(amounts)]
     some = np.sort(known[sample_rows(len(known), _ROWS_FOR_CUTS, 0)])
     values = np.unique(known) if len(np.unique(some)) <= _FEW_VALUES else None
+    step = column.whole * _STEPS.get(column.kind, 0)
     is_large = len(some) and abs(some).max() >= 1e4  # A year has no comma.
 
     def show(*cells: float) -> str:
@@ -59,6 +61,14 @@ def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
         parts = np.split(values, values.searchsorted(cuts, "right"))
         return [show(part[0], part[-1]) for part in parts if len(part)]
 
+    def between(low: float, high: float) -> str:
+        """The band above `low`, named so that no cell at `low` seems to be in it."""
+        if step or low not in known:
+            return show(low + step, high)
+        least = known[known > low].min()
+        is_round = len(show(least)) <= len(show(low)) + 2
+        return show(least, high) if is_round else f"over {show(low, high)}"
+
     if values is not None and len(values) <= _MAX_LABELS:
         cuts = _solid(some, values[:-1], "right")
         cuts = cuts if len(cuts) else values[:-1]
@@ -68,16 +78,13 @@ def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
     cuts = choose_cuts(some, None, quantiles, column)
     if not len(cuts := _solid(some, cuts, "left" if starts_band else "right")):
         return ["known"], bin_values(amounts, cuts, False)
-    step = column.whole * {Kind.DATE: SECONDS_PER_DAY, Kind.COUNT: 1, Kind.NUMBER: 1}.get(
-        column.kind, 0
-    )
     if starts_band:
         inner = [show(start, end - step) for start, end in pairwise(cuts)]
         labels = [f"before {show(cuts[0])}", *inner, f"{show(cuts[-1])} or later"]
         return labels, bin_values(amounts, cuts, True)
     cuts = np.floor(cuts) if step else cuts
     first = show(cuts[0]) if cuts[0] == known.min() else f"at most {show(cuts[0])}"
-    labels = [first, *(show(a + step, b) for a, b in pairwise(cuts)), f"over {show(cuts[-1])}"]
+    labels = [first, *(between(*ends) for ends in pairwise(cuts)), f"over {show(cuts[-1])}"]
     if values is not None:  # Halves, or steps of five years, are named as they are.
         labels = [
             label if place in (0, len(cuts)) and " to " in run else run

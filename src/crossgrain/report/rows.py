@@ -17,9 +17,9 @@ from crossgrain.subgroups.targets.effects import EffectSummary
 from crossgrain.subgroups.targets.rates import RateSummary
 from crossgrain.subgroups.targets.survival import SurvivalSummary
 
-# A subgroup's share of a total, over its share of the rows: how far from 1 is worth a clause, and
-# how much is worth a sentence.
-_NOTABLE, _CONCENTRATED = 0.2, 1.5
+# A subgroup's share of a total is worth a clause if it differs from its share of the rows by this
+# part of that, and a sentence if it is this much more.
+_NOTABLE, _CONCENTRATED = 0.2, 0.1
 # The key under which a finding holds its summary's fields.
 _KEYS = {
     ClassSummary: "classes",
@@ -87,7 +87,7 @@ def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: st
         if not is_mean or abs(sizes.share / part - 1) > _NOTABLE:
             noun = "the total" if is_mean else measure.code is not None and "all such cases"
             rows_share, share = f"{percent(part)} of {whole}", total + (noun or measure.total)
-        if sizes.share / part > _CONCENTRATED:
+        if sizes.share - part > _CONCENTRATED:
             holds = f"The rows where {words} ({rows_share}) hold {total}{measure.total}."
     return {
         "description": subgroup.description,

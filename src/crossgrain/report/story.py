@@ -41,7 +41,9 @@ def tell(summary: Plain) -> list[Line]:
     # An experiment is about its effect, so one driver of the outcome is all that it needs.
     drivers = summary.get("drivers", [])
     told = [driver for driver in drivers if driver["leads"]][: 1 if effects else None]
-    main = [Line(topic, _driver(d), "drivers") for topic, d in zip(_TOPICS, told, strict=False)]
+    main = [
+        Line(topic, _driver(d, told[0]), "drivers") for topic, d in zip(_TOPICS, told, strict=False)
+    ]
     course, time = summary["table"].get("course"), summary["table"]["time"]
     if course and not effects and all(time not in (d["column"], *d["stand_ins"]) for d in drivers):
         line = Line("Over time", course + _IN_TIME, "problems")
@@ -54,10 +56,13 @@ def tell(summary: Plain) -> list[Line]:
     return lines[: MAX_LINES - len(checks)] + checks
 
 
-def _driver(driver: Plain) -> str:
-    aside = (
-        _ASIDES.get(driver["disagreement"], "") if driver["sure"] else "; but that is not certain"
-    )
+def _driver(driver: Plain, main: Plain) -> str:
+    aside = _ASIDES.get(driver["disagreement"], "")
+    if not driver["sure"]:
+        aside = "; but that is not certain"
+    elif driver["disagreement"] == main["disagreement"] == "weaker":
+        # Like columns then share the credit, which is no mark against any of them.
+        aside = "; it shares the credit with like columns" if driver is main else ""
     return f"{driver['sentence'][:-1]}{aside}."
 
 
