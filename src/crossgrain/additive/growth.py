@@ -99,9 +99,13 @@ class Recipe(NamedTuple):
         return float(np.log1p(count) * count / (count + outcomes.n_units))
 
     def _promising(self, fit: Fit, residuals: list[Residuals]) -> list[Block]:
-        blocks = self.vocabulary.promising(fit, residuals[:FEW_OUTPUTS])
-        most = _MAX_OFFERED if fit.likelihood.scores.size <= _MANY_SCORES else _MIN_OFFERED
-        return blocks[: 1 + np.cumsum([block.size for block in blocks]).searchsorted(most)]
+        room = _MAX_OFFERED if fit.likelihood.scores.size <= _MANY_SCORES else _MIN_OFFERED
+        blocks = []
+        for block in self.vocabulary.promising(fit, residuals[:FEW_OUTPUTS]):
+            blocks.append(block)
+            if (room := room - block.size) <= 0:
+                break
+        return blocks
 
     def _search(
         self, fit: Fit, rows: Ints, residuals: list[Residuals], with_rules: bool

@@ -3,9 +3,8 @@
 A block's cost is twice the logarithm of the odds against it, which grow with the search.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -70,22 +69,23 @@ class Vocabulary:
                 own = tuple(terms[first : first + _MAX_LINES_IN_A_BLOCK])
                 self.blocks.append(Block(own, _LINE_SHARE, 0.0))
 
-        self._index = {basis: index for index, basis in enumerate(self.bases.values())}
-        self._correlations = _correlations(list(self.bases.values()), self.rows)
+        some = self.rows.take(slice(None, None, 1 + table.n_rows // _CORRELATED_ROWS))
+        self._lines = {basis: _unit_line(basis, some) for basis in self.bases.values()}
 
-    def promising(self, fit: Fit, residuals: list[Residuals]) -> list[Block]:
-        """The columns' own blocks that a fit lacks and its residuals favour, best first."""
+    def promising(self, fit: Fit, residuals: list[Residuals]) -> Iterator[Block]:
+        """Yield the columns' own blocks that a fit lacks and its residuals favour, best first."""
         idle = [
             b for b in self.blocks if b not in fit.coefs and (fit.coefs or b.cost < _DETAIL_COST)
         ]
         ratios = np.array([max(self._ratio(block, own) for own in residuals) for block in idle])
         # Lines may hide behind their near twins, so they are always tried, as all is at first.
         bars = np.array([(1 + b.cost / 10) * bool(b.cost and fit.coefs) for b in idle])
-        best = [idle[at] for at in np.argsort(-ratios, kind="stable") if ratios[at] >= bars[at]]
         # The bends of near twins would cancel each other, and mean nothing one by one.
-        bends = {b: self.bases[b.terms[0].name] for b in [*fit.coefs, *best] if b in self._bends}
-        allowed = set(self._without_twins(dict.fromkeys(bends.values())))
-        return [block for block in best if block not in bends or bends[block] in allowed]
+        bent = [self.bases[block.terms[0].name] for block in fit.coefs if block in self._bends]
+        for at in np.argsort(-ratios, kind="stable"):
+            block, basis = idle[at], self.bases[idle[at].terms[0].name]
+            if ratios[at] >= bars[at] and (block not in self._bends or self._join(basis, bent)):
+                yield block
 
     def weightiest(self, fit: Fit) -> list[Basis]:
         """The columns that matter most to a fit by themselves."""
@@ -94,20 +94,23 @@ class Vocabulary:
             if not term.is_interaction:
                 basis = self.bases[term.name]
                 weight[basis] += (basis.shares @ (term.tables[0] @ coef) ** 2).sum()
-        ranked = (b for b in sorted(weight, key=lambda b: -weight[b]) if b.outline.size)
-        return list(islice(self._without_twins(ranked), _MAX_SEARCHED_COLUMNS))
+        chosen: list[Basis] = []
+        for basis in sorted(weight, key=lambda basis: -weight[basis]):
+            if len(chosen) < _MAX_SEARCHED_COLUMNS and basis.outline.size:
+                self._join(basis, chosen)
+        return chosen
 
     def correlations(self, bases: list[Basis]) -> np.ndarray:
-        indices = [self._index[basis] for basis in bases]
-        return self._correlations[indices][:, indices]
+        """Between some columns' straight lines, without their signs."""
+        lines = np.array([self._lines[basis] for basis in bases], ndmin=2)
+        return np.abs(lines @ lines.T)
 
-    def _without_twins(self, bases: Iterable[Basis]) -> Iterator[Basis]:
-        """Skip each column that has a near twin before it."""
-        has_twin = np.zeros(len(self.bases), bool)
-        for basis in bases:
-            if not has_twin[index := self._index[basis]]:
-                has_twin |= self._correlations[index] > _TWINS
-                yield basis
+    def _join(self, basis: Basis, others: list[Basis]) -> bool:
+        """Add a column to a list, unless a near twin is in it. Say whether the column now is."""
+        line = self._lines[basis]
+        if basis not in others and all(abs(line @ self._lines[b]) <= _TWINS for b in others):
+            others.append(basis)
+        return basis in others
 
     def _ratio(self, block: Block, residuals: Residuals) -> float:
         """The squared gradient in a block, over what chance would give."""
@@ -120,15 +123,10 @@ class Vocabulary:
         return seen / expected
 
 
-def _correlations(bases: list[Basis], rows: Rows) -> np.ndarray:
-    """Between the columns' straight lines, without their signs; 0 for one that has none."""
-    rows = rows.take(slice(None, None, 1 + rows.count // _CORRELATED_ROWS))
-    lines = np.zeros((len(bases), rows.count), np.float32)
-    for line, basis in zip(lines, bases, strict=True):
-        if basis.straight.size:
-            line[:] = rows.places(basis.points).read(basis.straight)[:, 0]
-            line /= np.linalg.norm(line) or 1
-    return np.abs(lines @ lines.T)
+def _unit_line(basis: Basis, rows: Rows) -> np.ndarray:
+    """A column's straight line in some rows, at length 1; zeros if it has none."""
+    line = rows.places(basis.points).read(basis.straight).sum(axis=1).astype(np.float32)
+    return line / (np.linalg.norm(line) or 1)
 
 
 def steps(bases: list[Basis], residuals: Residuals) -> Iterator[Block]:
