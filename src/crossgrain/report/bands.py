@@ -66,7 +66,7 @@ def _ranges(column: Column, amounts: Floats) -> tuple[list[str], np.ndarray]:
         if step or low not in known:
             return show(low + step, high)
         least = known[known > low].min()
-        is_round = len(show(least)) <= len(show(low)) + 2
+        is_round = len(show(least)) <= len(show(low)) + 3
         return show(least, high) if is_round else f"over {show(low, high)}"
 
     if values is not None and len(values) <= _MAX_LABELS:
