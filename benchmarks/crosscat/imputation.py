@@ -1,6 +1,7 @@
 """Hidden cells of a table, and how well a CrossCat guesses them."""
 
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -57,5 +58,8 @@ def our_quality(table: Coded, hidden: np.ndarray) -> dict[str, Any]:
     revealed, each = table.cells[rows], np.arange(len(rows))
     revealed[each, columns] = hidden[:, 2]
     densities = -model.surprisal(revealed)[each, columns]
-    filled = model.impute(table.cells)
+    with warnings.catch_warnings(action="ignore"):
+        filled = model.impute(table.cells)
+    # A hidden cell that is left blank, as not applying, counts as its column's median.
+    filled = np.where(np.isnan(filled), np.nanquantile(filled, 0.5, axis=0, method="lower"), filled)
     return {"seconds": seconds} | quality(table, hidden, filled[rows, columns], densities)

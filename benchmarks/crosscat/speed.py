@@ -45,7 +45,7 @@ def recovery(n_rows: int, n_columns: int, n_chains: int, seconds: float) -> dict
         "pylace, a recovered chain": theirs if theirs < math.inf else f"none in {seconds:g} s",
         "our default fit": ours,
         "recovered": f"{recovered} of {model.convergence_.n_chains}",
-        "ratio per recovered chain": theirs * recovered / ours,
+        "ratio per recovered chain": theirs * recovered / ours if theirs < math.inf else "",
     }
 
 
