@@ -26,6 +26,8 @@ _N_BENDS = 4
 _MAX_FEATURES, _MAX_OF_A_KIND = 1500, 100
 # The selected groups may use up this share of the rows, and all groups that share.
 _ROOM, _SPARE_ROOM = 0.5, 0.15
+# Groups that were not selected may bring rows × features² up to this.
+_SPARE_WORK = 1e10
 # Of many classes, only the most promising are tested. The correction counts them all.
 _MAX_OUTPUTS = 3
 # On a long table, a first look at a fraction of the rows has a share of the level. Only the groups
@@ -235,9 +237,10 @@ def _features(model: _Model, table: Table, n_units: int) -> tuple[list[_Features
         n_alike = max(len(members[group]) for group in groups) * len(table.columns)
         add("pair", groups, (left[:, None] * right).reshape(-1, table.n_rows), n_alike)
     others = [group for group in members if group not in selected]
+    spare = min(_SPARE_ROOM * n_units, _MAX_FEATURES, (_SPARE_WORK / table.n_rows) ** 0.5)
     for kind, width in (("line", 1), ("curve", _N_BENDS)):
         wanted = sum(len(column.levels) or width for group in others for column in members[group])
-        if size + wanted > min(_SPARE_ROOM * n_units, _MAX_FEATURES) + 1:
+        if size + wanted > spare + 1:
             break
         add_groups(kind, others)
     return sets, matrix[:size]
