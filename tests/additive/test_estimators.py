@@ -70,6 +70,14 @@ def test_curves_are_level_beyond_the_fitted_range(shop):
     np.testing.assert_allclose(*(model.predict(X.assign(x1=x)) for x in (X.x1.max(), 1e9)))
 
 
+def test_a_fold_is_level_beyond_its_own_training_rows():
+    X, error, random = noise(500, 1)
+    X["x0"] = random.uniform(18, 79, 500)
+    y = X.x0 + error
+    X.loc[7, "x0"] = 430
+    assert regressor().fit(X, y).cv_.predictions[7] == pytest.approx(79, abs=2)
+
+
 def test_the_stated_error_is_that_of_new_rows():
     stated, found = [], []
     for seed in range(6):

@@ -70,8 +70,11 @@ class Fitting:
     def cross_validate(self, significance: float | None) -> CrossValidation:
         """Test each fold's model on its held-out rows."""
         outcomes, folds, models = self._outcomes, self._folds, self._models
-        with Workers(self._rows, self._n_jobs) as workers:
-            scores = scores_of(models, [fold.test for fold in folds], workers)
+        if len(outcomes) <= _SEARCH_ROWS:
+            scores = [_held_out(m, self._rows, fold) for m, fold in zip(models, folds, strict=True)]
+        else:
+            with Workers(self._rows, self._n_jobs) as workers:
+                scores = scores_of(models, [fold.test for fold in folds], workers)
         for at, model in enumerate(models):
             if model.family != outcomes.family:
                 scores[at] = model.mean(scores[at]) - outcomes.target_mean / outcomes.target_scale
@@ -172,6 +175,17 @@ def _fit_rows(recipe: Recipe, task: tuple[int, Ints]) -> Searched:
     fit = recipe.fit(task[1])
     model = _finished(fit.predictor(), fit.outcomes, fit.rows, recipe.outcomes)
     return model, None if task[0] else (fit, recipe.vocabulary)
+
+
+def _held_out(model: Predictor, rows: Rows, fold: Fold) -> Floats:
+    """Score a fold. Its knots span all rows, but its curves are level beyond its training rows."""
+    cells = {column.name: rows.cells[column.name][fold.test] for column in model.columns}
+    for column in model.columns:
+        if column.is_numeric:
+            own, seen = cells[column.name], column.amounts(rows.cells[column.name][fold.train])
+            own[column.amounts(own) < np.fmin.reduce(seen)] = np.fmin.reduce(seen)
+            own[column.amounts(own) > np.fmax.reduce(seen)] = np.fmax.reduce(seen)
+    return model.scores(Rows(cells, len(fold.test)))
 
 
 def _finished(model: Predictor, fitted: Outcomes, rows: Rows, given: Outcomes) -> Predictor:
