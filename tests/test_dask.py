@@ -45,7 +45,7 @@ def crosscat():
 
 
 def graph():
-    return cg.ColumnGraph().fit(factors(2000, 30)[0]).strengths_.tolist()
+    return cg.ColumnGraph().fit(factors(2000, 60)[0]).strengths_.tolist()
 
 
 def additive():

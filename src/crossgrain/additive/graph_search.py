@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.core.progress import stage
-from crossgrain.core.workers import Workers
+from crossgrain.core.workers import Workers, one_blas_thread
 from crossgrain.dependence.correlation import FEW_ROWS
 from crossgrain.dependence.inflation import NOTABLE, has_order, has_sign, pair_inflation
 from crossgrain.dependence.serial import Serial
@@ -36,7 +36,6 @@ _LEAST_STRENGTH = 0.1
 _MOST_ROWS_LOST = 0.65
 _RIDGE = 1e-4
 _TARGETS_PER_TASK, _STRIPE = 16, 256
-_CELLS_WORTH_THREADS = 50_000
 
 
 class Link(NamedTuple):
@@ -83,9 +82,8 @@ def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | 
     if not table.columns or pair_inflation(table, serial, trends=False) is None:
         serial = Serial()
     most = max(_FEATURES // max(len(table.columns), 1), 2)
-    n_jobs = n_jobs if table.n_rows * len(table.columns) > _CELLS_WORTH_THREADS else 1
-    with Workers(most, n_jobs) as workers:
-        parts = workers.map(_features, table)
+    with one_blas_thread():
+        parts = [_features(column, cells, most) for column, cells in table]
     widths = [len(weights) for _, _, weights in parts]
     if np.count_nonzero(widths) < 2 or table.n_rows < 2 * _SPARE_ROWS:
         return []
@@ -113,10 +111,8 @@ def find_links(table: Table, serial: Serial, significance: float, n_jobs: int | 
         design = design._replace(changes=changes)
     targets = np.flatnonzero(widths)
     tasks = np.array_split(targets, -(-len(targets) // _TARGETS_PER_TASK) + 1)
-    with (
-        stage("Finding direct links", len(tasks)) as advance,
-        Workers(design, n_jobs) as workers,
-    ):
+    # The search is many small steps in Python, for which threads only wait on each other.
+    with stage("Finding direct links", len(tasks)) as advance, Workers(design, 1) as workers:
         found = [link for links in workers.map(_links_of, tasks, advance) for link in links]
     # A curve shows best from one side. A trend shows from both, and the weaker view of it has held
     # more of the right columns fixed.
@@ -142,9 +138,8 @@ def _stripe(features: np.ndarray, own: slice) -> np.ndarray:
     return features[own] @ features[: own.stop].T / np.float32(features.shape[1])
 
 
-def _features(most: int, task: tuple[Column, np.ndarray]) -> tuple[np.ndarray, ...]:
+def _features(column: Column, cells: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
     """Return the features, the line first if there is one; which cells are known; and weights."""
-    column, cells = task
     known = ~np.isnan(column.amounts(cells)) if column.is_numeric else cells >= 0
     cells, n_known = cells[known], int(known.sum())
     if n_known < 2 * FEW_ROWS or cells.min() == cells.max():
