@@ -135,7 +135,8 @@ def _gram(features: np.ndarray, n_jobs: int | None) -> np.ndarray:
 
 
 def _stripe(features: np.ndarray, own: slice) -> np.ndarray:
-    return features[own] @ features[: own.stop].T / np.float32(features.shape[1])
+    # Without the copy, NumPy picks its routine, and so its rounding, by where the arrays lie.
+    return features[own].copy() @ features[: own.stop].T / np.float32(features.shape[1])
 
 
 def _features(column: Column, cells: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
