@@ -214,6 +214,45 @@ def test_a_formula_for_the_target_is_a_leak():
     assert [driver["column"] for driver in summary["drivers"]] == ["staff"]
 
 
+@pytest.mark.parametrize("decimals", [0, 2, 12])
+def test_a_rate_that_was_worked_out_from_the_target_leaves_its_size_in(decimals):
+    rng = np.random.default_rng(0)
+    area = rng.integers(400, 3000, 800)
+    price = (area * rng.lognormal(5, 0.4, 800)).round(-2)
+    table = {"area": area, "price": price, "price_per_sqft": (price / area).round(decimals)}
+    summary = summarise(table, "price", **MODEL)
+    assert problems(summary)["Likely leak"]["columns"] == ["price_per_sqft"]
+    assert [driver["column"] for driver in summary["drivers"]] == ["area"]
+
+
+def test_both_factors_of_a_target_that_was_worked_out_from_them_are_leaks():
+    rng = np.random.default_rng(0)
+    weight, price = rng.uniform(1, 5, 800).round(3), rng.uniform(10, 50, 800).round(2)
+    table = {"weight": weight, "price": price, "bill": (weight * price).round(2)}
+    summary = summarise(table | {"age": rng.integers(18, 80, 800)}, "bill", **MODEL)
+    assert sorted(problems(summary)["Likely leak"]["columns"]) == ["price", "weight"]
+
+
+def test_a_sorted_file_is_told_from_series_that_merely_wander_together():
+    rng = np.random.default_rng(0)
+    walks = dict(zip("abcdy", rng.normal(size=(5, 400)).cumsum(axis=1), strict=True))
+    assert problems(summarise(walks, "y"))["Rows in time?"]["brief"]
+    shelf, size = np.repeat(rng.permutation(40), 10), rng.normal(size=400)
+    stock = {"a": shelf / 4, "b": size, "y": shelf / 4 + size + rng.normal(size=400) / 2}
+    assert not problems(summarise(stock, "y"))["Rows in time?"]["brief"]
+
+
+def test_a_model_that_seldom_leaves_the_commonest_class_is_told_by_how_it_ranks_another():
+    rng = np.random.default_rng(0)
+    x = rng.random(4000)
+    y = np.where(rng.random(4000) < 0.3 * x, "late", rng.choice(["ok", "lost"], 4000, p=[0.9, 0.1]))
+    report = cg.analyze(pl.DataFrame({"x": x, "y": y}), "y", **MODEL)
+    late = report.model.cv_.predictions[:, report.model.classes_.tolist().index("late")]
+    top = (y[np.argsort(-late)[:400]] == "late").mean()
+    said = f"On unseen rows, “y” is late for {top:.0%} of the tenth that a model rates highest"
+    assert report.to_dict()["model"]["headlines"][0].startswith(said)
+
+
 def test_what_was_set_aside_is_named(report):
     assert report.to_dict()["table"]["set_aside"] == [
         {"name": "customer_id", "reason": "an identifier"},

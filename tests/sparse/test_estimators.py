@@ -91,7 +91,7 @@ def test_a_printed_model_names_only_the_columns_in_use_and_the_weightiest_first(
     X = np.random.default_rng(0).normal(size=(200, 4))
     model = cg.GroupLasso([0, 0, 0, 0], alpha=0.3, l1_ratio=1).fit(X, X[:, 1] + 3 * X[:, 3])
     assert model.selected_columns_ == ["x3", "x1"]
-    assert str(model).endswith("x3, x1 (2 of the group's 4)")
+    assert str(model).endswith("x3 and x1 (2 of the group's 4)")
 
 
 def test_prediction_matches_columns_by_name_and_takes_unseen_labels(houses):

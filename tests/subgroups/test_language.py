@@ -190,7 +190,7 @@ def test_no_range_holds_a_special_value_and_a_condition_may_name_it():
     low = best_of(table, frame.x.between(0, 3))
     assert (low.description, low.words) == (
         "x <= 3 and x != -200",
-        "x is at most 3 (and x is not -200)",
+        "x is at most 3 (but not -200)",
     )
     assert len(frame.query(low.description)) == low.size == frame.x.between(0, 3).sum()
     assert best_of(table, frame.x == -200).description == "x = -200"

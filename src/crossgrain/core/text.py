@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 # Control characters, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -70,5 +71,4 @@ def listing(
 
 def list_names(names: Sequence[str]) -> str:
     """Word the first few of some column names for a printed model, without quotes."""
-    listed = ", ".join(printable(name, 40) for name in names[:6])
-    return listed if len(names) <= 6 else f"{listed} and {len(names) - 6:,} more"
+    return listing(names, 6, partial(printable, width=40))

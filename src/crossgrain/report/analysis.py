@@ -190,10 +190,8 @@ class _Analysis:
         self.fitted["subgroups"] = found
         self.summary["subgroups"] = part = describe_subgroups(self.question, found)
         said = {*self.question.target.column.notes, *(p.sentence for p in self.problems)}
+        said.add(SERIAL_NOTE)
         part["notes"] = notes = [note for note in part["notes"] if note not in said]
-        if SERIAL_NOTE in notes:
-            notes.remove(SERIAL_NOTE)
-            self.problems.append(rows_in_time(self.question.target))
         confounders = [*dict.fromkeys(n for e in found.effects_ or () for n in e.adjusted_for)]
         if confounders:
             told = [note for note in notes if "experiment" in note]
@@ -264,6 +262,10 @@ class _Analysis:
         self.samples[part] = note
 
     def report(self, title: str) -> Report:
+        found, model = self.fitted.get("subgroups"), self.fitted.get("model")
+        if self.question and found and SERIAL_NOTE in found.notes_:
+            predictions = model and model.cv_.predictions
+            self.problems.append(rows_in_time(self.question.target, predictions))
         problems = [_left_out(name, self.errors[name]) for name in _NAMES if name in self.errors]
         problems += [with_results(problem, self.summary) for problem in self.problems]
         for part, note in self.samples.items():

@@ -5,16 +5,18 @@ differ by the target, as a departure and its schedule do.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from crossgrain.core.arrays import Floats, Mask
 from crossgrain.dependence.correlation import correlations
-from crossgrain.dependence.formulas import formula_of_target
+from crossgrain.dependence.formulas import Formula, Product, formula_of_target
 from crossgrain.table import Column, Kind, Table, Target
 from crossgrain.table.binning import distinct_values
 from crossgrain.table.leakage import MIN_ROWS, copies_values, known_sample, tells_flag
+from crossgrain.table.names import plain_name
 
 # A state settles a class if this share of its rows have the class.
 _SETTLED = 0.98
@@ -37,8 +39,26 @@ def find_leaks(table: Table, target: Target, keep: Iterable[object]) -> list[Lea
     leaks = [*_settling(table, target), *_differing(table, target)]
     if formula := formula_of_target(table, target):
         sentence = f"The target is a formula of other columns: {formula}."
-        leaks.insert(0, Leak(tuple(formula.columns[1:]), sentence))
+        leaks.insert(0, Leak(_restating(formula, table), sentence))
     return [leak for leak in leaks if {*map(str, keep)}.isdisjoint(leak.columns)]
+
+
+def _restating(formula: Formula, table: Table) -> tuple[str, ...]:
+    """The columns on a formula's right, or the one of them that was worked out from the target.
+
+    A factor that has been rounded, or that alone has endless decimals, did not make the target. A
+    price per square metre is such a factor, and the area may then stay.
+    """
+    names = formula.columns[1:]
+    if not isinstance(formula, Product):
+        return tuple(names)
+    is_derived = formula.rounded[1:] | ((formula.steps[1:] == 0) & (formula.steps[0] > 0))
+    likeliest = {
+        column.name: ("per" in plain_name(column.name).split(), len(np.unique(cells)))
+        for column, cells in table
+        if column.name in compress(names, is_derived)
+    }
+    return (max(likeliest, key=likeliest.__getitem__),) if likeliest else tuple(names)
 
 
 def _settling(table: Table, target: Target) -> Iterator[Leak]:

@@ -29,6 +29,8 @@ _LOSSES = {
 }
 _TENTHS = ("top tenth", "2nd", "3rd", *(f"{rank}th" for rank in range(4, 10)), "bottom tenth")
 _MAX_CLASSES_SHOWN = 12
+# A model that saves a smaller share of the misses is told by how it ranks one class.
+_FEWER_MISSES = 0.1
 _MAX_FAILURES = 3
 _ROWS_FOR_FAILURES = 30_000
 # More rows than these change no sentence, unless they hold fewer cells or cases than these.
@@ -112,9 +114,12 @@ def _quality(question: Question, model: AdditiveModel) -> Plain | None:
     """Judge the predictions that each row got from a model that had not seen it, if of any use."""
     predictions, measure = model.cv_.predictions, question.measure
     rows = np.flatnonzero(_tested(question, model))
-    if question.has_many_classes:
-        return _hits(question, model, rows)
     predicted = predictions[rows]
+    if question.has_many_classes:
+        if hits := _hits(question, model, rows):
+            return hits
+        best = (predicted.var(axis=0) / (predicted.mean(axis=0) + 1 / len(rows))).argmax()
+        measure = question.share(question.target.column.levels.index(model.classes_[best]))
     if question.kind == "classes":
         predicted = of_measure(question, measure, model, predicted)
     elif question.kind == "rate":
@@ -164,12 +169,15 @@ def _errors(question: Question, rows: np.ndarray, predicted: Floats) -> str:
     return text + (f", and explains {percent(explained)} of the variation" if explained > 0 else "")
 
 
-def _hits(question: Question, model: AdditiveModel, rows: np.ndarray) -> Plain:
+def _hits(question: Question, model: AdditiveModel, rows: np.ndarray) -> Plain | None:
+    """Tell how often the likeliest class is right, unless it is nearly always the commonest."""
     column, weights, classes = question.target.column, question.weights[rows], model.classes_
     actual = question.target.cells[rows]
     code_of = np.array([column.levels.index(label) for label in classes.tolist()])
     is_hit = code_of[model.cv_.predictions[rows].argmax(axis=1)] == actual
     hits, sizes, counts = (np.bincount(actual, line) for line in (weights * is_hit, weights, None))
+    if hits.sum() - sizes.max() < _FEWER_MISSES * (sizes.sum() - sizes.max()):
+        return None
     bars = [
         {"label": column.format(c), "n_rows": counts[c], "value": hits[c] / sizes[c]}
         for c in np.argsort(-sizes, kind="stable")[:_MAX_CLASSES_SHOWN]

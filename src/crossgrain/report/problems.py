@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crossgrain.core.arrays import Floats
 from crossgrain.core.text import listing, percent, plural
 from crossgrain.report.leaks import Leak
 from crossgrain.report.plain import Plain
@@ -17,7 +18,8 @@ from crossgrain.table.roles import Roles
 
 # From this share on, empty cells in a driver or the target belong on the first screen.
 _MANY_EMPTY = 0.2
-_SERIAL = 0.75
+# Correlations: of a target with its last row, and of its steps with its predictions'.
+_SERIAL, _BORNE_OUT = 0.75, 0.5
 _ALL = "every result"
 WRONG_CELLS, _EMPTY_CELLS = "Wrong cells", "Empty cells"
 
@@ -78,10 +80,18 @@ def _structure(roles: Roles) -> Iterator[DataProblem]:
         )
 
 
-def rows_in_time(target: Target) -> DataProblem:
-    """Many files are merely sorted, so only a target that follows its last row closely is grave."""
+def rows_in_time(target: Target, predictions: Floats | None) -> DataProblem:
+    """Many files are merely sorted, so only a target that follows its last row closely is grave.
+
+    Nor is that, if its steps from row to row follow those of the out-of-fold `predictions`: a
+    spurious regression does not survive differencing.
+    """
     ranks = centred_ranks(target.cells[target.known][:5_000])
     is_grave = ranks[1:] @ ranks[:-1] > _SERIAL * (ranks @ ranks)
+    if is_grave and predictions is not None and not target.is_class:
+        steps = np.diff([target.cells, predictions])
+        steps = steps[:, ~np.isnan(steps).any(axis=0)]
+        is_grave = steps[0] @ steps[1] <= _BORNE_OUT * np.linalg.norm(steps, axis=1).prod()
     brief = "if the rows are a time series, and not merely sorted, all this is less sure"
     return DataProblem("Rows in time?", SERIAL_NOTE, brief if is_grave else None, (), [_ALL])
 

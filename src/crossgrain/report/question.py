@@ -76,7 +76,7 @@ class Metric:
         return (value if isinstance(value, str) else self.format(value)).join(self.clause)
 
     def by(self, codes: np.ndarray, n_sets: int) -> GroupBy:
-        """Metric the rows of each code. A set with no target has NaN."""
+        """Measure the rows of each code. A set with no target has NaN."""
         lines = self.amounts, self.masses, self.known
         amounts, masses, n_rows = (np.bincount(codes, line, n_sets).astype(float) for line in lines)
         values = amounts / np.where(masses > 0, masses, np.nan)

@@ -37,8 +37,8 @@ class _OnColumn:
     @property
     def words(self) -> str:
         """The condition in plain words, such as "tenure is at most 12"."""
-        provisos = (f" (and {part._words()})" for part in self._provisos())
-        return printable(self._words() + "".join(provisos))
+        left_out = (" or ".join(part._listed(words=True)) for part in self._provisos())
+        return printable(self._words() + "".join(f" (but not {each})" for each in left_out))
 
     def to_sql(self, dialect: str | None = None) -> str:
         """The condition as an expression to follow WHERE."""

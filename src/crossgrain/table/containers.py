@@ -117,6 +117,8 @@ def _as_array(data: Any) -> np.ndarray:
         raise InputError("A sparse matrix is not supported: pass X.toarray().")
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise InputError(f"Expected data, got the name {data!r}. Read a file with read_table.")
+    if isinstance(data, dict):
+        raise InputError("Expected a table, got a dict. Make it a pandas or polars DataFrame.")
     array = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
     # NumPy turns a list that mixes text and numbers into text.
     mixed = isinstance(data, list | tuple) and array.dtype.kind == "U"

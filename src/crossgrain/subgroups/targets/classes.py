@@ -336,7 +336,7 @@ class ClassSummary(Summary):
     def amount_words(self) -> tuple[str, str]:
         if self.counted is None:
             return "the total", " in all"
-        return f"all {self.classes[self.counted]!r} rows", ""
+        return f"all rows in class {self.classes[self.counted]!r}", ""
 
     def axis(self, target: str) -> str:
         return f"share of {target} = {self.classes[self.focus]}"
