@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy.signal import lfilter
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -107,6 +108,24 @@ def test_bands_cover_the_truth():
         truth = np.sin(2 * effect.cells) - np.sin(2 * X.x0).mean()
         covered.append(effect.shares @ ((effect.low[:, 0] < truth) & (truth < effect.high[:, 0])))
     assert 0.85 < np.mean(covered) < 0.995
+
+
+@pytest.mark.parametrize("rows", ["units", "time", "uneven noise"])
+def test_bands_cover_the_truth_where_rows_are_less_evidence(rows):
+    covered, units = [], np.repeat(np.arange(50), 16)
+    for seed in range(25):
+        x, error = both = np.random.default_rng(seed).normal(size=(2, 800))
+        structure = {}
+        if rows == "units":
+            (x, error), structure = both[:, units], {"units": units}
+        elif rows == "time":
+            (x, error), structure = lfilter([0.44], [1, -0.9], both), {"time": np.arange(800)}
+        else:
+            error = error * x**2
+        effect = regressor().fit(x[:, None], 2 * x + error, **structure).effects_["x0"]
+        truth = 2 * (effect.cells - x.mean())
+        covered.append(effect.shares @ ((effect.low[:, 0] < truth) & (truth < effect.high[:, 0])))
+    assert np.mean(covered) > 0.88
 
 
 @pytest.mark.parametrize("unit", [1e5, 1e-300])

@@ -204,6 +204,19 @@ def test_failures_are_sought_for_rates_and_survival(role, monkeypatch):
             assert failure["contrast"].endswith(" as predicted")
 
 
+def test_failures_among_many_classes_name_the_right_one(monkeypatch):
+    plain = partial(cg.AdditiveClassifier, max_interactions=0)
+    monkeypatch.setattr(prediction, "AdditiveClassifier", plain)
+    rng = np.random.default_rng(0)
+    a, b = rng.random((2, 4000))
+    y = np.char.add("kind ", rng.integers(10, 40, 4000).astype(str))
+    y[rng.random(4000) < np.where((a > 0.5) == (b > 0.5), 0.1, 0.5) + 0.3 * a] = "kind 17"
+    failure = summarise({"a": a, "b": b, "y": y}, "y", **MODEL)["model"]["failures"][0]
+    rows = pl.DataFrame({"a": a, "b": b}).select(pl.sql_expr(failure["sql"])).to_series().to_numpy()
+    assert failure["contrast"].startswith(f"“y” is kind 17 for {(y[rows] == 'kind 17').mean():.0%}")
+    assert len(failure["classes"]["classes"]) == 13
+
+
 def test_a_formula_for_the_target_is_a_leak():
     rng = np.random.default_rng(0)
     staff = rng.integers(1, 30, 500)

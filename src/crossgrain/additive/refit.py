@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossgrain.additive.blocks import Design
 from crossgrain.additive.evidence import Fit
 from crossgrain.additive.terms import Predictor, Rows, Term, runs, write_features
 from crossgrain.core.arrays import Floats, Ints
@@ -68,7 +69,28 @@ def refit(fit: Fit, outcomes: Outcomes, workers: Workers[Rows]) -> tuple[Predict
                 break
         covariances.append(np.zeros((len(variance), len(variance))))
         covariances[-1][np.ix_(used[:-1], used[:-1])] = dispersion * inverse[:-1, :-1]
+    _widen(covariances, fit, len(outcomes) / fit.rows.count)
     return predictor.with_coefficients(coef), covariances
+
+
+def _widen(covariances: list[Floats], fit: Fit, thinning: float) -> None:
+    """Allow for uneven noise, units and time, by each row's influence on each block's size.
+
+    The fit has one row in `thinning`, and each of its rows has that many times fewer neighbours.
+    """
+    design, serial = Design.of(list(fit.coefs), fit.rows, {}), fit.outcomes.serial
+    coefs = np.vstack(list(fit.coefs.values()))
+    for own in fit.residuals():
+        covariance, coef = covariances[own.output], coefs[:, own.output]
+        used = np.flatnonzero(design.norms(coef))
+        slopes = (coef * (design.block_of == used[:, None])) @ covariance
+        influence = (slopes.astype(np.float32) @ design.features).astype(float)
+        influence -= np.average(influence, 1, own.v, keepdims=True)
+        noise = influence**2 @ own.u**2 / (influence**2 @ own.v + 1e-300)
+        repeats = 1 + (serial.inflation(influence, own.u)[:, 0] - 1) * thinning
+        factors = np.ones(len(design.blocks))
+        factors[used] = np.sqrt(noise.clip(1) * repeats)
+        covariance *= np.outer(*[factors[design.block_of]] * 2)
 
 
 def scores_of(

@@ -10,6 +10,7 @@ from crossgrain.core.arrays import Floats
 from crossgrain.core.errors import InputError
 from crossgrain.core.seeds import sample_rows
 from crossgrain.core.text import number, percent
+from crossgrain.report.bands import OTHERS
 from crossgrain.report.contrasts import PREDICTED
 from crossgrain.report.drivers import of_measure
 from crossgrain.report.plain import Plain
@@ -205,11 +206,10 @@ def _failures(question: Question, model: AdditiveModel, run: dict[str, Any]) -> 
     rows = np.flatnonzero(_tested(question, model))
     rows = rows[sample_rows(len(rows), _ROWS_FOR_FAILURES, 0)]
     predicted = model.cv_.predictions[rows]
+    if question.kind == "classes":
+        question, predicted = _with_few_classes(question, model.classes_.tolist(), predicted)
     target = replace(question.target, cells=question.target.cells[rows])
-    if question.kind == "classes":  # A baseline's classes are sorted, whatever their own order.
-        keys = [(isinstance(label, str), label) for label in model.classes_.tolist()]
-        predicted = predicted[:, sorted(range(len(keys)), key=keys.__getitem__)]
-    elif question.kind == "survival":  # The events to expect of a row, by Breslow's hazard.
+    if question.kind == "survival":  # The events to expect of a row, by Breslow's hazard.
         every, weights = np.arange(len(rows)), question.weights[rows]
         follow_up = FollowUp.of(target.cells, question.spans[rows], weights > 0, False)
         hazards = follow_up.cumulative_hazards(follow_up.risk_sets(every, weights, predicted))
@@ -220,6 +220,27 @@ def _failures(question: Question, model: AdditiveModel, run: dict[str, Any]) -> 
     )
     serious = list(filter(_is_serious, found.subgroups_))
     return describe_findings(question, serious, len(rows), PREDICTED)
+
+
+def _with_few_classes(
+    question: Question, classes: list[Any], predicted: Floats
+) -> tuple[Question, Floats]:
+    """Pool the classes that the page does not show, and sort the rest as a baseline's are."""
+    column, cells = question.target.column, question.target.cells
+    label_of = {label: label for label in column.levels}
+    if len(classes) > _MAX_CLASSES_SHOWN + 1 and not question.is_scale:
+        sizes = np.bincount(cells.clip(0), question.weights, len(column.levels))
+        if question.chosen is not None:
+            sizes[question.measure.code] = np.inf
+        rare = np.argsort(-sizes, kind="stable")[_MAX_CLASSES_SHOWN:]
+        label_of |= {column.levels[code]: OTHERS for code in rare}
+        levels = tuple(dict.fromkeys(label_of.values()))
+        codes = np.array([*map(levels.index, label_of.values()), MISSING], cells.dtype)
+        column = replace(column, kind=Kind.CATEGORY, levels=levels, ordered=False)
+        question = replace(question, target=Target(column, codes[cells]))
+    labels = [label_of[label] for label in classes]
+    pooled = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+    return question, predicted @ np.array([[own == label for label in pooled] for own in labels])
 
 
 def _is_serious(failure: Subgroup) -> bool:
