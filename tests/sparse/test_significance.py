@@ -35,6 +35,19 @@ def test_false_groups_are_rare_and_true_ones_are_found(kind, n_runs):
     assert found > 0.6
 
 
+def test_a_shift_along_ordered_classes_is_tested_as_one():
+    labels, found = list("hdagbfce"), {True: [], False: []}
+    for seed, ordered in itertools.product(range(20), found):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(500, 8))
+        ranks = stats.rankdata(X[:, 0] + 0.2 * X[:, 1] + random.normal(size=500)) - 1
+        y = pd.Series(pd.Categorical.from_codes(ranks.astype(int) * 8 // 500, labels, ordered))
+        model = cg.AdditiveClassifier(None, cv=2, max_interactions=0, n_jobs=1).fit(X, y)
+        found[ordered].append(model.p_values_ <= 0.05)
+    assert np.mean(found[True], axis=0)[1] > np.mean(found[False], axis=0)[1] + 0.3
+    assert np.array(found[True])[:, 2:].any(axis=1).sum() <= 2
+
+
 @pytest.mark.parametrize("estimator", [cg.GroupLassoCV, cg.AdditiveRegressor])
 def test_unrelated_random_walks_predict_nothing(estimator):
     alarms = 0

@@ -74,8 +74,8 @@ class GroupModel(Summarised, TableEstimator):
             if (values := getattr(self, name, None)) is not None:
                 require_shape(values, (size,), name)
 
-    def _read_target(self, y: Any, table: Table) -> tuple[Target, Family]:
-        """Encode the target, and choose its family."""
+    def _read_target(self, y: Any, table: Table) -> tuple[Target, Family, Ints | None]:
+        """Encode the target, and choose its family. Ordered classes come with their ranks."""
         raise NotImplementedError
 
     def _scores(self, X: Any) -> Floats:
@@ -94,7 +94,7 @@ class GroupModel(Summarised, TableEstimator):
     ) -> Labelled:
         """Read the input, and find the rows' structure and the columns' groups."""
         table = self._read_table(X, y)
-        target, family = self._read_target(y, table)
+        target, family, ranks = self._read_target(y, table)
         self._target_name = target.column.name
         weights, cv = encode_weights(sample_weight, table), getattr(self, "cv", None)
         if units is None and not isinstance(cv, Integral):  # The caller's splits know best.
@@ -158,6 +158,7 @@ class GroupModel(Summarised, TableEstimator):
             time=None if times is None else times[rows],
             rows=rows,
             n_input_rows=table.n_rows,
+            class_ranks=ranks,
         )
         has_time = any(column.name == structure.time_name for column in table.columns)
         if has_time and outcomes.is_curve_of_time:  # Given that column, the rows are independent.
@@ -266,15 +267,15 @@ class GroupRegressor(RegressorMixin, GroupModel):
     def _mean(self, scores: Floats) -> Floats:
         return FAMILIES[self.loss]().predict(scores)
 
-    def _read_target(self, y: Any, table: Table) -> tuple[Target, Family]:
+    def _read_target(self, y: Any, table: Table) -> tuple[Target, Family, Ints | None]:
         check_choice("loss", self.loss, ERROR_NAMES)
         family = FAMILIES[self.loss]()
         if self.loss == "cox":
             cells = read_survival(y, table.n_rows)
-            return Target(Column("survival", -1, Kind.NUMBER), cells), family
+            return Target(Column("survival", -1, Kind.NUMBER), cells), family, None
         if isinstance(y, Target) and y.is_class:
             raise InputError(f"The target {y.column.name!r} holds classes, not numbers.")
-        return encode_target(y, table, "number"), family
+        return encode_target(y, table, "number"), family, None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -301,7 +302,7 @@ class GroupClassifier(ClassifierMixin, GroupModel):
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
-    def _read_target(self, y: Any, table: Table) -> tuple[Target, Family]:
+    def _read_target(self, y: Any, table: Table) -> tuple[Target, Family, Ints | None]:
         target = encode_target(y, table, "class")
         levels = target.column.levels
         if not levels or (len(levels) > 2 and any(isinstance(v, float) and v % 1 for v in levels)):
@@ -319,8 +320,10 @@ class GroupClassifier(ClassifierMixin, GroupModel):
                 "rows for each. Use a regressor for numbers, or merge the rare classes."
             )
         self.classes_ = np.array(levels, dtype=object if isinstance(levels[0], str) else None)
+        ranks, is_scale = np.arange(len(levels)), target.column.ordered and len(levels) > 2
         if not isinstance(y, Target):  # scikit-learn's metrics take the classes to be sorted.
             self.classes_, code_of_level = np.unique(self.classes_, return_inverse=True)
             column = replace(target.column, levels=tuple(self.classes_.tolist()))
             target = Target(column, np.append(code_of_level, MISSING)[target.cells])
-        return target, for_classes(len(levels))
+            ranks = code_of_level.argsort()
+        return target, for_classes(len(levels)), ranks if is_scale else None

@@ -168,8 +168,14 @@ def _test_groups(
             # Without the group, the others would take over what they can of its part.
             part = own.T @ regression.slopes(own, own * regression.weights @ part)
         raw, variances = (each.T for each in outcomes.derivatives(scores - part))
+        corrections, trends = [len(raw)] * len(raw), []
+        if (ranks := outcomes.class_ranks) is not None:  # A shift along their scale has half.
+            steps = ranks - ranks[outcomes.target].mean()
+            corrections, trends = [2 * len(raw)] * len(raw) + [2], [len(raw)]
+            raw = np.vstack([raw, steps @ raw])
+            variances = np.vstack([variances, steps**2 @ variances])
         tests = [
-            (share, features, regression.promising(features, raw))
+            (share, features, [*regression.promising(features, raw[: scores[0].size]), *trends])
             for share, features in _tests(mine, own, bends)
         ]
         chosen = np.unique(np.concatenate([outputs for *_, outputs in tests]))
@@ -182,11 +188,12 @@ def _test_groups(
         else:
             used *= regression.leverage(own[:3], outcomes)
         least = min(
-            _p_value(features, raw[k], residuals[k], variances[k], outcomes, used) / share
+            _p_value(features, raw[k], residuals[k], variances[k], outcomes, used)
+            * (corrections[k] / share)
             for share, features, outputs in tests
             for k in outputs
         )
-        yield least * len(raw) * (model.labels.max() + 1)
+        yield least * (model.labels.max() + 1)
 
 
 def _features(model: _Model, table: Table, n_units: int) -> tuple[list[_Features], np.ndarray]:

@@ -35,6 +35,8 @@ class Outcomes:
         Of each row, if there are any. The offset is the logarithm of the exposure.
     rows, n_input_rows
         Where each row stands among the input's rows, and how many those are.
+    class_ranks
+        The place of each class on their scale, if they have one.
     """
 
     family: Family
@@ -48,6 +50,7 @@ class Outcomes:
     time: Floats | None
     rows: Ints
     n_input_rows: int
+    class_ranks: Ints | None = field(default=None, kw_only=True)
 
     _BY_ROW: ClassVar = ("target", "unclipped_target", "weights", "offset", "units", "time", "rows")
 
