@@ -110,6 +110,18 @@ def test_bands_cover_the_truth():
     assert 0.85 < np.mean(covered) < 0.995
 
 
+def test_the_band_of_a_rate_covers_the_truth_where_the_curve_crosses_the_average():
+    covered = []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        x = random.uniform(-1, 1, 1000)
+        model = cg.AdditiveRegressor(loss="poisson", cv=2, n_jobs=1)
+        effect = model.fit(x[:, None], random.poisson(np.exp(2 * x))).effects_["x0"]
+        truth = np.exp(2 * effect.cells) - np.exp(2 * x).mean()
+        covered.append((effect.low[:, 0] < truth) & (truth < effect.high[:, 0]))
+    assert np.mean(covered, axis=0).min() > 0.8
+
+
 @pytest.mark.parametrize("rows", ["units", "time", "uneven noise"])
 def test_bands_cover_the_truth_where_rows_are_less_evidence(rows):
     covered, units = [], np.repeat(np.arange(50), 16)

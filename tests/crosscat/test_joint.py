@@ -275,7 +275,7 @@ def test_blanks_that_do_not_apply_stay_unless_every_cell_is_asked_for():
 
 def test_blanks_are_explained_only_where_a_column_explains_them():
     notice, pay = explain_blanks(infer_table(staff()))
-    assert str(notice) == "“notice” does not apply where “status” = 'active': it is empty."
+    assert str(notice) == "“notice” does not apply where “status” is active: it is empty."
     assert (pay.column, pay.by, pay.inapplicable) == ("pay", "age", ())
     assert pay.share > 0.45 > 0.15 > pay.share_elsewhere
     model = cg.Imputer().fit(staff())

@@ -168,6 +168,23 @@ def test_bands_are_named_by_the_values_that_they_hold(values):
             assert band["n_rows"] == ((ends[0] <= values) & (values <= ends[-1])).sum() > 5
 
 
+def test_a_label_of_a_few_rows_does_not_speak_for_its_column():
+    job = np.repeat(["fixed", "part time", "juggler"], [2000, 400, 2])
+    bad = np.r_[np.arange(2000) % 5 == 0, np.arange(400) % 5 < 3, True, True]
+    (driver,) = summarise({"job": job, "bad": bad}, "bad", **MODEL)["drivers"]
+    assert driver["sentence"].endswith("is part time, against 20% where it is fixed.")
+
+
+def test_a_record_of_the_treatment_is_no_driver():
+    rng = np.random.default_rng(0)
+    arm, age = rng.integers(0, 2, 1500), rng.uniform(20, 70, 1500)
+    table = {"arm": arm, "paid": arm * rng.uniform(1, 3, 1500), "age": age}
+    summary = summarise(
+        table | {"y": 3 * arm + age / 30 + rng.normal(size=1500)}, "y", treatment="arm"
+    )
+    assert [driver["column"] for driver in summary["drivers"]] == ["age"]
+
+
 def test_a_curve_that_eases_off_is_told_by_its_height():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 100, 3000)

@@ -233,3 +233,27 @@ def test_a_small_subgroup_of_a_large_table_survives_the_search_in_a_sample():
     X["rare"] = (np.arange(len(X)) >= 300) & (np.arange(len(X)) < 400)
     y = X["rare"] | (generator.random(len(X)) < np.where(X["a"], 0.3, 0.1))
     assert {s.description for s in search().fit(X, y).subgroups_} == {"a = True", "rare = True"}
+
+
+def test_a_printed_finding_says_how_many_of_its_rows_have_a_target():
+    x = np.arange(400) % 2
+    y = np.where(np.arange(400) % 8 == 1, np.nan, 3 * x + np.arange(400) % 7 / 7)
+    found = cg.SubgroupDiscovery(direction="higher").fit(x[:, None], y)
+    assert ": 200 rows (150 with a target), mean " in repr(found.subgroups_[0])
+
+
+def test_a_finding_does_not_hide_behind_the_rows_of_an_opposite_one():
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        size, kind = (
+            random.choice(5, 8000, p=[0.3, 0.32, 0.36, 0.015, 0.005]),
+            random.integers(0, 8, 8000),
+        )
+        sizes = pd.Categorical.from_codes(size, ["S", "M", "L", "XL", "XXL"], ordered=True)
+        X = pd.DataFrame({"size": sizes, "kind": np.array(list("abcdefgh"))[kind]})
+        y = 12 + 4.2 * size - 3 * (kind == 0) + 0.3 * random.normal(size=8000)
+        for finding in cg.SubgroupDiscovery().fit(X, y).subgroups_:
+            assert (
+                not {"S", "L"} <= set(X["size"][finding.mask(X)])
+                or "size" not in finding.description
+            )

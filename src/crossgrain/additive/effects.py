@@ -190,7 +190,7 @@ class Rule:
 class Reader:
     """Works out the effects of a model, in the target's units, on a random sample of its rows.
 
-    `covariances` are those of the coefficients for the standardised target of `outcomes`.
+    `covariances` are those of `refit`, for the standardised target of `outcomes`.
     """
 
     def __init__(
@@ -247,9 +247,15 @@ class Reader:
                 features.append(own * rest.mean(axis=0))
                 places += self._places[term]
         shares, means = shares[seen], self._model.mean(scores)
-        averages = (scores.mean(axis=1), means.mean(axis=1), np.hstack(features))
-        on_scores, change, centred = (values - shares @ values for values in averages)
-        margin = self._in_units(self._margin(centred, places), means, None)
+        averages = scores.mean(axis=1), means.mean(axis=1)
+        on_scores, change = (values - shares @ values for values in averages)
+        # The intercept keeps the average prediction, so a curve turns about its steep part.
+        # That average's own error stretches the whole curve.
+        slopes, by_value = self._slopes(means, None).T, np.hstack(features)
+        usual = (slopes @ shares)[:, None]
+        centred = by_value - (slopes * shares @ by_value / usual)[:, None]
+        margin = self._margin(np.dstack([centred, 1 - usual / slopes]), [*places, -1])
+        margin = self._in_units(margin, means, None)
         is_amount = np.delete(basis.is_amount, -2)[seen]
         # No band goes beyond what a probability, or a product of effects, can be.
         least = -np.inf if self._model.link == "identity" else -shares @ averages[1]
@@ -262,7 +268,10 @@ class Reader:
 
     def rule(self, term: Term, coef: Floats, schema: Schema, importance: float) -> Rule:
         weights = self._weights * term.features(self._rows)[:, 0]
-        share, margin = float(weights.sum()), self._margin(np.ones((1, 1)), [*self._places[term]])
+        share, margin = (
+            float(weights.sum()),
+            self._margin(np.ones((len(coef.T), 1, 1)), [*self._places[term]]),
+        )
         inside = self._scores[weights > 0] if share else self._scores
         weights = weights[weights > 0] / share if share else self._weights
         without, *bands = (
@@ -297,20 +306,26 @@ class Reader:
         return bool(chdtrc(term.size, wald) * n_columns**2 / 2 * coef.shape[1] <= 0.05)
 
     def _margin(self, features: Floats, places: list[int]) -> Floats:
-        own = (covariance[np.ix_(places, places)] for covariance in self._covariances)
-        variances = np.array([np.vecdot(features @ covariance, features) for covariance in own])
+        """The margins of the scores of (output, value, feature) features."""
+        own = np.array([covariance[np.ix_(places, places)] for covariance in self._covariances])
+        variances = np.vecdot(features @ own, features)
         return Z_95 * self._scale * np.sqrt(variances.T.clip(0))
 
     def _in_units(self, margins: Floats, means: Floats, weights: Floats | None) -> Floats:
         """Turn margins of scores into those of the average of `means` over their second axis."""
-        if self._model.link == "identity":
-            return margins
-        average = np.average(means, 1, weights)
-        if self._model.link == "log":
-            return margins * average
+        own = margins * self._slopes(means, weights)
+        if self._model.link != "logit":
+            return own
         # A class's probability also moves with the other classes' scores.
-        own, pulls = margins * np.average(means * (1 - means), 1, weights), (margins * average) ** 2
+        average = np.average(means, 1, weights)
+        pulls = (margins * average) ** 2
         return np.sqrt(own**2 + average**2 * (pulls.sum(axis=1, keepdims=True) - pulls))
+
+    def _slopes(self, means: Floats, weights: Floats | None) -> Floats:
+        """How far that average moves with its own score."""
+        link = self._model.link
+        slopes = np.ones_like(means) if link == "identity" else means
+        return np.average(slopes * (1 - means * (link == "logit")), 1, weights) + 1e-100
 
 
 def _bins(column: Column, cells: np.ndarray) -> tuple[Ints, list[str]]:

@@ -29,7 +29,8 @@ class _Piece(NamedTuple):
 def refit(fit: Fit, outcomes: Outcomes, workers: Workers[Rows]) -> tuple[Predictor, list[Floats]]:
     """Return the model of `outcomes`, whose rows the workers have.
 
-    With it comes, for each output, the posterior covariance of the terms' coefficients.
+    With it comes, for each output, the posterior covariance of the terms' coefficients and, last,
+    of the average score, which is independent of them.
     """
     predictor, blocks = fit.predictor(), list(fit.coefs)
     pieces = runs(len(outcomes))
@@ -67,7 +68,8 @@ def refit(fit: Fit, outcomes: Outcomes, workers: Workers[Rows]) -> tuple[Predict
             derivatives = outcomes.derivatives(scores)
             if reach < _MAX_MOVE / 3:
                 break
-        covariances.append(np.zeros((len(variance), len(variance))))
+        covariances.append(np.zeros((len(variance) + 1,) * 2))
+        covariances[-1][-1, -1] = dispersion / sum(part[-1, -1] for part in hessians)
         covariances[-1][np.ix_(used[:-1], used[:-1])] = dispersion * inverse[:-1, :-1]
     _widen(covariances, fit, len(outcomes) / fit.rows.count)
     return predictor.with_coefficients(coef), covariances
@@ -81,7 +83,7 @@ def _widen(covariances: list[Floats], fit: Fit, thinning: float) -> None:
     design, serial = Design.of(list(fit.coefs), fit.rows, {}), fit.outcomes.serial
     coefs = np.vstack(list(fit.coefs.values()))
     for own in fit.residuals():
-        covariance, coef = covariances[own.output], coefs[:, own.output]
+        covariance, coef = covariances[own.output][:-1, :-1], coefs[:, own.output]
         used = np.flatnonzero(design.norms(coef))
         slopes = (coef * (design.block_of == used[:, None])) @ covariance
         influence = (slopes.astype(np.float32) @ design.features).astype(float)

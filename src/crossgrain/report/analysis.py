@@ -28,6 +28,7 @@ from crossgrain.report.report import Report
 from crossgrain.report.rows import describe_subgroups, find_subgroups
 from crossgrain.report.story import tell
 from crossgrain.subgroups.inference.serial import SERIAL_NOTE
+from crossgrain.subgroups.targets.effects import EffectCoding
 from crossgrain.table import ColumnTypes
 from crossgrain.table.roles import Roles, assign_roles
 
@@ -187,6 +188,9 @@ class _Analysis:
         if self.question.kind == "classes" and found.effects_:
             self.question = replace(self.question, chosen=found.effects_[0].focus)
             self.summary["table"]["overall"] = self.question.overall()
+        if isinstance(found.coding_, EffectCoding):  # Nor are those columns drivers.
+            rest = self.question.features.without(found.coding_.set_aside)
+            self.question = replace(self.question, features=rest) if rest.columns else self.question
         self.fitted["subgroups"] = found
         self.summary["subgroups"] = part = describe_subgroups(self.question, found)
         said = {*self.question.target.column.notes, *(p.sentence for p in self.problems)}

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from crossgrain.core.arrays import Mask
-from crossgrain.core.text import percent, plural, printable
+from crossgrain.core.text import percent, printable
 from crossgrain.report.contrasts import OVERALL, chart, contrast, measure_of, overall_effect
 from crossgrain.report.plain import Plain
 from crossgrain.report.question import Question
 from crossgrain.subgroups import ClassSummary, NumberSummary, Subgroup, SubgroupDiscovery
 from crossgrain.subgroups.conditions import Condition
-from crossgrain.subgroups.findings import columns_of, masks
+from crossgrain.subgroups.findings import columns_of, count_words, masks
 from crossgrain.subgroups.targets.effects import EffectSummary
 from crossgrain.subgroups.targets.rates import RateSummary
 from crossgrain.subgroups.targets.survival import SurvivalSummary
@@ -76,7 +76,7 @@ def describe_findings(
 def _describe(question: Question, subgroup: Subgroup, n_rows: int, reference: str) -> Plain:
     summary, sizes = subgroup.summary, subgroup.sizes
     differs, measure = contrast(question, summary, reference), measure_of(question, summary)
-    rows = _count(subgroup.size, subgroup.n_known)
+    rows = count_words(subgroup.size, subgroup.n_known)
     words = " and ".join(map(condition_words, subgroup.conditions))
     rows_share, share, holds = f"{percent(subgroup.size / n_rows)} of the rows", None, None
     if sizes and reference == OVERALL and not isinstance(summary, EffectSummary):
@@ -130,10 +130,6 @@ def _covers(question: Question, subgroups: list[Subgroup]) -> Mask:
     return masks(subgroups, question.features.with_parts().select(columns_of(subgroups)))
 
 
-def _count(size: int, n_known: int) -> str:
-    return plural(size, "row") + (f" ({n_known:,} with a target)" if n_known < size else "")
-
-
 def condition_words(condition: Condition) -> str:
     """A condition in words, with its column in quotes as in every other sentence."""
     column = condition.column
@@ -148,4 +144,4 @@ def _remainder(question: Question, found: SubgroupDiscovery) -> str | None:
         return None
     size = int((~_covers(question, found.subgroups_).any(axis=0)).sum())
     differs = contrast(question, rest.summary, OVERALL, plain=True)
-    return f"Among the {_count(size, rest.n_known)} in no subgroup, {differs}."
+    return f"Among the {count_words(size, rest.n_known)} in no subgroup, {differs}."

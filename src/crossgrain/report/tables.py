@@ -34,7 +34,13 @@ def set_aside(table: Plain) -> Listing:
 
 def findings(found: list[Plain], header: str = "Subgroup") -> Listing:
     rows = [
-        [f"{rank}", f["description"], f"{f['size']:,}", f["contrast"], p_value(f["p_value"])]
+        [
+            f"{rank}",
+            f["description"],
+            f["rows"].replace(" rows", ""),
+            f["contrast"],
+            p_value(f["p_value"]),
+        ]
         for rank, f in enumerate(found, 1)
     ]
     return Listing(["#", header, "Rows", "What differs", "p-value"], rows, ("#", "Rows", "p-value"))

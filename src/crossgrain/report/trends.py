@@ -41,8 +41,8 @@ def find_trend(column: Column, measure: Metric, bands: Bands, seen: GroupBy) -> 
     shown = np.flatnonzero(seen.masses)
     shape, named = _shape(seen, shown[shown < bands.n_ordered])
     if shape == "varies":
-        # The highest and the lowest, each less one standard error, so that a few rows do not win.
-        sure = (seen.z - seen.z.clip(-1, 1)) / np.sqrt(np.maximum(seen.masses, 1e-300))
+        # The highest and the lowest, each less three standard errors, so a few rows do not win.
+        sure = (seen.z - seen.z.clip(-3, 3)) / np.sqrt(np.maximum(seen.masses, 1e-300))
         nameable = (band for band in shown.tolist() if bands.labels[band] != OTHERS)
         ranked = sorted(nameable, key=lambda band: (-sure[band], -seen.z[band]))
         named = [ranked[0], ranked[-1]]

@@ -127,8 +127,8 @@ class Subgroup:
         return remarks
 
     def __repr__(self) -> str:
-        size, evidence = plural(self.size, "row"), p_value_text(self.p_value)
-        return f"{self.description}: {size}, {self.summary} (p {evidence})"
+        rows, evidence = count_words(self.size, self.n_known), p_value_text(self.p_value)
+        return f"{self.description}: {rows}, {self.summary} (p {evidence})"
 
     def _repr_html_(self) -> str:
         return table_html([self], "")
@@ -255,6 +255,10 @@ def findings_frame(subgroups: list[Subgroup], whole: Summary, container: Contain
     return container.result_table(columns)
 
 
+def count_words(size: int, n_known: int) -> str:
+    return plural(size, "row") + (f" ({n_known:,} with a target)" if n_known < size else "")
+
+
 def p_value_text(p_value: float) -> str:
     return "< 1e-12" if p_value < 1e-12 else f"= {number(p_value, 2)}"
 
@@ -262,8 +266,15 @@ def p_value_text(p_value: float) -> str:
 def table_html(subgroups: list[Subgroup], caption: str, rest: Remainder | None = None) -> str:
     lines = [("subgroup", "rows", "target", "score", "p", "")]
     for s in subgroups:
-        figures = f"{s.size:,}", str(s.summary), number(s.score), p_value_text(s.p_value)
+        figures = (
+            count_words(s.size, s.n_known),
+            str(s.summary),
+            number(s.score),
+            p_value_text(s.p_value),
+        )
         lines.append((s.description, *figures, " ".join(s.remarks)))
     if rest:
-        lines.append(("in none of these", f"{rest.n_known:,}", str(rest.summary), "", "", ""))
+        lines.append(
+            ("in none of these", plural(rest.n_known, "row"), str(rest.summary), "", "", "")
+        )
     return html_table(caption, lines)

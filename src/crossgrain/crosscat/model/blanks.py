@@ -141,6 +141,5 @@ def _worded(column: Column, conditions: list[tuple[str, float]]) -> str:
     if sign == "empty" or (column.is_labelled and value == MISSING):
         return f"“{column.name}” is empty"
     words = [column.format(value) for _, value in conditions]
-    if len(words) > 1:
-        return f"“{column.name}” is one of {listing(words, 4, repr)}"
-    return f"“{column.name}” {sign} {words[0] if column.is_numeric else repr(words[0])}"
+    verb = {"=": "is one of" if len(words) > 1 else "is", "<=": "is at most", ">": "is over"}[sign]
+    return f"“{column.name}” {verb} {listing(words, 4, str)}"

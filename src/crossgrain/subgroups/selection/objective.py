@@ -26,6 +26,8 @@ _LATER_SAMPLES = 0.25
 _OF_LIST, _OF_OWN, _LARGE_EFFECT = 0.02, 0.2, 0.125
 # Jaccard's index, above which two findings are one.
 _MAX_OVERLAP = 0.5
+# A finding's printed figure is of all its rows. It must show this share of the gap that earned it.
+_LEAST_SHOWN = 1 / 3
 
 
 class Finding(NamedTuple):
@@ -142,7 +144,8 @@ class Listing:
             return False
         inside = sample.totals(rows[None])
         gaps = sample.gaps(np.concatenate([inside, self._reported(scope, index) - inside]))
-        return bool(gaps[0, way] > gaps[1, way]) and not self._turns(draft, index, rank)
+        is_shown = drafts.gaps(draft, index)[way] >= _LEAST_SHOWN * gaps[0, way]
+        return is_shown and gaps[0, way] > gaps[1, way] and not self._turns(draft, index, rank)
 
     def _turns(self, draft: Draft, index: int, rank: int) -> bool:
         """Whether a draft's own rows, outside the findings above it, point the other way.
