@@ -175,6 +175,27 @@ def test_a_label_of_a_few_rows_does_not_speak_for_its_column():
     assert driver["sentence"].endswith("is part time, against 20% where it is fixed.")
 
 
+def test_a_column_that_matters_by_being_empty_is_set_against_all_its_known_cells():
+    rng = np.random.default_rng(0)
+    income = np.where(np.arange(2000) % 4, rng.lognormal(size=2000), np.nan)
+    y = 10 + 5 * np.isnan(income) + rng.normal(size=2000)
+    (driver,) = summarise({"income": income, "y": y}, "y", **MODEL)["drivers"]
+    assert (
+        driver["sentence"]
+        == "“y” averages 15 where “income” is empty, against 10 where it is known."
+    )
+
+
+def test_of_many_labels_the_lowest_is_named_too():
+    rng = np.random.default_rng(0)
+    film = rng.integers(0, 60, 6000)
+    y = 3.0 * (film < 10) - 1.0 * (film == 59) + rng.normal(size=6000)
+    (driver,) = summarise(
+        {"film": [f"f{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in film], "y": y}, "y", **MODEL
+    )["drivers"]
+    assert driver["sentence"].endswith("where it is fhc.")
+
+
 def test_a_record_of_the_treatment_is_no_driver():
     rng = np.random.default_rng(0)
     arm, age = rng.integers(0, 2, 1500), rng.uniform(20, 70, 1500)
@@ -253,6 +274,14 @@ def test_a_rate_that_was_worked_out_from_the_target_leaves_its_size_in(decimals)
     summary = summarise(table, "price", **MODEL)
     assert problems(summary)["Likely leak"]["columns"] == ["price_per_sqft"]
     assert [driver["column"] for driver in summary["drivers"]] == ["area"]
+
+
+def test_of_two_rounded_factors_the_leak_is_the_one_that_the_target_gives_exactly():
+    rng = np.random.default_rng(0)
+    area = rng.lognormal(5, 1, 400).round(2)
+    people = (area * rng.lognormal(2.5, 1, 400)).round()
+    table = {"area": area, "people": people, "density": (people / area).round(2)}
+    assert problems(summarise(table, "people", **MODEL))["Likely leak"]["columns"] == ["density"]
 
 
 def test_both_factors_of_a_target_that_was_worked_out_from_them_are_leaks():

@@ -27,7 +27,7 @@ def check_cells(roles: Roles, formulas: list[Formula], run: dict[str, Any]) -> P
             "row": cell.row + 1,
             "identifier": key and str(key.levels[key.codes[cell.row]]),
             "column": cell.column.name,
-            "value": cell.column.format(cell.value, 12),
+            "value": cell.column.format(cell.value, 7),
             "expected": cell.column.format(cell.expected, 4),
             "reason": _REASONS.get(str(cell.reason), f"against the rule {cell.reason}"),
             "p_value": cell.p_value,

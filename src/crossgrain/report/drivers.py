@@ -98,8 +98,8 @@ def _describe(
     if question.has_many_classes:
         measure = question.share(_most_affected(question, bands))
     if not bands.n_ordered:
-        priority = abs(measure.by(cells + 1, len(column.levels) + 1).z[1:])
-        bands = cut(column, cells, priority)
+        z = measure.by(cells + 1, len(column.levels) + 1).z[1:]
+        bands = cut(column, cells, np.where((z == z.min()) | (z == z.max()), np.inf, abs(z)))
     seen = measure.by(bands.codes, len(bands.labels))
     shown = np.flatnonzero(seen.masses)
     n_tests = len(cells_of) * max(

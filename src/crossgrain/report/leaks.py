@@ -5,7 +5,6 @@ differ by the target, as a departure and its schedule do.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -39,26 +38,30 @@ def find_leaks(table: Table, target: Target, keep: Iterable[object]) -> list[Lea
     leaks = [*_settling(table, target), *_differing(table, target)]
     if formula := formula_of_target(table, target):
         sentence = f"The target is a formula of other columns: {formula}."
-        leaks.insert(0, Leak(_restating(formula, table), sentence))
+        leaks.insert(0, Leak(_restating(formula, table, target), sentence))
     return [leak for leak in leaks if {*map(str, keep)}.isdisjoint(leak.columns)]
 
 
-def _restating(formula: Formula, table: Table) -> tuple[str, ...]:
+def _restating(formula: Formula, table: Table, target: Target) -> tuple[str, ...]:
     """The columns on a formula's right, or the one of them that was worked out from the target.
 
     A factor that has been rounded, or that alone has endless decimals, did not make the target. A
     price per square metre is such a factor, and the area may then stay.
     """
     names = formula.columns[1:]
-    if not isinstance(formula, Product):
+    if not isinstance(formula, Product) or target.is_class:
         return tuple(names)
     is_derived = formula.rounded[1:] | ((formula.steps[1:] == 0) & (formula.steps[0] > 0))
-    likeliest = {
-        column.name: ("per" in plain_name(column.name).split(), len(np.unique(cells)))
-        for column, cells in table
-        if column.name in compress(names, is_derived)
-    }
-    return (max(likeliest, key=likeliest.__getitem__),) if likeliest else tuple(names)
+    cells_of = {column.name: cells for column, cells in table}
+    cells = [target.cells, *map(cells_of.__getitem__, names)]
+
+    def likeness(index: int) -> tuple[bool, int, int]:
+        """Its name, the cells that the formula gives to the last digit, and its distinct values."""
+        n_exact = int((formula.solve(index, cells) == cells[index]).sum())
+        return "per" in plain_name(names[index - 1]).split(), n_exact, len(np.unique(cells[index]))
+
+    derived = max((np.flatnonzero(is_derived) + 1).tolist(), key=likeness, default=None)
+    return (names[derived - 1],) if derived else tuple(names)
 
 
 def _settling(table: Table, target: Target) -> Iterator[Leak]:

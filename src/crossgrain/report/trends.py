@@ -46,17 +46,17 @@ def find_trend(column: Column, measure: Metric, bands: Bands, seen: GroupBy) -> 
         nameable = (band for band in shown.tolist() if bands.labels[band] != OTHERS)
         ranked = sorted(nameable, key=lambda band: (-sure[band], -seen.z[band]))
         named = [ranked[0], ranked[-1]]
-    verbs = _VERBS[shape]
-    if 2 in (
-        len(column.levels),
-        len(shown),
-    ):  # Of two values, the one with more of the target leads.
+    verbs, empty, known = _VERBS[shape], len(bands.labels) - 1, shown[:-1]
+    if 2 in (len(column.levels), len(shown)):  # The value with more of the target leads.
         named, verbs = sorted(named, key=lambda band: -seen.values[band]), _VERBS["varies"]
     (value, label), *others = ((seen.values[band], bands.labels[band]) for band in named)
+    if empty in named and len(known) > 1 and _is_slight(seen, known):
+        named, value, label = [empty], seen.values[empty], "empty"
+        others = [(np.average(seen.values[known], weights=seen.masses[known]), "known")]
     if column.part == "item":
-        verb = "includes" if label == "True" else "does not include"
-        where = f"“{column.source}” {verb} {column.item}"
-        where += f", against {measure.format(others[0][0])} elsewhere"
+        value, other = (value, others[0][0]) if label == "True" else (others[0][0], value)
+        where = f"“{column.source}” includes {column.item}"
+        where += f", against {measure.format(other)} elsewhere"
     else:
         name = f"the {column.part} of “{column.source}”" if column.part else f"“{column.name}”"
         where = f"{name} is {label}" + "".join(
@@ -82,9 +82,9 @@ def _shape(seen: GroupBy, ordered: Ints) -> tuple[str, list[int]]:
     """Name the shape along the ordered bands, and the bands that show it."""
     masses, z = seen.masses[ordered], seen.z[ordered]
     # Where empty or special cells are the larger story, the scale does not tell it.
-    if len(ordered) < 2 or (total := _variation(z, masses)) < 0.25 * seen.z @ seen.z:
+    if len(ordered) < 2 or _is_slight(seen, ordered):
         return "varies", []
-    heights = z / np.sqrt(masses)
+    heights, total = z / np.sqrt(masses), _variation(z, masses)
 
     def fits(*runs: tuple[slice, bool]) -> bool:
         fitted = [
@@ -117,6 +117,11 @@ def _shape(seen: GroupBy, ordered: Ints) -> tuple[str, list[int]]:
     # A curve that eases off at its end is told by its height, which the last band would hide.
     last = extremes[sign] if sign * gap(extremes[sign], last) > 1.5 else last
     return "rises" if sign > 0 else "falls", ordered[[first, last]].tolist()
+
+
+def _is_slight(seen: GroupBy, bands: Ints) -> bool:
+    """Whether some bands differ little among themselves, beside how all the bands do."""
+    return _variation(seen.z[bands], seen.masses[bands]) < 0.25 * float(seen.z @ seen.z)
 
 
 def _variation(z: Floats, masses: Floats) -> float:
