@@ -142,6 +142,19 @@ def test_a_gap_within_chance_does_not_lead():
     assert "reversed" not in [driver["disagreement"] for driver in summary["drivers"]]
 
 
+def test_a_twin_that_only_corrects_a_driver_is_not_shown():
+    size, gap, error = np.random.default_rng(0).normal(size=(3, 2000))
+    twin = size + 0.3 * gap
+    summary = summarise({"size": size, "twin": twin, "y": 3 * size - twin + error}, "y", **MODEL)
+    assert [driver["column"] for driver in summary["drivers"]] == ["size"]
+
+
+def test_a_shared_trend_is_told_as_one():
+    x, y = np.random.default_rng(0).normal(0.3, 1, (2, 200)).cumsum(axis=1)
+    summary = summarise({"year": np.arange(1800, 2000), "x": x, "y": y}, "y", **MODEL)
+    assert "A model follows “y” over time, but unrelated trends could too." in summary["summary"]
+
+
 def test_columns_that_cancel_do_not_lead():
     rng = np.random.default_rng(0)
     loan, term, gap = rng.normal(size=(3, 2000))

@@ -67,6 +67,12 @@ def describe_drivers(
         like = [other for other in drivers if other["column"] in close]
         is_slight = any(_DISAGREEMENT * driver["effect"] < other["effect"] for other in like)
         is_echo = is_slight and driver["disagreement"] == "weaker"
+        # Of near twins, one often bends the wrong way only to correct the other.
+        twins = (other for other in found if close.get(other["column"], 0) >= _TWIN)
+        if driver["disagreement"] == "reversed" and any(
+            t["disagreement"] != "reversed" for t in twins
+        ):
+            continue
         if drivers and (is_echo or importance < _LEAST_IMPORTANCE or effect < _LEAST_EFFECT):
             continue
         # It leads with its observed figures, so those too must be clear and of weight.

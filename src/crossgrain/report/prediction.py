@@ -89,6 +89,8 @@ def describe_model(question: Question, model: AdditiveModel, run: dict[str, Any]
         for columns, importance in zip(model.selected_groups_, model.importances_, strict=True)
     ]
     nothing = f"No model predicts “{question.name}” on unseen rows clearly better than a constant."
+    if question.design.time is not None and cv.error < cv.baseline_error / 2:
+        nothing = f"A model follows “{question.name}” over time, but unrelated trends could too."
     quality = (selected and _quality(question, model)) or {"headlines": [nothing], "bars": []}
     return quality | {
         "notes": [],
