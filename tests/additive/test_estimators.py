@@ -209,6 +209,13 @@ def test_many_classes_get_an_interaction():
     assert model.cv_.error < 0.6  # Without it, each row has two classes left: ln 2 = 0.69.
 
 
+def test_a_drift_in_time_does_not_hide_what_predicts_other_periods(data):
+    table = cg.read_table(data / "messy" / "air_quality_semicolon.csv")
+    model = cg.AdditiveRegressor(None).fit(table.drop("CO(GT)"), table["CO(GT)"])
+    assert model.cv_.beats_baseline
+    assert model.cv_.error < 0.3 * model.cv_.baseline_error
+
+
 def test_near_twins_do_not_bend_against_each_other():
     X, error, _ = noise(2000, 3)
     X["x1"], X["x2"] = X.x0 + 0.05 * X.x1, X.x0 + 0.05 * X.x2

@@ -59,6 +59,34 @@ def test_unrelated_random_walks_predict_nothing(estimator):
     assert alarms <= 2
 
 
+@pytest.mark.parametrize("kind", ["number", "class", "rate"])
+def test_a_slow_drift_under_noise_is_a_series(kind):
+    alarms = 0
+    for seed in range(30):
+        random, time = np.random.default_rng(seed), np.arange(400)
+        drift, *walks = random.normal(size=(6, 400)).cumsum(axis=1)
+        drift -= drift.mean()
+        model, given = cg.GroupLassoCV(None, n_jobs=1), {}
+        y = 0.04 * drift + random.normal(size=400)
+        if kind == "class":
+            model, y = cg.LogisticGroupLassoCV(None, n_jobs=1), y > 0
+        elif kind == "rate":
+            model.loss, given = "poisson", {"exposure": random.lognormal(0, 1.5, 400)}
+            y = random.poisson(given["exposure"] * np.exp(2 + 0.05 * drift))
+        alarms += model.fit(np.transpose(walks), y, time=time, **given).cv_.beats_baseline
+    assert alarms <= 4
+
+
+def test_a_walk_is_predicted_by_one_that_takes_its_steps():
+    found = 0
+    for seed in range(20):
+        own, *walks = np.random.default_rng(seed).normal(size=(4, 300)).cumsum(axis=1)
+        model = cg.GroupLassoCV(None, n_jobs=1)
+        model.fit(np.transpose(walks), walks[0] + 0.7 * own, time=np.arange(300))
+        found += model.cv_.beats_baseline
+    assert found >= 18
+
+
 @pytest.mark.parametrize("estimator", [cg.GroupLassoCV, cg.AdditiveRegressor])
 def test_an_unpatterned_column_is_found_beside_random_walks(estimator):
     found = 0

@@ -172,7 +172,7 @@ def _fit_sample(options: Options, task: tuple[int, Labelled]) -> Searched:
 
 def _fit_rows(recipe: Recipe, task: tuple[int, Ints]) -> Searched:
     """The first search is the one for all rows."""
-    fit = recipe.fit(task[1])
+    fit = recipe.fit(task[1], is_fold=task[0] > 0)
     model = _finished(fit.predictor(), fit.outcomes, fit.rows, recipe.outcomes)
     return model, None if task[0] else (fit, recipe.vocabulary)
 

@@ -55,26 +55,37 @@ class Recipe(NamedTuple):
     def of(cls, labelled: Labelled, options: Options) -> Self:
         table, outcomes, labels = labelled
         rules = Rules(table) if options.max_interactions and len(table.columns) > 1 else None
-        return cls(Vocabulary(table, labels, outcomes.weights), rules, outcomes, *options)
+        time = outcomes.time if outcomes.is_series else None
+        return cls(Vocabulary(table, labels, outcomes.weights, time), rules, outcomes, *options)
 
-    def fit(self, rows: Ints) -> Fit:
+    def fit(self, rows: Ints, is_fold: bool) -> Fit:
+        """Terms that follow time come last, lest they take the other columns' credit.
+
+        A fold goes without them, since they say nothing of the stretch that it is tested on.
+        """
         own, cells = self.outcomes.alone(rows), self.vocabulary.rows.take(rows)
         fits = [self._start(outcomes, cells) for outcomes in self._on_each_scale(own)]
         margins = [1, 1 + _LOG_MARGIN]
         fit = fits[np.argmin([_squared_error(f) * m for f, m in zip(fits, margins, strict=False)])]
         del fits  # The other one's features are large.
-        with_rules = True
+        self._grow(fit, rows, with_time=False)
+        if self.vocabulary.clocks and not is_fold:
+            self._grow(fit, rows, with_time=True)
+        fit.features = {}
+        return fit
+
+    def _grow(self, fit: Fit, rows: Ints, with_time: bool) -> None:
+        with_rules, own = True, fit.outcomes
         toll = _TOLL_IF_WIDE * self._width(own) + _TOLL_IF_LONG * np.log1p(own.n_units / 100)
         for _ in range(_ROUNDS):
             residuals, before = fit.residuals(), fit.estimated_error()
             found = self._search(fit, rows, residuals[:_MAX_SEARCHED_OUTPUTS], with_rules)
-            fit.offer(self._promising(fit, residuals) + found, _sweeps(fit), toll)
+            found = [b for b in found if with_time or not self.vocabulary.follows_time(b)]
+            fit.offer(self._promising(fit, residuals, with_time) + found, _sweeps(fit), toll)
             # The search for rules is slow, and one that finds none is not repeated.
             with_rules = any(block.terms[0].conditions for block in found)
             if fit.estimated_error() > (1 - _MIN_PROGRESS) * before:
                 break
-        fit.features = {}
-        return fit
 
     def _on_each_scale(self, own: Outcomes) -> list[Outcomes]:
         """Effects on amounts often multiply, as those on prices do. That is the log link."""
@@ -91,17 +102,19 @@ class Recipe(NamedTuple):
 
     def _start(self, outcomes: Outcomes, cells: Rows) -> Fit:
         fit = Fit(outcomes, cells, _STRICTNESS + _STRICTNESS_IF_WIDE * self._width(outcomes))
-        fit.offer(self._promising(fit, fit.residuals()), _sweeps(fit))
+        fit.offer(self._promising(fit, fit.residuals(), with_time=False), _sweeps(fit))
         return fit
 
     def _width(self, outcomes: Outcomes) -> float:
         count = len(self.vocabulary.blocks)
         return float(np.log1p(count) * count / (count + outcomes.n_units))
 
-    def _promising(self, fit: Fit, residuals: list[Residuals]) -> list[Block]:
+    def _promising(self, fit: Fit, residuals: list[Residuals], with_time: bool) -> list[Block]:
         room = _MAX_OFFERED if fit.likelihood.scores.size <= _MANY_SCORES else _MIN_OFFERED
         blocks = []
         for block in self.vocabulary.promising(fit, residuals[:FEW_OUTPUTS]):
+            if not with_time and self.vocabulary.follows_time(block):
+                continue
             blocks.append(block)
             if (room := room - block.size) <= 0:
                 break

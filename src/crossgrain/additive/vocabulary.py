@@ -13,7 +13,8 @@ from crossgrain.additive.evidence import Fit, Residuals
 from crossgrain.additive.terms import Rows, Term, write_features
 from crossgrain.core.arrays import Floats, Ints
 from crossgrain.sparse.basis import Basis
-from crossgrain.table import Table
+from crossgrain.table import Column, Table
+from crossgrain.table.schema import SECONDS_PER_DAY
 
 # The share of the scores' variance that is expected of a line, a label or a jump; of a column's
 # broad bends; and of its narrow ones, or a pair.
@@ -33,6 +34,8 @@ _STEP_SCREEN, _PAIR_SCREEN = 0.7, 0.1
 # Two columns that correlate this much make no pair, and of two near twins only one may bend.
 _TOO_CLOSE, _TWINS = 0.85, 0.98
 _CORRELATED_ROWS = 2000
+# In a shorter series, a date's broad bends could stand in for its months.
+_LONGER_THAN_SEASONS = 3 * 365 * SECONDS_PER_DAY
 
 
 class Vocabulary:
@@ -42,9 +45,13 @@ class Vocabulary:
     ----------
     blocks
         The columns' own. The straight lines of a group of columns are one block.
+    clocks
+        The columns that run with the `time` of a series, and their months.
     """
 
-    def __init__(self, table: Table, labels: Ints, weights: Floats | None = None) -> None:
+    def __init__(
+        self, table: Table, labels: Ints, weights: Floats | None = None, time: Floats | None = None
+    ) -> None:
         self.table, self.rows = table, Rows.of(table)
         self.bases = {column.name: Basis.of(column, cells, weights) for column, cells in table}
         self.blocks: list[Block] = []
@@ -69,8 +76,30 @@ class Vocabulary:
                 own = tuple(terms[first : first + _MAX_LINES_IN_A_BLOCK])
                 self.blocks.append(Block(own, _LINE_SHARE, 0.0))
 
-        some = self.rows.take(slice(None, None, 1 + table.n_rows // _CORRELATED_ROWS))
+        spaced = slice(None, None, 1 + table.n_rows // _CORRELATED_ROWS)
+        some = self.rows.take(spaced)
         self._lines = {basis: _unit_line(basis, some) for basis in self.bases.values()}
+        self.clocks: set[Column] = set()
+        if time is not None:
+            line = time[spaced] - time[spaced].mean()
+            least = _TWINS * np.linalg.norm(line)
+            twins = {b.points.column for b, own in self._lines.items() if abs(own @ line) > least}
+            self.clocks = twins | {
+                c for c in table.columns if c.part == "month" and c.origin in twins
+            }
+
+    def follows_time(self, block: Block) -> bool:
+        """Whether a block gives time more than a trend and seasons, and so can fit any drift."""
+        term = block.terms[0]
+        if self.clocks.isdisjoint(term.columns):
+            return False
+        if term.is_interaction:
+            return True
+        basis, column = self.bases[term.name], term.columns[0]
+        if column.part or not block.cost or term.tables[0] is basis.straight:
+            return False
+        is_short = "month" in column.parts and np.ptp(basis.points.knots) < _LONGER_THAN_SEASONS
+        return bool(is_short or term.tables[0] is not basis.curve)
 
     def promising(self, fit: Fit, residuals: list[Residuals]) -> Iterator[Block]:
         """Yield the columns' own blocks that a fit lacks and its residuals favour, best first."""

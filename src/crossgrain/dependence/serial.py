@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import fft
+from scipy.special import chdtrc
 
-from crossgrain.core.arrays import Floats, Ints
+from crossgrain.core.arrays import Floats, Ints, Mask
+from crossgrain.core.seeds import sample_rows
 
 if TYPE_CHECKING:
     from crossgrain.table import Column
 
 _CELLS_PER_BATCH = 2_000_000
-_COUNTED = 100_000
+_COUNTED = _MAX_ROWS = 100_000
+_LEVEL = 0.02
 
 
 class Serial:
@@ -94,6 +97,27 @@ def variance_inflation(first: np.ndarray, second: np.ndarray) -> Floats:
     correlation or a difference of means to Student's t with rows / factor − 2 degrees of freedom.
     """
     return np.maximum(1 + first @ second.T, 1)
+
+
+def in_time(known: Mask, time: Floats) -> Ints:
+    """The known rows, or a sample of them, in the order of time."""
+    # Rows of one time are shuffled, since a file's order may follow any column.
+    rows = np.random.default_rng(0).permutation(sample_rows(len(time), _MAX_ROWS, 0))
+    rows = rows[known[rows]]
+    return rows[np.argsort(time[rows], kind="stable")]
+
+
+def is_serial(series: Floats) -> bool:
+    """Whether runs of 2, 8, 32, ... rows differ from each other, in a series or any of a stack."""
+    p_values = []
+    for line in np.atleast_2d(series):
+        if len(line) < 2 or not (variance := line.var()):
+            continue
+        sums = np.append(0, np.cumsum(line - line.mean()))
+        for length in 2 * 4 ** np.arange(int(np.log2(len(line))) // 2):
+            runs = np.diff(sums[::length])
+            p_values.append(chdtrc(len(runs) - 1, runs @ runs / (length * variance)))
+    return bool(p_values and min(p_values) * len(p_values) < _LEVEL)
 
 
 class _Lags:

@@ -17,7 +17,7 @@ from crossgrain.sparse.folds import (
     sample_for_search,
     search_size,
 )
-from crossgrain.sparse.null_test import combined_p_value, paired_p_value
+from crossgrain.sparse.null_test import combined_p_value, paired_p_value, steps_p_value
 from crossgrain.sparse.training import Outcomes, Training
 
 # The sparsest model wins whose error is within one standard error, and this share, of the least.
@@ -176,9 +176,9 @@ def judge(
     sample, sampled = scored
     constants = [sample.constant(fold.train) for fold in sampled]
     baseline, baseline_deviation = pool(sample, sampled, fold_errors(sample, sampled, constants))
-    predictions, paired = _out_of_fold(training, folds, scores, constants)
+    predictions, paired, steps = _out_of_fold(training, folds, scores, constants)
     better = bool(tried.errors[tried.best] < baseline * (1 - 1e-6))
-    p_value = combined_p_value(paired, features, random) if better else 1.0
+    p_value = combined_p_value(paired, steps, features, random) if better else 1.0
     scale = training.target_scale
     with np.errstate(over="ignore"):  # The squared error of a huge target may not fit a float.
         return CrossValidation(
@@ -251,12 +251,14 @@ def _choose(
 
 def _out_of_fold(
     training: Outcomes, folds: list[Fold], scores: Iterable[Floats], constants: list[Floats]
-) -> tuple[Floats, float]:
-    """Predict every tested row, and test the model's losses against the constant's."""
+) -> tuple[Floats, float, float]:
+    """Predict every tested row. Test the losses against the constant's, and a series' steps."""
     n_rows, n_classes = len(training), training.family.n_classes
     sums = np.zeros((n_rows, n_classes) if n_classes else n_rows)
     gains, times = np.zeros((2, n_rows))
+    fold_of_row, rates = np.full(n_rows, -1), np.zeros_like(sums)
     for (_, test), own, constant in zip(folds, scores, constants, strict=True):
+        fold_of_row[test], rates[test] = fold_of_row.max() + 1, training.family.predict(own)
         sums[test] += training.family.predict(training.with_offset(test, own))
         times[test] += 1
         gains[test] += training.errors(test, constant) - training.errors(test, own)
@@ -264,4 +266,5 @@ def _out_of_fold(
     predictions = np.full((training.n_input_rows, *sums.shape[1:]), np.nan)
     predictions[training.rows[tested]] = (sums[tested].T / times[tested]).T
     gains = gains[tested] / times[tested] * training.weights_of(tested)
-    return predictions, paired_p_value(gains, training, tested)
+    steps = steps_p_value(rates, fold_of_row, training) if training.is_series else 1.0
+    return predictions, paired_p_value(gains, training, tested), steps

@@ -143,7 +143,7 @@ def _random_folds(n_folds: int, training: Outcomes, random: np.random.Generator)
         raise InputError("Cross-validation needs at least 2 units, but all rows are of one.")
     order = random.permutation(n_units)
     dealt = np.arange(n_units) % n_folds
-    if training.time is not None and training.units is None and training.is_serial:
+    if training.time is not None and training.is_series:
         order, dealt = order[np.argsort(training.time[order], kind="stable")], np.sort(dealt)
     elif training.family.n_classes or training.family.name == "cox":
         classes = training.target.reshape(len(training), -1)[first_rows[order], 0]

@@ -3,7 +3,8 @@
 Two tests share the level. A paired test of the out-of-fold losses sees any signal that the model
 uses, but has little power on few rows. A permutation test of the features' covariances with the
 target is exact at any size, and costs one matrix product where permuted fits would cost hundreds.
-Rows in time cannot be permuted, so there the covariances are judged by Bartlett's variance.
+Rows in time cannot be permuted, so there the covariances are judged by Bartlett's variance. That
+leaves little of two series that drift, and a third test asks whether their steps agree.
 """
 
 from collections.abc import Callable
@@ -15,8 +16,8 @@ from crossgrain.core.arrays import Floats, Ints
 from crossgrain.sparse.training import Outcomes, Training
 from crossgrain.table.binning import normal_scores
 
-# Some of the level is left unspent, because neither test is exact for units of unequal size.
-_SHARE_OF_PAIRED_TEST = 0.05
+# With units there are no steps. Their share stays unspent, since no test is then exact.
+_SHARE_OF_PAIRED_TEST, _SHARE_OF_STEPS = 0.05, 0.15
 _SHARE_OF_PERMUTATIONS = 0.8
 _DECISIVE = 1e-3
 _PERMUTATIONS = 999
@@ -27,36 +28,51 @@ _BATCH_CELLS = 2_000_000
 # to its chi-square. Any stronger signal is plain anyway.
 _N_SIGNALS = 3
 _SIGNAL = 8
-# Bartlett's factor sums squared autocorrelations. A mean's sums them plain: up to twice as much.
-_MEMORY_OF_A_MEAN = 2
+_STRETCHES = 8
 
 
 def paired_p_value(gains: Floats, outcomes: Outcomes, rows: Ints) -> float:
-    """One-sided t test that the weighted drop in loss of `rows`, summed by unit, is positive."""
-    count = float(len(gains))
+    """One-sided t test that the drop in loss of `rows`, by unit or stretch of time, is positive."""
     if outcomes.units is not None:
         gains = outcomes.take(rows).unit_sums(gains)
-        count = len(gains)
-    elif outcomes.is_serial:
-        # Squares forget faster than the series that they are made of, whose memory counts too.
-        memories = np.vstack([gains, _outcomes(outcomes)[0, rows]])
-        count /= outcomes.serial.take(rows).inflation(memories, gains).max() * _MEMORY_OF_A_MEAN
-    if count < 2 or not gains.std() > 0:
+    elif outcomes.time is not None and outcomes.is_serial:
+        in_time = gains[np.argsort(outcomes.time[rows], kind="stable")]
+        gains = np.array([part.sum() for part in np.array_split(in_time, _STRETCHES)])
+    return _mean_p_value(gains, len(gains))
+
+
+def steps_p_value(predictions: Floats, fold_of_row: Ints, outcomes: Outcomes) -> float:
+    """One-sided t test that held-out predictions move from row to row as a series does."""
+    earlier, later = outcomes.serial.neighbours()
+    within = (fold_of_row[earlier] == fold_of_row[later]) & (fold_of_row[later] >= 0)
+    if (count := float(within.sum())) < 3:
         return 1.0
-    return float(stdtr(count - 1, -gains.mean() / gains.std(ddof=1) * np.sqrt(count)))
+    earlier, later, seen = earlier[within], later[within], outcomes.deviations().T
+    lines = np.array([seen, predictions.reshape(len(outcomes), -1).T[-len(seen) :]])
+    steps = np.apply_along_axis(normal_scores, 2, lines[..., later] - lines[..., earlier])
+    steps -= steps.mean(axis=2, keepdims=True)
+    count /= outcomes.serial.take(later).inflation(*steps).diagonal().max()
+    return _mean_p_value(steps.prod(axis=0).sum(axis=0), count)
+
+
+def _mean_p_value(values: Floats, count: float) -> float:
+    """Student's test that the mean is positive, on an effective `count` of values."""
+    if count < 2 or not values.std() > 0:
+        return 1.0
+    return float(stdtr(count - 1, -values.mean() / values.std(ddof=1) * np.sqrt(count)))
 
 
 def combined_p_value(
-    paired: float, features: Callable[[], Training], random: np.random.Generator
+    paired: float, steps: float, features: Callable[[], Training], random: np.random.Generator
 ) -> float:
-    """The p-value of both tests together, by Bonferroni's rule."""
-    p_value = min(paired / _SHARE_OF_PAIRED_TEST, 1)
+    """The p-value of the tests together, by Bonferroni's rule."""
+    p_value = min(paired / _SHARE_OF_PAIRED_TEST, steps / _SHARE_OF_STEPS, 1)
     if p_value <= _DECISIVE:
         return p_value
     training = features()
-    second = (
-        serial_p_value(training) if training.is_serial else permutation_p_value(training, random)
-    )
+    # A drift too faint to be measured still lets features that wander pass a permutation test.
+    in_time = training.time is not None and (training.units is None or training.is_serial)
+    second = serial_p_value(training) if in_time else permutation_p_value(training, random)
     return min(p_value, second / _SHARE_OF_PERMUTATIONS)
 
 
@@ -94,8 +110,7 @@ def _outcomes(training: Outcomes) -> Floats:
     elif training.family.name == "squared":
         outcomes = normal_scores(training.target)[None]
     else:
-        outcomes = training.derivatives(training.constant(np.arange(len(training))))[0].T
-        outcomes /= 1 if training.offset is None else np.exp(training.offset / 2)
+        outcomes = training.deviations().T
     return outcomes - outcomes.mean(axis=1, keepdims=True)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.dependence.serial import Serial
+from crossgrain.dependence.serial import Serial, in_time, is_serial
 from crossgrain.sparse.basis import Basis
 from crossgrain.sparse.design import winsorise
 from crossgrain.sparse.families import Family
@@ -104,15 +104,23 @@ class Outcomes:
 
     @cached_property
     def is_serial(self) -> bool:
-        """Whether the target measurably resembles that of the row before it in time."""
-        return self.time is not None and self._memory(self._deviations())[1] > _SERIAL_Z
+        """Whether the target measurably resembles that of the row before it in time, or drifts."""
+        if self.time is None:
+            return False
+        residuals, order = self.deviations(), in_time(np.ones(len(self), bool), self.time)
+        return self._memory(residuals)[1] > _SERIAL_Z or is_serial(residuals[order].T)
+
+    @property
+    def is_series(self) -> bool:
+        """Whether the rows are one series, whose folds are stretches of time."""
+        return self.units is None and self.is_serial
 
     @property
     def is_curve_of_time(self) -> bool:
         """Whether a smooth curve of time leaves independent residuals, as no random walk does."""
         if self.time is None:
             return False
-        basis, residuals = Basis.of(Column("time", 0, Kind.NUMBER), self.time), self._deviations()
+        basis, residuals = Basis.of(Column("time", 0, Kind.NUMBER), self.time), self.deviations()
         places, count = basis.locate(self.time), 1 + len(self) // _ROWS_PER_BEND
         shapes = np.hstack([basis.straight, basis.curve, basis.detail])[:, :count]
         totals = np.column_stack([places.total(own, len(shapes)) for own in residuals.T])
@@ -120,8 +128,15 @@ class Outcomes:
         correlation, z = self._memory(residuals - places.read(shapes @ slopes))
         return correlation < _FAINT and z <= _SERIAL_Z
 
-    def _deviations(self) -> Floats:
-        return self.derivatives(self.constant(np.arange(len(self))))[0]
+    def deviations(self) -> Floats:
+        """The constant model's residuals, scaled so that no exposure makes a row noisier."""
+        residuals, variances = self.derivatives(self.constant(np.arange(len(self))))
+        if self.offset is None:
+            return residuals
+        # A rate that varies between rows adds to a count's variance with the square of its mean.
+        shares = variances / variances.mean()
+        excess = max(np.sum(residuals**2 / shares - variances / shares) / shares.sum(), 0)
+        return residuals / np.sqrt(variances + excess * shares**2).clip(1e-100)
 
     def _memory(self, residuals: Floats) -> tuple[float, float]:
         """The correlation of neighbours in time, and its z statistic."""

@@ -15,8 +15,8 @@ from scipy import fft
 from scipy.special import logsumexp
 
 from crossgrain.core.arrays import Floats, Ints
-from crossgrain.dependence.serial import dense_ranks
-from crossgrain.subgroups.inference.serial import calendar_columns, in_time, is_serial
+from crossgrain.dependence.serial import dense_ranks, in_time, is_serial
+from crossgrain.subgroups.inference.serial import calendar_columns
 from crossgrain.subgroups.statistics.sample import Sample
 from crossgrain.table import Column, Table
 from crossgrain.table.binning import centred_ranks, quantile_bins

@@ -4,15 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
-from crossgrain.core.arrays import Floats, Ints, Mask
-from crossgrain.core.seeds import sample_rows
+from crossgrain.core.arrays import Floats
+from crossgrain.dependence.serial import in_time, is_serial
 from crossgrain.table import Column, Kind, Table, Target
 from crossgrain.table.binning import centred_ranks
 
-_MAX_ROWS = 100_000
-_LEVEL = 0.02
 # The correlation of neighbouring rows, in both the target and a column, that is worth a note.
 _SERIAL = 0.3
 
@@ -28,14 +25,6 @@ def serial_time(target: Target, time: Floats | None) -> Floats | None:
     if time is None:
         return None
     return time if is_serial(centred_ranks(target.cells[in_time(target.known, time)])) else None
-
-
-def in_time(known: Mask, time: Floats) -> Ints:
-    """The known rows, or a sample of them, in the order of time."""
-    # Rows of one time are shuffled, since a file's order may follow any column.
-    rows = np.random.default_rng(0).permutation(sample_rows(len(time), _MAX_ROWS, 0))
-    rows = rows[known[rows]]
-    return rows[np.argsort(time[rows], kind="stable")]
 
 
 def calendar_columns(columns: Iterable[Column], time_name: str | None) -> frozenset[Column]:
@@ -64,14 +53,3 @@ def _drifts(cells: np.ndarray) -> bool:
     series = np.nan_to_num(centred_ranks(cells))
     least = max(_SERIAL, 4 / np.sqrt(len(series)))
     return bool(series[1:] @ series[:-1] > least * (series @ series))
-
-
-def is_serial(series: Floats) -> bool:
-    """Whether runs of 2, 8, 32, ... rows differ from each other."""
-    if len(series) < 2 or not (variance := series.var()):
-        return False
-    sums, p_values = np.append(0, np.cumsum(series - series.mean())), []
-    for length in 2 * 4 ** np.arange(int(np.log2(len(series))) // 2):
-        runs = np.diff(sums[::length])
-        p_values.append(chdtrc(len(runs) - 1, runs @ runs / (length * variance)))
-    return bool(p_values and min(p_values) * len(p_values) < _LEVEL)
