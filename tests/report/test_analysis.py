@@ -149,6 +149,19 @@ def test_a_twin_that_only_corrects_a_driver_is_not_shown():
     assert [driver["column"] for driver in summary["drivers"]] == ["size"]
 
 
+@pytest.mark.parametrize("blur", [0, 0.25])
+def test_a_driver_keeps_its_whole_effect_beside_its_copies(blur):
+    price, shelf, error, *slips = np.random.default_rng(0).normal(size=(5, 300))
+    table = {"price": price, "shelf": shelf, "y": price + 0.8 * shelf + error}
+    copies = {f"copy {i}": (2 + i) * (price + blur * slip) for i, slip in enumerate(slips)}
+    alone, (first, second) = (
+        summarise(t, "y", **MODEL)["drivers"] for t in (table, table | copies)
+    )
+    assert {first["column"], *first["stand_ins"]} == {"price", *copies}
+    assert (second["column"], first["disagreement"]) == ("shelf", None)
+    assert first["effect"] == pytest.approx(alone[0]["effect"], rel=0.1)
+
+
 def test_a_shared_trend_is_told_as_one():
     x, y = np.random.default_rng(0).normal(0.3, 1, (2, 200)).cumsum(axis=1)
     summary = summarise({"year": np.arange(1800, 2000), "x": x, "y": y}, "y", **MODEL)

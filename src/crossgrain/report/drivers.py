@@ -13,6 +13,7 @@ from crossgrain.report.question import Metric, Question
 from crossgrain.report.trends import find_trend
 from crossgrain.subgroups.bits import pack
 from crossgrain.subgroups.statistics.scores import ScoreSample
+from crossgrain.table import Column
 
 if TYPE_CHECKING:
     from crossgrain.additive.effects import Effect
@@ -47,20 +48,24 @@ def describe_drivers(
     """
     needed = {name for names in model.significant_groups_ or () for name in names}
     cells_of = {column.name: cells for column, cells in question.features.with_parts()}
-    effects = list(model.effects_.values())
-    clear = [effect for effect in effects if (effect.low > 0).any() or (effect.high < 0).any()]
+    close_to = {name: _stand_ins(effect.column, groups) for name, effect in model.effects_.items()}
+    twins_of = {
+        name: [other for other, tie in close.items() if tie >= _TWIN and other in close_to]
+        for name, close in close_to.items()
+    }
     described = (
-        _describe(question, model, effect, cells_of, effect.column.source in needed)
-        for effect in (clear or effects[:1])[:_CANDIDATES]
+        _describe(question, model, [name, *twins_of[name]], cells_of, needed)
+        for name in _candidates(model, twins_of)[:_CANDIDATES]
     )
     found = sorted((d for d in described if d["importance"]), key=lambda d: -d["importance"])
     # A model that predicts rests on something, even if no one column is sure.
     found = [driver for driver in found if driver["sure"]] or found[:1]
     drivers: list[Plain] = []
     for driver in found:
-        close = _stand_ins(driver, groups)
-        driver["stand_ins"] = [name for name in close if name in cells_of]
-        driver["repeats"] = any(close.get(other["column"], 0) >= _TWIN for other in drivers)
+        name = driver["column"]
+        close = close_to[name]
+        driver["stand_ins"] = [other for other in close if other in cells_of]
+        driver["repeats"] = any(other["column"] in twins_of[name] for other in drivers)
         importance, effect, gap = (
             driver[key] / found[0]["importance"] for key in ("importance", "effect", "gap")
         )
@@ -68,10 +73,9 @@ def describe_drivers(
         is_slight = any(_DISAGREEMENT * driver["effect"] < other["effect"] for other in like)
         is_echo = is_slight and driver["disagreement"] == "weaker"
         # Of near twins, one often bends the wrong way only to correct the other.
-        twins = (other for other in found if close.get(other["column"], 0) >= _TWIN)
-        if driver["disagreement"] == "reversed" and any(
-            t["disagreement"] != "reversed" for t in twins
-        ):
+        twins = {other["disagreement"] for other in found if other["column"] in twins_of[name]}
+        is_correction = driver["disagreement"] == "reversed" and twins - {"reversed"}
+        if is_correction or any(name in other["includes"] for other in drivers):
             continue
         if drivers and (is_echo or importance < _LEAST_IMPORTANCE or effect < _LEAST_EFFECT):
             continue
@@ -82,11 +86,27 @@ def describe_drivers(
     return drivers[:_MAX_DRIVERS]
 
 
-def _stand_ins(driver: Plain, groups: "FeatureGroups") -> dict[str, float]:
-    """The columns that are closely associated with a driver, the closest first."""
-    if driver["column"] != driver["source"]:
+def _candidates(model: "AdditiveModel", twins_of: dict[str, list[str]]) -> list[str]:
+    """The columns whose band leaves 0.
+
+    Columns that share an effect have wide bands. They count if they are twins as large together as
+    some clear column, or if their group is significant and has no clear one.
+    """
+    effects = model.effects_
+    clear = {name for name, e in effects.items() if (e.low > 0).any() or (e.high < 0).any()}
+    least = min((effects[name].importance for name in clear), default=0)
+    for name, twins in twins_of.items():
+        if twins and sum(effects[each].importance for each in (name, *twins)) >= least:
+            clear.add(name)
+    clear.update(*filter(clear.isdisjoint, model.significant_groups_ or ()))
+    return [name for name in effects if name in clear] or list(effects)[:1]
+
+
+def _stand_ins(column: Column, groups: "FeatureGroups") -> dict[str, float]:
+    """The columns that are closely associated with one, the closest first."""
+    if column.name != column.source:
         return {}
-    position = groups.schema_.find(driver["source"]).position
+    position = groups.schema_.find(column.source).position
     strengths = groups.ties_[position]
     close = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths >= _STAND_IN)]
     return {groups.schema_.columns[i].name: strengths[i] for i in close if i != position}
@@ -95,11 +115,13 @@ def _stand_ins(driver: Plain, groups: "FeatureGroups") -> dict[str, float]:
 def _describe(
     question: Question,
     model: "AdditiveModel",
-    effect: "Effect",
+    names: list[str],
     cells_of: dict[str, np.ndarray],
-    is_needed: bool,
+    needed: set[str],
 ) -> Plain:
-    column, cells = effect.column, cells_of[effect.column.name]
+    """Describe the first of `names`. The others are its twins, which cannot be held equal."""
+    column, cells = model.effects_[names[0]].column, cells_of[names[0]]
+    is_needed = column.source in needed
     measure, bands = question.measure, cut(column, cells)
     if question.has_many_classes:
         measure = question.share(_most_affected(question, bands))
@@ -116,7 +138,16 @@ def _describe(
         is_last = np.isin(np.array(bands.labels)[shown], (OTHERS, "empty"))
         shown = shown[np.lexsort((-seen.values[shown], is_last))]
     trend = find_trend(column, measure, bands, seen)
-    adjusted = _adjusted(question, measure, model, effect, cells, bands)
+    change, *others = (
+        _change(question, measure, model, model.effects_[name], cells_of[name], bands)
+        for name in names
+    )
+    alike = {
+        name: other
+        for name, other in zip(names[1:], others, strict=True)
+        if np.nansum(seen.masses * change * other) > 0
+    }
+    adjusted = measure.overall + change + sum(alike.values())
     z = np.nan_to_num((adjusted - measure.overall) / measure.spread * np.sqrt(seen.masses))
     own, observed = np.linalg.norm([z, seen.z], axis=1) / np.sqrt(seen.masses.sum())
     own = min(own, 1.0)  # An effect that varies more than the target is cancelled by another.
@@ -140,6 +171,7 @@ def _describe(
     return {
         "column": column.name,
         "source": column.source,
+        "includes": list(alike),
         "sentence": trend.sentence,
         "direction": trend.shape if trend.shape in ("rises", "falls") else "varies",
         "significant": is_needed,
@@ -182,7 +214,7 @@ def _most_affected(question: Question, bands: Bands) -> int:
     return int(((seen - expected) ** 2 / (expected + 1)).sum(axis=0).argmax())
 
 
-def _adjusted(
+def _change(
     question: Question,
     measure: Metric,
     model: "AdditiveModel",
@@ -190,7 +222,7 @@ def _adjusted(
     cells: np.ndarray,
     bands: Bands,
 ) -> Floats:
-    """The measure in each band, if all rows were given its values and kept their other cells."""
+    """How the measure would move if all rows took each band's `cells`, and kept their others."""
     rows = sample_rows(len(cells), _ROWS_FOR_EFFECTS, 0)
     change = effect.change[:, 0]
     if question.kind == "survival":
@@ -210,7 +242,7 @@ def _adjusted(
         np.bincount(bands.codes[rows], line, len(bands.labels))
         for line in (masses * changes, masses)
     )
-    return measure.overall + sums / np.where(totals > 0, totals, np.nan) - sums.sum() / totals.sum()
+    return sums / np.where(totals > 0, totals, np.nan) - sums.sum() / totals.sum()
 
 
 def of_measure(
