@@ -162,6 +162,14 @@ def test_a_driver_keeps_its_whole_effect_beside_its_copies(blur):
     assert first["effect"] == pytest.approx(alone[0]["effect"], rel=0.1)
 
 
+def test_a_number_and_its_square_are_one_driver_under_the_first_name():
+    age, error = np.random.default_rng(0).uniform(18, 80, (2, 1000))
+    y = error / 10 - (age - 50) ** 2 / 100
+    (driver,) = summarise({"age": age, "square": age**2, "y": y}, "y", **MODEL)["drivers"]
+    assert (driver["column"], driver["stand_ins"]) == ("age", ["square"])
+    assert all(abs(band["adjusted"] - band["value"]) < 0.5 for band in driver["bands"])
+
+
 def test_a_shared_trend_is_told_as_one():
     x, y = np.random.default_rng(0).normal(0.3, 1, (2, 200)).cumsum(axis=1)
     summary = summarise({"year": np.arange(1800, 2000), "x": x, "y": y}, "y", **MODEL)

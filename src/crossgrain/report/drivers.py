@@ -1,6 +1,6 @@
 """The columns that matter: what a group-by shows of each, beside what the model credits it with."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -27,8 +27,8 @@ _LEAST_IMPORTANCE, _LEAST_EFFECT = 0.1, 0.05
 _LEADING = (0, 0.2, 0.5, np.inf)
 # The observed and the adjusted effect disagree if one is this many times the other.
 _DISAGREEMENT = 2.5
-# The association of a column that could stand in for a driver, and of one that only repeats it.
-_STAND_IN, _TWIN = 0.7, 0.9
+# The association of a column that could stand in for a driver, of its twin, and of a recoding.
+_STAND_IN, _TWIN, _RECODING = 0.7, 0.9, 0.9999
 _ROWS_FOR_EFFECTS = 50_000
 _LEVEL = 0.05
 _CAVEATS = {
@@ -36,6 +36,13 @@ _CAVEATS = {
     "weaker": "Most of that gap goes with other columns: with them held equal, it is far smaller.",
     "stronger": "Other columns mask it: with them held equal, the gap is far larger.",
 }
+
+
+class _Part(NamedTuple):
+    """A column, with the model's effects of it and of its recodings."""
+
+    column: Column
+    effects: list["Effect"]
 
 
 def describe_drivers(
@@ -48,14 +55,15 @@ def describe_drivers(
     """
     needed = {name for names in model.significant_groups_ or () for name in names}
     cells_of = {column.name: cells for column, cells in question.features.with_parts()}
-    close_to = {name: _stand_ins(effect.column, groups) for name, effect in model.effects_.items()}
+    parts = _by_original(question, model, groups)
+    close_to = {name: _stand_ins(part.column, groups) for name, part in parts.items()}
     twins_of = {
-        name: [other for other, tie in close.items() if tie >= _TWIN and other in close_to]
+        name: [other for other, tie in close.items() if tie >= _TWIN and other in parts]
         for name, close in close_to.items()
     }
     described = (
-        _describe(question, model, [name, *twins_of[name]], cells_of, needed)
-        for name in _candidates(model, twins_of)[:_CANDIDATES]
+        _describe(question, model, [parts[n] for n in (name, *twins_of[name])], cells_of, needed)
+        for name in _candidates(model, parts, twins_of)[:_CANDIDATES]
     )
     found = sorted((d for d in described if d["importance"]), key=lambda d: -d["importance"])
     # A model that predicts rests on something, even if no one column is sure.
@@ -86,20 +94,44 @@ def describe_drivers(
     return drivers[:_MAX_DRIVERS]
 
 
-def _candidates(model: "AdditiveModel", twins_of: dict[str, list[str]]) -> list[str]:
-    """The columns whose band leaves 0.
+def _by_original(
+    question: Question, model: "AdditiveModel", groups: "FeatureGroups"
+) -> dict[str, _Part]:
+    """Gather the effects of a number's recodings, such as its square, under the table's first."""
+    numbers = {c.name: (c, np.isnan(cells)) for c, cells in question.features if c.is_numeric}
+    parts: dict[str, _Part] = {}
+    for name, effect in model.effects_.items():
+        column = effect.column
+        if name in numbers:
+            close = _stand_ins(column, groups) | {name: 1}
+            same = (pair for other, pair in numbers.items() if close.get(other, 0) >= _RECODING)
+            column = next(c for c, empty in same if np.array_equal(empty, numbers[name][1]))
+        parts.setdefault(column.name, _Part(column, [])).effects.append(effect)
+    return parts
+
+
+def _candidates(
+    model: "AdditiveModel", parts: dict[str, _Part], twins_of: dict[str, list[str]]
+) -> list[str]:
+    """The columns whose band leaves 0, the largest first.
 
     Columns that share an effect have wide bands. They count if they are twins as large together as
     some clear column, or if their group is significant and has no clear one.
     """
-    effects = model.effects_
-    clear = {name for name, e in effects.items() if (e.low > 0).any() or (e.high < 0).any()}
-    least = min((effects[name].importance for name in clear), default=0)
+    sizes = {name: sum(e.importance for e in part.effects) for name, part in parts.items()}
+    clear = {
+        name
+        for name, part in parts.items()
+        if any((effect.low > 0).any() or (effect.high < 0).any() for effect in part.effects)
+    }
+    least = min((sizes[name] for name in clear), default=0)
     for name, twins in twins_of.items():
-        if twins and sum(effects[each].importance for each in (name, *twins)) >= least:
+        is_shared = twins or len(parts[name].effects) > 1
+        if is_shared and sum(sizes[each] for each in (name, *twins)) >= least:
             clear.add(name)
     clear.update(*filter(clear.isdisjoint, model.significant_groups_ or ()))
-    return [name for name in effects if name in clear] or list(effects)[:1]
+    ranked = sorted(sizes, key=lambda name: -sizes[name])
+    return [name for name in ranked if name in clear] or ranked[:1]
 
 
 def _stand_ins(column: Column, groups: "FeatureGroups") -> dict[str, float]:
@@ -115,13 +147,13 @@ def _stand_ins(column: Column, groups: "FeatureGroups") -> dict[str, float]:
 def _describe(
     question: Question,
     model: "AdditiveModel",
-    names: list[str],
+    parts: list[_Part],
     cells_of: dict[str, np.ndarray],
     needed: set[str],
 ) -> Plain:
-    """Describe the first of `names`. The others are its twins, which cannot be held equal."""
-    column, cells = model.effects_[names[0]].column, cells_of[names[0]]
-    is_needed = column.source in needed
+    """Describe the first of `parts`. The others are its twins, which cannot be held equal."""
+    column, cells = parts[0].column, cells_of[parts[0].column.name]
+    is_needed = any(effect.column.source in needed for effect in parts[0].effects)
     measure, bands = question.measure, cut(column, cells)
     if question.has_many_classes:
         measure = question.share(_most_affected(question, bands))
@@ -139,12 +171,14 @@ def _describe(
         shown = shown[np.lexsort((-seen.values[shown], is_last))]
     trend = find_trend(column, measure, bands, seen)
     change, *others = (
-        _change(question, measure, model, model.effects_[name], cells_of[name], bands)
-        for name in names
+        np.sum(
+            [_change(question, measure, model, e, cells_of[e.column.name], bands) for e in own], 0
+        )
+        for _, own in parts
     )
     alike = {
-        name: other
-        for name, other in zip(names[1:], others, strict=True)
+        twin.column.name: other
+        for twin, other in zip(parts[1:], others, strict=True)
         if np.nansum(seen.masses * change * other) > 0
     }
     adjusted = measure.overall + change + sum(alike.values())

@@ -72,7 +72,11 @@ def _others(drivers: list[Plain], told: list[Plain]) -> Iterator[Line]:
         if told:
             yield Line("Other drivers", f"{listing(names)} also {verb}.", "drivers")
         else:
-            yield Line("Drivers", f"{listing(names)} {verb}, but only beside others.", "drivers")
+            yield Line(
+                "Drivers",
+                f"{listing(names)} {verb} beside others; alone, no gap is clear.",
+                "drivers",
+            )
 
 
 def _who(subgroups: Plain, told: list[Plain], is_effect: bool, count: int) -> Iterator[Line]:
