@@ -88,10 +88,8 @@ def describe_model(question: Question, model: AdditiveModel, run: dict[str, Any]
         }
         for columns, importance in zip(model.selected_groups_, model.importances_, strict=True)
     ]
-    nothing = f"No model predicts “{question.name}” on unseen rows clearly better than a constant."
-    if question.design.time is not None and cv.error < cv.baseline_error / 2:
-        nothing = f"A model follows “{question.name}” over time, but unrelated trends could too."
-    quality = (selected and _quality(question, model)) or {"headlines": [nothing], "bars": []}
+    nothing = {"headlines": [_no_model(question, model)], "bars": []}
+    quality = (selected and _quality(question, model)) or nothing
     return quality | {
         "notes": [],
         "n_rows": cv.n_rows,
@@ -111,6 +109,17 @@ def describe_model(question: Question, model: AdditiveModel, run: dict[str, Any]
         "coefficients": result_rows(model.to_frame()),
         "failures": _failures(question, model, run) if quality["bars"] else [],
     }
+
+
+def _no_model(question: Question, model: AdditiveModel) -> str:
+    """Say that no gain is significant, and why not if it is large."""
+    name, design = f"“{question.name}”", question.design
+    if not model.cv_.error < model.cv_.baseline_error / 2:
+        return f"No model predicts {name} on unseen rows clearly better than a constant."
+    if design.units is None and design.time is not None:
+        return f"A model follows {name} over time, but unrelated trends could too."
+    few = "rows" if design.units is None else "independent units"
+    return f"A model seems to predict {name}, but with so few {few} that could be chance."
 
 
 def _quality(question: Question, model: AdditiveModel) -> Plain | None:
