@@ -59,6 +59,15 @@ def test_unrelated_random_walks_predict_nothing(estimator):
     assert alarms <= 2
 
 
+def test_halves_of_a_random_walk_are_not_many_stretches():
+    alarms = 0
+    for seed in range(100):
+        y, *walks = np.random.default_rng(seed).normal(size=(21, 300)).cumsum(axis=1)
+        model = cg.GroupLassoCV(None, cv=2, n_jobs=1)
+        alarms += model.fit(np.transpose(walks), y, time=np.arange(300)).cv_.beats_baseline
+    assert alarms <= 5
+
+
 @pytest.mark.parametrize("kind", ["number", "class", "rate"])
 def test_a_slow_drift_under_noise_is_a_series(kind):
     alarms = 0

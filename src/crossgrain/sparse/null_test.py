@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import betainc, stdtr
 
 from crossgrain.core.arrays import Floats, Ints
+from crossgrain.dependence.serial import variance_inflation
 from crossgrain.sparse.training import Outcomes, Training
 from crossgrain.table.binning import normal_scores
 
@@ -37,7 +38,11 @@ def paired_p_value(gains: Floats, outcomes: Outcomes, rows: Ints) -> float:
         gains = outcomes.take(rows).unit_sums(gains)
     elif outcomes.time is not None and outcomes.is_serial:
         in_time = gains[np.argsort(outcomes.time[rows], kind="stable")]
-        gains = np.array([part.sum() for part in np.array_split(in_time, _STRETCHES)])
+        sums = np.array([part.sum() for part in np.array_split(in_time, _STRETCHES)])
+        # A random walk is worth only a few independent rows, and its stretches are worth no more.
+        memory = outcomes.serial.take(rows).correlograms(_outcomes(outcomes)[:, rows])
+        count = len(rows) / variance_inflation(memory, memory).max()
+        return _mean_p_value(sums, min(_STRETCHES, count))
     return _mean_p_value(gains, len(gains))
 
 
